@@ -1,0 +1,141 @@
+#include "app/config.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+
+#include "app/config_section.h"
+#include "app/units.h"
+#include "base/text.h"
+
+namespace keysieve {
+namespace {
+
+auto DurationBetween(std::string_view lowest, std::string_view highest) {
+  return [=](std::string_view text) -> Result<Duration> {
+    KS_ASSIGN(const Duration value, ParseDuration(text));
+    if (value >= *ParseDuration(lowest) && value <= *ParseDuration(highest)) return value;
+    return Error{Cat("expected a time from \"", lowest, "\" to \"", highest, "\"")};
+  };
+}
+
+Result<std::string> NotEmpty(const std::string& text) {
+  if (text.empty()) return Error{"must not be empty"};
+  return text;
+}
+
+Result<std::string> ParseToken(const std::string& text) {
+  if (Printable(text) == text && Trim(text) == text) return NotEmpty(text);
+  return Error{"must have no control character, and no space at either end"};
+}
+
+Result<std::optional<std::chrono::minutes>> ParseRebuildAt(const std::string& text) {
+  if (text == "never") return std::nullopt;
+  KS_ASSIGN(const auto time, ParseTimeOfDay(text));
+  return time;
+}
+
+void ReadDatabase(ConfigSection section, const std::filesystem::path& folder,
+                  DatabaseConfig& database) {
+  section.Require("url", "sqlite:shop.db");
+  section.Read("url", database.sqlite_path, [&](std::string_view url) -> Result<std::string> {
+    if (!url.starts_with("sqlite:") || url == "sqlite:") return Error{"expected sqlite:PATH"};
+    url.remove_prefix(url.starts_with("sqlite://") ? 9 : 7);
+    return (folder / url).string();
+  });
+  section.Choose("feed", database.follow_log, {{"log", true}, {"none", false}});
+  section.Read("connections", database.connections, 1, 1024);
+  section.Read("max_reads_per_second", database.max_reads_per_second, 1, 1'000'000'000);
+  section.Read("timeout", database.timeout, DurationBetween("10ms", "10m"));
+  section.Read("fence_interval", database.fence_interval, DurationBetween("0s", "1s"));
+}
+
+void ReadListen(ConfigSection section, ListenConfig& listen) {
+  bool allow_anonymous = false;
+  section.Read("http", listen.http, Address::Parse);
+  section.Read("threads", listen.server.threads, 0, 1024);
+  section.Read("idle_timeout", listen.server.idle_timeout, DurationBetween("1s", "365d"));
+  section.Read("token", listen.tokens.user, ParseToken);
+  section.Read("admin_token", listen.tokens.admin, ParseToken);
+  section.Read("allow_anonymous", allow_anonymous);
+  if (!listen.http.IsLoopback() && listen.tokens.user.empty() && !allow_anonymous) {
+    section.Reject("http",
+                   "other machines could read your rows; set listen.token, or set "
+                   "listen.allow_anonymous = true");
+  }
+}
+
+GuardOptions ReadGuard(ConfigSection section, const std::string& name, bool follow_log) {
+  GuardOptions guard{.name = name};
+  section.Require("table", "TABLE");
+  section.Require("key", "COLUMN");
+  section.Read("table", guard.table.table, NotEmpty);
+  section.Read("key", guard.table.key, NotEmpty);
+  section.Read("columns", guard.table.columns);
+  section.Choose("filter", guard.filter,
+                 {{"blocked", FilterKind::kBlocked},
+                  {"classic", FilterKind::kClassic},
+                  {"none", std::nullopt}});
+  section.Read("false_positive_rate", guard.false_positive_rate);
+  if (const auto shape = PlanFilter(FilterKind::kClassic, 1, guard.false_positive_rate);
+      !shape.ok()) {
+    section.Reject("false_positive_rate", shape.error().message);
+  }
+  section.Read("ttl", guard.ttl, ParseDuration);
+  section.Read("null_ttl", guard.null_ttl, ParseDuration);
+  section.Choose("consistency", guard.consistency,
+                 {{"strict", Consistency::kStrict}, {"bounded", Consistency::kBounded}});
+  if (!follow_log) guard.consistency = Consistency::kNoFeed;
+  section.Read("max_staleness", guard.max_staleness, DurationBetween("1ms", "1d"));
+  section.Read("rebuild_at", guard.rebuild_at, ParseRebuildAt);
+  section.Choose("malformed_keys", guard.reject_malformed_keys,
+                 {{"pass", false}, {"reject", true}});
+  return guard;
+}
+
+// Such a name needs no escaping in a path, in JSON or in a metric's label.
+bool IsGuardName(std::string_view name) {
+  return !name.empty() && name.size() <= 64 && std::ranges::all_of(name, [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '-';
+  });
+}
+
+}  // namespace
+
+Result<Config> ParseConfig(std::string_view text, const std::filesystem::path& file) {
+  KS_ASSIGN(ConfigSection root, ConfigSection::Parse(text, file.string()));
+  Config config;
+  ReadDatabase(root.Child("database"), file.parent_path(), config.database);
+  ReadListen(root.Child("listen"), config.listen);
+
+  ConfigSection cache = root.Child("cache");
+  cache.Read("memory", config.cache.row_bytes, ParseSize);
+  cache.Read("null_memory", config.cache.null_bytes, ParseSize);
+
+  ConfigSection guards = root.Child("guards");
+  for (const std::string& name : guards.Keys()) {
+    if (!IsGuardName(name))
+      guards.Reject(name, "a guard's name is up to 64 letters, digits, _ and -");
+    if (name == "table" || name == "key")
+      guards.Reject(name, "start each guard with [guards.NAME]");
+    config.guards.push_back(ReadGuard(guards.Child(name), name, config.database.follow_log));
+  }
+  if (config.guards.empty()) root.Reject("guards", "add a [guards.NAME] with a table and a key");
+  KS_TRY(root.Finish());
+  return config;
+}
+
+Result<Config> LoadConfig(const std::filesystem::path& file) {
+  constexpr std::streamsize kMaxBytes = 1 << 20;
+  std::string text(kMaxBytes + 1, '\0');
+  std::ifstream stream(file, std::ios::binary);
+  stream.read(text.data(), kMaxBytes + 1);
+  if (stream.gcount() > kMaxBytes) {
+    return Error{Cat(file.string(), " is over the limit of 1 MiB for a config")};
+  }
+  if (!stream.eof()) return Error{Cat("cannot read ", file.string(), ": ", ErrnoText(errno))};
+  text.resize(stream.gcount());
+  return ParseConfig(text, file);
+}
+
+}  // namespace keysieve

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/result.h"
+
+namespace keysieve {
+
+// One table of a TOML config. Each Read call leaves its target alone if the key is missing. The
+// first problem in the file is kept, with its line, and Finish() returns it.
+class ConfigSection {
+ public:
+  // `file` names the text in errors.
+  static Result<ConfigSection> Parse(std::string_view text, const std::string& file);
+
+  // An empty section if the key is missing.
+  ConfigSection Child(const std::string& key);
+  std::vector<std::string> Keys() const;
+  bool Has(const std::string& key) const;
+
+  // In strings, ${NAME} is replaced from the environment, and $${ stands for ${.
+  void Read(const std::string& key, std::string& target);
+  void Read(const std::string& key, std::vector<std::string>& target);
+  void Read(const std::string& key, bool& target);
+  void Read(const std::string& key, double& target);
+  void Read(const std::string& key, int& target, int lowest, int highest);
+
+  // For a string that `parse` turns into a Result. Its error must not repeat a secret.
+  template <typename T, typename Parser>
+  void Read(const std::string& key, T& target, Parser parse) {
+    std::string text;
+    Read(key, text);
+    if (!Has(key)) return;
+    auto parsed = parse(text);
+    if (parsed.ok()) {
+      target = std::move(*parsed);
+    } else {
+      Reject(key, parsed.error().message);
+    }
+  }
+
+  template <typename T>
+  void Choose(const std::string& key, T& target,
+              const std::vector<std::pair<std::string, std::type_identity_t<T>>>& choices) {
+    Read(key, target, [&choices](const std::string& text) -> Result<T> {
+      std::string names;
+      for (const auto& [name, value] : choices) {
+        if (name == text) return value;
+        names += (names.empty() ? "\"" : " or \"") + name + "\"";
+      }
+      return Error{"expected " + names};
+    });
+  }
+
+  void Require(const std::string& key, const std::string& example);
+  void Reject(const std::string& key, const std::string& problem);
+
+  // Call it on the root, last. A key that nothing has read is reported before any other problem,
+  // since a misspelt key is the likely cause of those.
+  Status Finish() const;
+
+ private:
+  struct Document;
+  struct Table;
+
+  ConfigSection(std::shared_ptr<Document> document, Table& table)
+      : document_(std::move(document)), table_(&table) {}
+
+  std::shared_ptr<Document> document_;
+  Table* table_;
+};
+
+}  // namespace keysieve

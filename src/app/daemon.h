@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include "app/engine.h"
+
+namespace keysieve {
+
+// A running keysieve: an engine behind its listeners.
+class Daemon {
+ public:
+  static Result<std::unique_ptr<Daemon>> Start(const Config& config);
+  // Answers the requests that have arrived, then stops.
+  ~Daemon();
+
+  const Address& http() const { return http_; }
+  const Service& service() const { return *service_; }
+
+ private:
+  explicit Daemon(const Config& config)
+      : grace_(3 * config.database.timeout), server_(config.listen.server) {}
+
+  const Duration grace_;
+  Server server_;  // Outlives the engine, whose threads post to its loops.
+  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<Service> service_;
+  Address http_;
+};
+
+}  // namespace keysieve

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/result.h"
+
+namespace keysieve {
+
+// `keysieve demo`: attacks a real daemon over HTTP while its table grows, checks every answer
+// against the table, and prints the counts. Fails if an answer was wrong.
+Status RunDemo();
+
+}  // namespace keysieve

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+
+namespace keysieve {
+
+enum class LogLevel { kInfo, kWarning, kError };
+
+// Writes one line to standard error. Control characters are escaped, so text that came from a
+// user cannot forge a line.
+void Log(LogLevel level, std::string_view message);
+void SetLogLevel(LogLevel lowest);
+
+inline void LogInfo(std::string_view message) { Log(LogLevel::kInfo, message); }
+inline void LogWarning(std::string_view message) { Log(LogLevel::kWarning, message); }
+inline void LogError(std::string_view message) { Log(LogLevel::kError, message); }
+
+}  // namespace keysieve

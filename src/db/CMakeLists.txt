@@ -1,0 +1,6 @@
+keysieve_library(db
+  SOURCES database.cc row_writer.cc
+  PUBLIC keysieve_guard
+  PRIVATE Boost::json OpenSSL::Crypto)
+
+add_subdirectory(sqlite)

@@ -1,0 +1,169 @@
+#include "db/sqlite/connection.h"
+
+#include <sqlite3.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <thread>
+
+#include "base/text.h"
+
+namespace keysieve::sqlite {
+namespace {
+
+std::string_view Bytes(const void* data, int size) {
+  return {data == nullptr ? "" : static_cast<const char*>(data), static_cast<size_t>(size)};
+}
+
+int Bind(sqlite3_stmt* statement, int index, const Value& value) {
+  if (const auto* integer = std::get_if<int64_t>(&value)) {
+    return sqlite3_bind_int64(statement, index, *integer);
+  }
+  if (const auto* real = std::get_if<double>(&value)) {
+    return sqlite3_bind_double(statement, index, *real);
+  }
+  if (const auto* text = std::get_if<std::string_view>(&value)) {
+    return sqlite3_bind_text64(statement, index, text->data(), text->size(), SQLITE_STATIC,
+                               SQLITE_UTF8);
+  }
+  if (const auto* blob = std::get_if<Blob>(&value)) {
+    return sqlite3_bind_blob64(statement, index, blob->bytes.data(), blob->bytes.size(),
+                               SQLITE_STATIC);
+  }
+  return sqlite3_bind_null(statement, index);
+}
+
+}  // namespace
+
+Value Row::value(int column) const {
+  switch (sqlite3_column_type(statement_, column)) {
+    case SQLITE_INTEGER:
+      return integer(column);
+    case SQLITE_FLOAT:
+      return sqlite3_column_double(statement_, column);
+    case SQLITE_TEXT: {
+      const void* data = sqlite3_column_text(statement_, column);
+      return Bytes(data, sqlite3_column_bytes(statement_, column));
+    }
+    case SQLITE_BLOB: {
+      const void* data = sqlite3_column_blob(statement_, column);
+      return Blob{Bytes(data, sqlite3_column_bytes(statement_, column))};
+    }
+    default:
+      return {};
+  }
+}
+
+int64_t Row::integer(int column) const { return sqlite3_column_int64(statement_, column); }
+
+std::string Row::text(int column) const {
+  const void* data = sqlite3_column_text(statement_, column);
+  return std::string(Bytes(data, sqlite3_column_bytes(statement_, column)));
+}
+
+void Connection::Closer::operator()(sqlite3* db) const { sqlite3_close(db); }
+void Connection::Closer::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
+
+Result<Connection::FileId> Connection::Identify(const std::string& path) {
+  struct stat info{};
+  if (stat(path.c_str(), &info) != 0) {
+    return Error{Cat("cannot open the SQLite file ", path, ": ", ErrnoText(errno))};
+  }
+  return FileId(info.st_dev, info.st_ino);
+}
+
+Result<std::unique_ptr<Connection>> Connection::Open(const std::string& path, Duration timeout) {
+  KS_ASSIGN(const FileId file, Identify(path));
+  std::unique_ptr<Connection> connection(new Connection(path, file, timeout));
+  sqlite3* db = nullptr;
+  const int code =
+      sqlite3_open_v2(path.c_str(), &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
+  connection->db_.reset(db);
+  if (code != SQLITE_OK) return connection->LastError();
+  sqlite3_busy_handler(db, OnBusy, connection.get());
+  // Otherwise a quoted name that is no longer a column is read as a string, and matches no key.
+  sqlite3_db_config(db, SQLITE_DBCONFIG_DQS_DML, 0, nullptr);
+  return connection;
+}
+
+// SQLite's own handler sleeps for up to 100 ms, and so starves beside a busy writer.
+int Connection::OnBusy(void* self, int attempts) {
+  auto& connection = *static_cast<Connection*>(self);
+  const TimePoint now = SystemClock().Now();
+  if (attempts == 0) connection.busy_since_ = now;
+  if (now - connection.busy_since_ >= connection.timeout_) return 0;
+  std::this_thread::sleep_for(std::chrono::microseconds(attempts < 100 ? 50 : 1000));
+  return 1;
+}
+
+void Connection::SetTimeout(Duration timeout) { timeout_ = timeout; }
+
+bool Connection::reusable() const {
+  const Result<FileId> file = Identify(path_);
+  return file.ok() && *file == file_;
+}
+
+Error Connection::LastError() const {
+  return Error{Cat("SQLite file ", path_, ": ", sqlite3_errmsg(db_.get()))};
+}
+
+Status Connection::Execute(const std::string& sql) {
+  if (sqlite3_exec(db_.get(), sql.c_str(), nullptr, nullptr, nullptr) == SQLITE_OK) return {};
+  return LastError();
+}
+
+Status Connection::Query(const std::string& sql, std::span<const Value> parameters,
+                         const RowVisitor& visit) {
+  auto& prepared = prepared_[sql];
+  if (!prepared) {
+    sqlite3_stmt* made = nullptr;
+    if (sqlite3_prepare_v2(db_.get(), sql.c_str(), -1, &made, nullptr) != SQLITE_OK) {
+      return LastError();
+    }
+    prepared.reset(made);
+  }
+  sqlite3_stmt* statement = prepared.get();
+  int code = SQLITE_OK;
+  for (size_t i = 0; i < parameters.size() && code == SQLITE_OK; ++i) {
+    code = Bind(statement, static_cast<int>(i + 1), parameters[i]);
+  }
+  if (code == SQLITE_OK) {
+    while ((code = sqlite3_step(statement)) == SQLITE_ROW) visit(Row(statement));
+  }
+  Status status = code == SQLITE_DONE ? Status() : LastError();
+  sqlite3_reset(statement);
+  sqlite3_clear_bindings(statement);
+  return status;
+}
+
+Result<std::vector<std::string>> Connection::Strings(const std::string& sql,
+                                                     const std::vector<Value>& parameters) {
+  std::vector<std::string> strings;
+  KS_TRY(Query(sql, parameters, [&](const Row& row) { strings.push_back(row.text(0)); }));
+  return strings;
+}
+
+Result<int64_t> Connection::Integer(const std::string& sql) {
+  int64_t value = 0;
+  KS_TRY(Query(sql, {}, [&](const Row& row) { value = row.integer(0); }));
+  return value;
+}
+
+Status Connection::InTransaction(const std::string& begin, const std::function<Status()>& body) {
+  KS_TRY(Query(begin, {}, nullptr));
+  Status status = body();
+  if (status.ok()) status = Query("COMMIT", {}, nullptr);
+  if (sqlite3_get_autocommit(db_.get()) == 0) KS_TRY(Execute("ROLLBACK"));
+  return status;
+}
+
+Result<std::string> Connection::CollationOf(const std::string& table, const std::string& column) {
+  const char* collation = nullptr;
+  if (sqlite3_table_column_metadata(db_.get(), "main", table.c_str(), column.c_str(), nullptr,
+                                    &collation, nullptr, nullptr, nullptr) != SQLITE_OK) {
+    return LastError();
+  }
+  return std::string(collation);
+}
+
+}  // namespace keysieve::sqlite

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <variant>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/result.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace keysieve::sqlite {
+
+struct Blob {
+  std::string_view bytes;
+};
+// What it points to must outlive its use.
+using Value = std::variant<std::monostate, int64_t, double, std::string_view, Blob>;
+
+// A query's current row. Its values last until the next row.
+class Row {
+ public:
+  explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
+  Value value(int column) const;
+  int64_t integer(int column) const;
+  std::string text(int column) const;
+
+ private:
+  sqlite3_stmt* statement_;
+};
+
+// For one thread at a time.
+class Connection {
+ public:
+  using RowVisitor = std::function<void(const Row&)>;
+
+  // `timeout` bounds each wait for a lock. An empty file is an empty database.
+  static Result<std::unique_ptr<Connection>> Open(const std::string& path, Duration timeout);
+
+  // Runs statements that return nothing.
+  Status Execute(const std::string& sql);
+  // Runs one statement, which stays prepared for the next time.
+  Status Query(const std::string& sql, std::span<const Value> parameters, const RowVisitor& visit);
+  // The first column of each row.
+  Result<std::vector<std::string>> Strings(const std::string& sql,
+                                           const std::vector<Value>& parameters = {});
+  Result<int64_t> Integer(const std::string& sql);
+  // Commits if `body` succeeds, and else rolls back. `begin` is a BEGIN statement.
+  Status InTransaction(const std::string& begin, const std::function<Status()>& body);
+
+  Result<std::string> CollationOf(const std::string& table, const std::string& column);
+  void SetTimeout(Duration timeout);
+
+  // False once the path no longer leads to the file that is open.
+  bool reusable() const;
+
+ private:
+  struct Closer {
+    void operator()(sqlite3* db) const;
+    void operator()(sqlite3_stmt* statement) const;
+  };
+  using FileId = std::pair<dev_t, ino_t>;
+
+  Connection(std::string path, FileId file, Duration timeout)
+      : path_(std::move(path)), file_(std::move(file)), timeout_(timeout) {}
+  static Result<FileId> Identify(const std::string& path);
+  static int OnBusy(void* self, int attempts);
+  Error LastError() const;
+
+  const std::string path_;
+  const FileId file_;
+  Duration timeout_;
+  TimePoint busy_since_;
+  std::unique_ptr<sqlite3, Closer> db_;
+  std::unordered_map<std::string, std::unique_ptr<sqlite3_stmt, Closer>> prepared_;
+};
+
+}  // namespace keysieve::sqlite

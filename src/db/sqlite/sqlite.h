@@ -1,0 +1,10 @@
+#pragma once
+
+#include "db/database.h"
+
+namespace keysieve::sqlite {
+
+// The file must exist. `timeout` bounds each wait for a lock.
+std::unique_ptr<Database> NewDatabase(std::string path, Duration timeout);
+
+}  // namespace keysieve::sqlite

@@ -1,0 +1,147 @@
+#include "db/sqlite/table.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "db/database.h"
+
+namespace keysieve::sqlite {
+namespace {
+
+bool Mentions(const std::string& type, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(
+      words, [&](auto word) { return Lower(type).find(word) != std::string::npos; });
+}
+
+// By SQLite's rules for a column's affinity.
+std::optional<KeyType> KeyTypeOf(const std::string& type) {
+  if (Mentions(type, {"int"})) return KeyType::kInteger;
+  if (Mentions(type, {"char", "clob", "text"})) return KeyType::kText;
+  if (Mentions(type, {"blob"})) return KeyType::kBinary;
+  return std::nullopt;
+}
+
+// The kind for a column's text and numbers. A blob is binary in any column.
+ValueKind ValueKindOf(const std::string& type) {
+  if (Mentions(type, {"json"})) return ValueKind::kJson;
+  return Mentions(type, {"decimal", "numeric"}) ? ValueKind::kText : ValueKind::kNumber;
+}
+
+KeyCodec::Collation CollationNamed(const std::string& name) {
+  if (name == "nocase") {
+    return [](std::string_view text, std::string& id) {
+      // NOCASE compares up to the first zero byte, and then the lengths.
+      const std::string_view compared = text.substr(0, text.find('\0'));
+      id.append(Lower(compared)).append(text.size() - compared.size(), '\0');
+      return true;
+    };
+  }
+  if (name == "rtrim") {
+    return [](std::string_view text, std::string& id) {
+      id += text.substr(0, text.find_last_not_of(' ') + 1);
+      return true;
+    };
+  }
+  return nullptr;
+}
+
+Result<std::string> FindTable(Connection& connection, const std::string& wanted) {
+  KS_ASSIGN(
+      const auto names,
+      connection.Strings("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
+                         " AND name NOT LIKE 'sqlite%' AND name != 'keysieve_log' ORDER BY 1"));
+  for (const std::string& name : names) {
+    if (EqualsIgnoringCase(name, wanted)) return name;
+  }
+  return Error{Cat("the SQLite file has no table ", Quote(wanted, '"'),
+                   " (views and virtual tables cannot be guarded); ",
+                   names.empty() ? "it has no tables" : "its tables are ", Join(names, ", "))};
+}
+
+Result<std::vector<UniqueIndex>> UniqueIndexes(Connection& connection, const std::string& table) {
+  std::vector<UniqueIndex> indexes;
+  const std::array<Value, 1> name = {table};
+  KS_TRY(connection.Query(
+      "SELECT part.seqno, part.name, part.coll, list.partial FROM pragma_index_list(?1) AS list,"
+      " pragma_index_xinfo(list.name) AS part WHERE list.\"unique\" AND part.key"
+      " ORDER BY list.name, part.seqno",
+      name, [&](const Row& row) {
+        if (row.integer(0) == 0) indexes.push_back({.partial = row.integer(3) != 0});
+        indexes.back().parts.push_back({row.text(1), Lower(row.text(2))});
+      }));
+  // A primary key that has no index is the rowid.
+  KS_TRY(connection.Query(
+      "SELECT name FROM pragma_table_xinfo(?1) WHERE pk > 0"
+      " AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk')",
+      name, [&](const Row& row) { indexes.push_back({.parts = {{row.text(0), "binary"}}}); }));
+  return indexes;
+}
+
+// The column's own collation, or that of its unique index if the column has none.
+Result<std::string> KeyCollation(Connection& connection, const Table& table) {
+  KS_ASSIGN(const std::string declared, connection.CollationOf(table.name, table.key));
+  std::optional<std::string> indexed;
+  for (const UniqueIndex& index : table.unique_indexes) {
+    if (index.partial || index.parts.size() != 1 || index.parts[0].column != table.key) continue;
+    if (index.parts[0].collation == Lower(declared)) return Lower(declared);
+    if (Lower(declared) == "binary") indexed = index.parts[0].collation;
+  }
+  if (indexed) return *indexed;
+  return Error{Cat("column ", table.name, ".", table.key,
+                   " has no unique index of its own; make one with: CREATE UNIQUE INDEX ",
+                   Quote(Cat(table.name, "_", table.key, "_key"), '"'), " ON ",
+                   Quote(table.name, '"'), " (", Quote(table.key, '"'), ");")};
+}
+
+}  // namespace
+
+std::optional<Key> Table::KeyOf(const Value& value) const {
+  const auto* integer = std::get_if<int64_t>(&value);
+  const auto* real = std::get_if<double>(&value);
+  const auto* text = std::get_if<std::string_view>(&value);
+  const auto* blob = std::get_if<Blob>(&value);
+  if (codec.type() == KeyType::kInteger) {
+    if (integer != nullptr) return KeyCodec::FromSigned(*integer);
+    // The one whole number in range that an integer column keeps as a REAL.
+    if (real != nullptr && *real == -0x1p63) return KeyCodec::FromSigned(INT64_MIN);
+  }
+  if (codec.type() == KeyType::kText && text != nullptr) return codec.FromStored(*text);
+  if (codec.type() == KeyType::kBinary && blob != nullptr) return codec.FromStored(blob->bytes);
+  return std::nullopt;
+}
+
+Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
+  Table table;
+  KS_ASSIGN(table.name, FindTable(connection, spec.table));
+  std::vector<std::string> names;
+  std::vector<std::string> types;
+  const std::array<Value, 1> name = {table.name};
+  KS_TRY(
+      connection.Query("SELECT name, type FROM pragma_table_xinfo(?1)", name, [&](const Row& row) {
+        names.push_back(row.text(0));
+        types.push_back(row.text(1));
+      }));
+  KS_ASSIGN(const size_t key, FindColumn(names, spec.key, table.name));
+  KS_ASSIGN(const auto served, ServedColumns(names, spec));
+  for (const size_t i : served) table.served.push_back({names[i], ValueKindOf(types[i])});
+
+  table.key = names[key];
+  const auto type = KeyTypeOf(types[key]);
+  if (!type) {
+    return Error{Cat("column ", table.name, ".", table.key, " has ",
+                     types[key].empty() ? "no type" : "type ", types[key],
+                     "; a key in SQLite must be INTEGER, TEXT or BLOB")};
+  }
+  KS_ASSIGN(table.unique_indexes, UniqueIndexes(connection, table.name));
+  KS_ASSIGN(table.collation, KeyCollation(connection, table));
+  const KeyCodec::Collation collation = CollationNamed(table.collation);
+  if (!collation && table.collation != "binary") {
+    return Error{Cat("column ", table.name, ".", table.key, " has the collation ", table.collation,
+                     ", which only its application knows; use BINARY, NOCASE or RTRIM")};
+  }
+  table.codec = KeyCodec(*type, collation);
+  return table;
+}
+
+}  // namespace keysieve::sqlite

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "db/sqlite/table.h"
+
+namespace keysieve::sqlite {
+
+// The values of keysieve_log.operation. They are stored in users' files.
+enum class Operation : int64_t {
+  kInsert = 1,
+  kUpdate = 2,
+  kDelete = 3,
+  kUnknownRows = 4,  // Rows may have been displaced, and their keys are not known.
+};
+
+// The value of keysieve_log.subject for a table's key column.
+std::string SubjectOf(const Table& table);
+
+// Makes the log table and the table's triggers, unless they are there and in order.
+Status InstallTriggers(Connection& connection, const Table& table);
+
+}  // namespace keysieve::sqlite

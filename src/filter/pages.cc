@@ -1,0 +1,35 @@
+#include "filter/pages.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/text.h"
+
+namespace keysieve {
+
+void Pages::Unmap::operator()(void* start) const { munmap(start, length); }
+
+Result<Pages> Pages::Allocate(uint64_t bytes) {
+  constexpr size_t kHugePage = 2 << 20;
+  const auto memory = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  if (bytes > memory) {
+    return Error{Cat("the filter needs ", FormatBytes(bytes), " and this machine has ",
+                     FormatBytes(memory), " of memory; raise the false-positive rate")};
+  }
+  const bool huge = bytes >= kHugePage;
+  size_t length = bytes + (huge ? kHugePage : 0);  // With room to align the start.
+  void* start = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) {
+    return Error{Cat("cannot allocate a filter of ", FormatBytes(bytes), ": ", ErrnoText(errno))};
+  }
+  std::unique_ptr<void, Unmap> mapping(start, Unmap{length});
+  if (huge) {
+    std::align(kHugePage, bytes, start, length);
+    madvise(start, length, MADV_HUGEPAGE);  // Only advice: small pages work too.
+  }
+  return Pages(std::move(mapping), static_cast<uint64_t*>(start));
+}
+
+}  // namespace keysieve

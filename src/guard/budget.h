@@ -1,0 +1,63 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <stop_token>
+
+#include "base/counter.h"
+#include "guard/flight.h"
+
+namespace keysieve {
+
+struct BudgetOptions {
+  int connections = 8;
+  double reads_per_second = 5000;               // Statements, not keys.
+  Duration max_wait = std::chrono::seconds(1);  // In the queue.
+  size_t max_queued = 32'768;
+  size_t max_batch = 128;
+};
+
+// The queue in front of one database. It caps statements in rate and concurrency, batches the
+// flights that wait together, and sheds what cannot be read in time. Thread-safe.
+class Budget {
+ public:
+  Budget(const BudgetOptions& options, const Clock& clock);
+
+  // Each flight comes out of a Take call, or is landed as shed.
+  void Submit(Flights flights);
+
+  // Flights of one source, for one statement; empty if none may go now. The caller lands them,
+  // then calls Release().
+  Flights TryTake();
+  // The same, but waits. Empty only once a stop is requested.
+  Flights Take(const std::stop_token& stop);
+  void Release();
+
+  const BudgetOptions& options() const { return options_; }
+  uint64_t statements() const { return statements_.Sum(); }
+  size_t queued() const;
+
+ private:
+  using Queue = std::deque<std::shared_ptr<Flight>>;
+
+  // These require mutex_.
+  Flights Next(Flights& expired);
+  Flights BatchFrom(Queue& queue) const;
+
+  const BudgetOptions options_;
+  const Clock& clock_;
+  const double burst_;
+  Counter statements_;
+
+  mutable std::mutex mutex_;  // Guards all below.
+  std::condition_variable_any changed_;
+  Queue regular_;
+  Queue suspects_;
+  double tokens_;
+  TimePoint refilled_at_;
+  int reading_ = 0;
+  bool pacing_ = false;  // A taker is waiting for the next token, so the others can sleep.
+};
+
+}  // namespace keysieve

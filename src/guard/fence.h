@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "base/clock.h"
+
+namespace keysieve {
+
+// Tells how far the change feed has been applied. Thread-safe.
+class Fence {
+ public:
+  virtual ~Fence() = default;
+
+  // Every commit that returned before this time has been applied to the guards, and the caller
+  // sees the effects.
+  virtual TimePoint passed_at() const = 0;
+
+  // Why the last fence failed. Empty if it passed.
+  virtual std::optional<std::string> fault() const = 0;
+  virtual bool failing() const = 0;
+  // How many fences have been sent.
+  virtual uint64_t sent() const = 0;
+
+  // Calls `done`, from any thread and within a bounded time: with true once a fence that was sent
+  // after this call has passed, or with false if there is none to be had.
+  virtual void Await(std::function<void(bool passed)> done) = 0;
+};
+
+}  // namespace keysieve

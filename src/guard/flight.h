@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "base/clock.h"
+#include "guard/answer.h"
+#include "guard/sieve_cache.h"
+#include "guard/source.h"
+
+namespace keysieve {
+
+class Caches;
+
+// How a flight ended.
+struct Landing {
+  Answer answer;
+  TimePoint sent;  // When its read was sent.
+  bool cacheable = false;
+};
+
+// One read of one key, shared by all who miss that key meanwhile.
+struct Flight {
+  using Waiter = std::function<void(const Landing&)>;
+
+  Key key;
+  std::shared_ptr<Source> source;  // Whose codec made the key.
+  std::shared_ptr<Caches> caches;  // Where it lands.
+  // The spaces that it may fill.
+  SieveCache::Space row_space = 0;
+  SieveCache::Space null_space = 0;
+  TimePoint started;
+  bool suspect = false;  // A stale filter rejects the key, so it is read last and shed first.
+  bool alone = false;    // Not to be batched with other keys.
+  std::vector<Waiter> waiters;  // Guarded by the lock of `caches`.
+};
+
+using Flights = std::vector<std::shared_ptr<Flight>>;
+
+}  // namespace keysieve

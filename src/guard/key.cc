@@ -1,0 +1,104 @@
+#include "guard/key.h"
+
+#include <array>
+#include <boost/endian/conversion.hpp>
+#include <limits>
+
+#include "base/text.h"
+
+namespace keysieve {
+namespace {
+
+constexpr size_t kUuidBytes = 16;
+constexpr uint64_t kMaxSigned = std::numeric_limits<int64_t>::max();
+
+// An integer that fits int64_t has its eight bytes as its id. Any other has its shortest decimal
+// form, which is longer than that.
+void SetSmallId(int64_t value, std::string& id) {
+  const int64_t little = boost::endian::native_to_little(value);
+  id.assign(reinterpret_cast<const char*>(&little), sizeof little);
+}
+
+bool ParseInteger(std::string_view text, std::string& id) {
+  if (const auto value = ParseNumber<int64_t>(text)) {
+    SetSmallId(*value, id);
+    return true;
+  }
+  std::string_view digits = Trim(text);
+  const bool negative = digits.starts_with('-');
+  if (negative || digits.starts_with('+')) digits.remove_prefix(1);
+  if (digits.empty() || digits.find_first_not_of("0123456789") != std::string::npos) return false;
+  digits.remove_prefix(std::min(digits.find_first_not_of('0'), digits.size() - 1));
+  id = Cat(negative ? "-" : "", digits);
+  if (const auto value = ParseNumber<int64_t>(id)) SetSmallId(*value, id);
+  return true;
+}
+
+std::optional<std::string> ParseUuid(std::string_view text) {
+  std::string hex(text);
+  std::erase(hex, '-');
+  return hex.size() == 2 * kUuidBytes ? FromHex(hex) : std::nullopt;
+}
+
+std::string FormatUuid(std::string_view bytes) {
+  std::string text = ToHex(bytes);
+  for (const size_t dash : {8, 13, 18, 23}) text.insert(std::min(dash, text.size()), 1, '-');
+  return text;
+}
+
+}  // namespace
+
+Status KeyCodec::Parse(std::string_view text, Key& key) const {
+  if (text.size() > kMaxKeyBytes) return Error{"the key is longer than the limit of 4 KiB"};
+  if (type_ == KeyType::kText) {
+    if (!IsUtf8(text)) return Error{"malformed key: it is not UTF-8 text"};
+    key = FromStored(text);
+    return {};
+  }
+  if (type_ == KeyType::kInteger) {
+    if (!ParseInteger(text, key.id)) return Error{"malformed key: expected an integer"};
+  } else {
+    const bool uuid = type_ == KeyType::kUuid;
+    auto bytes = uuid ? ParseUuid(text) : FromHex(text);
+    if (!bytes) return Error{Cat("malformed key: expected ", uuid ? "a UUID" : "bytes in hex")};
+    key.id = std::move(*bytes);
+  }
+  key.spelling = text;
+  key.exact = true;
+  return {};
+}
+
+Key KeyCodec::FromStored(std::string_view value) const {
+  if (type_ == KeyType::kUuid) return {std::string(value), FormatUuid(value)};
+  if (type_ == KeyType::kBinary) return {std::string(value), ToHex(value)};
+  if (!collation_) return {std::string(value), std::string(value)};
+  // The first byte keeps an inexact key's spelling apart from every normal form.
+  Key key{"=", std::string(value)};
+  key.exact = collation_(value, key.id);
+  if (!key.exact) key.id = Cat("?", value);
+  return key;
+}
+
+Key KeyCodec::FromSigned(int64_t value) {
+  Key key{{}, std::to_string(value)};
+  SetSmallId(value, key.id);
+  return key;
+}
+
+Key KeyCodec::FromUnsigned(uint64_t value) {
+  if (value <= kMaxSigned) return FromSigned(static_cast<int64_t>(value));
+  return {std::to_string(value), std::to_string(value)};
+}
+
+std::optional<int64_t> KeyCodec::ToSigned(const Key& key) {
+  if (key.id.size() != sizeof(int64_t)) return std::nullopt;
+  return boost::endian::load_little_s64(reinterpret_cast<const unsigned char*>(key.id.data()));
+}
+
+std::optional<uint64_t> KeyCodec::ToUnsigned(const Key& key) {
+  const auto small = ToSigned(key);
+  if (!small) return ParseNumber<uint64_t>(key.id);
+  return *small < 0 ? std::nullopt : std::optional<uint64_t>(*small);
+}
+
+}  // namespace keysieve

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+namespace keysieve {
+
+inline constexpr size_t kMaxKeyBytes = 4096;
+inline constexpr size_t kMaxKeysPerRequest = 10'000;
+
+struct Key {
+  // The normal form. Two exact keys are equal in the database exactly when their ids are equal.
+  std::string id;
+  // The key as it was asked for or stored. The codec that made `id` gives `id` again for it.
+  std::string spelling;
+  // False when the database may take this key for one with another id. Such a key is never
+  // rejected without a read, and once a table holds one, no key is.
+  bool exact = true;
+};
+
+enum class KeyType { kInteger, kText, kUuid, kBinary };
+
+// Normalises the keys of one column, for requests, the scan and the feed alike.
+class KeyCodec {
+ public:
+  // Appends the normal form of UTF-8 `text` to `id`, or returns false if it is not known for sure.
+  using Collation = std::function<bool(std::string_view text, std::string& id)>;
+
+  // A text column without a collation compares bytes.
+  explicit KeyCodec(KeyType type, Collation collation = nullptr)
+      : type_(type), collation_(std::move(collation)) {}
+
+  // Sets `key` from what a user typed. Fails if that is malformed for the column's type.
+  Status Parse(std::string_view text, Key& key) const;
+
+  // The key for a stored value: UTF-8 for a text column, raw bytes for a binary or UUID one.
+  Key FromStored(std::string_view value) const;
+
+  // Integer keys do not depend on the column's width or sign.
+  static Key FromSigned(int64_t value);
+  static Key FromUnsigned(uint64_t value);
+  // The value of an integer key, if it fits.
+  static std::optional<int64_t> ToSigned(const Key& key);
+  static std::optional<uint64_t> ToUnsigned(const Key& key);
+
+  KeyType type() const { return type_; }
+
+ private:
+  KeyType type_;
+  Collation collation_;
+};
+
+}  // namespace keysieve

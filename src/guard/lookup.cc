@@ -1,0 +1,156 @@
+// The lookup path:
+//
+//   filter ─ no ───────────────┐
+//     │ maybe                  ├─ fence ─ start again ─ absent
+//     ├─ null cache ─ hit ─────┘
+//     ├─ row cache ─ hit ─ found
+//     └─ flight ─ budget ─ database ─ found, absent or unavailable
+
+#include "guard/lookup.h"
+
+namespace keysieve {
+namespace {
+
+TimePoint AsOf(const GuardOptions& options, TimePoint arrival) {
+  if (options.consistency == Consistency::kNoFeed) return TimePoint::min();
+  return options.consistency == Consistency::kBounded ? arrival - options.max_staleness : arrival;
+}
+
+}  // namespace
+
+Lookup::Lookup(std::shared_ptr<Guard> guard, Kind kind, Executor& executor)
+    : guard_(std::move(guard)),
+      kind_(kind),
+      executor_(executor),
+      arrival_(guard_->context().clock.Now()),
+      as_of_(AsOf(guard_->options(), arrival_)),
+      source_(guard_->trust().view()->source) {}
+
+void Lookup::Reserve(size_t keys) {
+  keys_.reserve(keys);
+  answers_.reserve(keys);
+}
+
+Status Lookup::AddKey(std::string_view text) {
+  Status parsed = source_->codec().Parse(text, keys_.emplace_back());
+  if (parsed.ok()) {
+    answers_.emplace_back();
+  } else if (kind_ == Kind::kCheck && text.size() <= kMaxKeyBytes) {
+    answers_.push_back(MalformedAnswer());
+  } else {
+    keys_.pop_back();
+    return parsed;
+  }
+  return {};
+}
+
+// Answers the keys that can be answered now, and sets the others waiting. It runs again when the
+// wait is over. Returns whether the lookup is finished.
+bool Lookup::Advance() {
+  // The order matters. The fence is read first, so whatever the view's filter and null cache say
+  // below is at least as new as the fence.
+  const Fence& fence = guard_->context().fence;
+  const bool fenced = fence.passed_at() > as_of_;
+  const auto view = guard_->trust().view();
+  const bool trusted = view->complete() && (fenced || !(fence.failing() || fence_refused_));
+  if (view->source != source_) Renormalise(view->source);
+
+  may_exist_.assign(keys_.size(), 1);
+  if (view->generation) view->generation->MayContain(keys_, may_exist_.data());
+
+  bool needs_fence = false;
+  Flights started;
+  for (size_t i = 0; i < keys_.size(); ++i) {
+    if (answers_[i].outcome != Outcome::kPending) continue;
+    const bool rejected = may_exist_[i] == 0;
+    if (rejected && trusted) {
+      if (fenced) answers_[i].outcome = Outcome::kAbsent;
+      needs_fence |= !fenced;
+    } else if (kind_ == Kind::kCheck) {
+      answers_[i].outcome = Outcome::kMaybe;
+    } else if (auto cached = Consult(i, *view, trusted, rejected, started)) {
+      if (fenced || cached->outcome == Outcome::kFound) {
+        answers_[i] = std::move(*cached);
+        answers_[i].stale = view->loss || fence.failing();
+      } else {
+        needs_fence = true;
+      }
+    }
+  }
+  if (needs_fence) AwaitFence();
+  if (!started.empty()) guard_->context().budget.Submit(std::move(started));
+  if (awaited_ == 0) Count();
+  return awaited_ == 0;
+}
+
+// Returns what the caches hold for a key, or else puts the lookup on the key's flight.
+std::optional<Answer> Lookup::Consult(size_t index, const View& view, bool trusted, bool suspect,
+                                      Flights& started) {
+  if (auto cached = view.caches->Probe(keys_[index], arrival_, trusted)) return cached;
+  auto boarding = view.caches->Board(
+      keys_[index], source_, trusted, [self = shared_from_this(), index](const Landing& landing) {
+        self->executor_.Post([self, index, landing] { self->OnLanding(index, landing); });
+      });
+  if (!boarding.cached) ++awaited_;
+  if (boarding.started) {
+    boarding.started->suspect = suspect;
+    started.push_back(std::move(boarding.started));
+  }
+  return boarding.cached;
+}
+
+void Lookup::AwaitFence() {
+  ++awaited_;
+  guard_->context().fence.Await([self = shared_from_this()](bool passed) {
+    self->executor_.Post([self, passed] {
+      self->fence_refused_ |= !passed;
+      self->Resume();
+    });
+  });
+}
+
+void Lookup::OnLanding(size_t index, const Landing& landing) {
+  // A read that was sent before this lookup arrived may have missed a row that was committed in
+  // between. The key then goes round again, to find the null and be fenced, or to be read anew.
+  const bool too_early = landing.answer.outcome == Outcome::kAbsent && landing.sent <= as_of_;
+  if (!too_early) answers_[index] = landing.answer;
+  Resume();
+}
+
+void Lookup::Resume() {
+  if (--awaited_ == 0 && Advance() && done_) std::exchange(done_, nullptr)(shared_from_this());
+}
+
+// The key column changed its type or collation while the lookup waited.
+void Lookup::Renormalise(const std::shared_ptr<Source>& source) {
+  source_ = source;
+  for (size_t i = 0; i < keys_.size(); ++i) {
+    const std::string spelling = keys_[i].spelling;
+    const Status parsed = source_->codec().Parse(spelling, keys_[i]);
+    if (parsed.ok() || answers_[i].outcome != Outcome::kPending) continue;
+    answers_[i] = kind_ == Kind::kCheck
+                      ? MalformedAnswer()
+                      : Answer{.outcome = Outcome::kUnavailable,
+                               .text = std::make_shared<const std::string>(parsed.error().message)};
+  }
+}
+
+Answer Lookup::MalformedAnswer() const {
+  return {.outcome = guard_->options().reject_malformed_keys ? Outcome::kAbsent : Outcome::kMaybe};
+}
+
+void Lookup::Count() {
+  std::array<uint32_t, kOutcomeNames.size()> by_filter{};  // The common case, added up first.
+  for (const Answer& answer : answers_) {
+    if (answer.step == Step::kFilter) {
+      ++by_filter[static_cast<size_t>(answer.outcome)];
+    } else {
+      guard_->answers(answer.step, answer.outcome).Add();
+    }
+  }
+  for (size_t i = 0; i < by_filter.size(); ++i) {
+    if (by_filter[i] > 0) guard_->answers(Step::kFilter, static_cast<Outcome>(i)).Add(by_filter[i]);
+  }
+}
+
+}  // namespace keysieve

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/executor.h"
+#include "guard/guard.h"
+
+namespace keysieve {
+
+// One request's keys on their way through a guard. It must be owned by a shared_ptr, and is used
+// only on its executor.
+class Lookup : public std::enable_shared_from_this<Lookup> {
+ public:
+  enum class Kind {
+    kRows,   // Found, absent or unavailable.
+    kCheck,  // Absent or maybe, from the filter alone.
+  };
+
+  using Done = std::function<void(std::shared_ptr<const Lookup>)>;
+
+  // Notes the time of arrival: every key must have been received by now.
+  Lookup(std::shared_ptr<Guard> guard, Kind kind, Executor& executor);
+
+  void Reserve(size_t keys);
+  // Fails if the key is too long or, unless this is a check, malformed.
+  Status AddKey(std::string_view text);
+
+  // Returns true if all keys were answered at once. Otherwise the lookup goes on by itself, even
+  // if its owner lets go, and calls what OnDone() was given.
+  bool Start() { return Advance(); }
+  void OnDone(Done done) { done_ = std::move(done); }
+
+  // In the order of the keys.
+  std::span<const Answer> answers() const { return answers_; }
+  const Guard& guard() const { return *guard_; }
+
+ private:
+  bool Advance();
+  std::optional<Answer> Consult(size_t index, const View& view, bool trusted, bool suspect,
+                                Flights& started);
+  void AwaitFence();
+  void OnLanding(size_t index, const Landing& landing);
+  void Resume();
+  void Renormalise(const std::shared_ptr<Source>& source);
+  Answer MalformedAnswer() const;
+  void Count();
+
+  const std::shared_ptr<Guard> guard_;
+  const Kind kind_;
+  Executor& executor_;
+  const TimePoint arrival_;
+  // "Absent" must hold for every commit that returned up to this time.
+  const TimePoint as_of_;
+  std::shared_ptr<Source> source_;  // Whose codec made keys_.
+  std::vector<Key> keys_;
+  std::vector<Answer> answers_;
+  std::vector<uint8_t> may_exist_;
+  size_t awaited_ = 0;  // Flights and fences.
+  bool fence_refused_ = false;
+  Done done_;
+};
+
+}  // namespace keysieve

@@ -1,0 +1,82 @@
+#include "guard/reader.h"
+
+#include <algorithm>
+#include <boost/unordered/unordered_flat_map.hpp>
+
+#include "guard/caches.h"
+#include "guard/id_hash.h"
+
+namespace keysieve {
+namespace {
+
+Answer Unavailable(const Error& error) {
+  return {.outcome = Outcome::kUnavailable,
+          .step = Step::kDatabase,
+          .text = std::make_shared<const std::string>(error.message)};
+}
+
+Landing LandingFor(const Flight& flight, const StoredRow* row, const FinishedRead& read) {
+  const bool settled = std::ranges::count(read.result->unsettled, flight.key.id) == 0;
+  if (row == nullptr) {
+    const Answer absent{.outcome = Outcome::kAbsent, .step = Step::kDatabase};
+    return {absent, read.sent, settled && flight.key.exact};
+  }
+  if (!row->json.ok()) return {Unavailable(row->json.error()), read.sent};
+  const Answer found{.outcome = Outcome::kFound,
+                     .step = Step::kDatabase,
+                     .text = std::make_shared<const std::string>(*row->json)};
+  // The feed will name the row by its stored key, so it is cached under no other.
+  return {found, read.sent, settled && row->key.id == flight.key.id};
+}
+
+}  // namespace
+
+FinishedRead ReadBatch(Flights flights, const Clock& clock) {
+  std::vector<Key> keys;
+  keys.reserve(flights.size());
+  for (const auto& flight : flights) keys.push_back(flight->key);
+  const TimePoint sent = clock.Now();
+  Result<ReadResult> result = flights[0]->source->Read(keys);
+  return {std::move(flights), sent, std::move(result)};
+}
+
+void LandBatch(FinishedRead read, Budget& budget) {
+  budget.Release();
+  if (!read.result.ok()) {
+    const Landing failure{Unavailable(read.result.error()), read.sent};
+    for (const auto& flight : read.flights) flight->caches->Land(*flight, failure);
+    return;
+  }
+  boost::unordered_flat_map<std::string_view, const StoredRow*, IdHash> rows;
+  for (const auto& flight : read.flights) rows.emplace(flight->key.id, nullptr);
+  // A row that matches no id belongs to a key that the database takes as equal. Only a read of one
+  // key tells which.
+  const StoredRow* stray = nullptr;
+  for (const StoredRow& row : read.result->rows) {
+    const auto asked = rows.find(row.key.id);
+    (asked == rows.end() ? stray : asked->second) = &row;
+  }
+  Flights again;
+  for (const auto& flight : read.flights) {
+    const StoredRow* row = rows[flight->key.id];
+    if (row == nullptr && stray != nullptr && read.flights.size() > 1) {
+      flight->alone = true;
+      again.push_back(flight);
+    } else {
+      flight->caches->Land(*flight, LandingFor(*flight, row != nullptr ? row : stray, read));
+    }
+  }
+  if (!again.empty()) budget.Submit(std::move(again));
+}
+
+Readers::Readers(Budget& budget, const Clock& clock) {
+  for (int i = 0; i < budget.options().connections; ++i) {
+    threads_.emplace_back([&budget, &clock](const std::stop_token& stop) {
+      for (Flights batch; !(batch = budget.Take(stop)).empty();) {
+        LandBatch(ReadBatch(std::move(batch), clock), budget);
+      }
+    });
+  }
+}
+
+}  // namespace keysieve

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "guard/key.h"
+
+namespace keysieve {
+
+// What the config says about a guard's table.
+struct TableSpec {
+  std::string table;
+  std::string key;
+  std::vector<std::string> columns;  // {"*"} for all.
+};
+
+struct StoredRow {
+  Key key;
+  Result<std::string> json;  // An error if this row cannot be served, as when it is too large.
+};
+
+struct ReadResult {
+  std::vector<StoredRow> rows;  // In any order.
+  // Ids of keys that may have a write which the feed has already reported and this read did not
+  // see. Nothing is cached about them.
+  std::vector<std::string> unsettled;
+};
+
+// One table, as its schema stood when it was opened. Thread-safe; its calls block, and fail
+// within the database's timeout when the database does not answer.
+class Source {
+ public:
+  // Returns false to end the scan early.
+  using KeyVisitor = std::function<bool(std::span<const Key>)>;
+
+  virtual ~Source() = default;
+
+  virtual const KeyCodec& codec() const = 0;
+  // Equal for two sources of a table exactly when they make the same keys and rows.
+  virtual const std::string& schema() const = 0;
+  // Why no key of this column is exact. Empty if some are.
+  virtual std::string bypass_reason() const { return {}; }
+
+  // The rows for `keys`, with every commit that returned before the call.
+  virtual Result<ReadResult> Read(std::span<const Key> keys) = 0;
+
+  // Need not be exact.
+  virtual Result<uint64_t> CountRows() = 0;
+
+  // Visits, at least once, every key that exists or may yet come to exist through a change that
+  // the feed reported before the call. Returns the number of rows.
+  virtual Result<uint64_t> Scan(const KeyVisitor& visit) = 0;
+};
+
+}  // namespace keysieve

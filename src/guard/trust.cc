@@ -1,0 +1,77 @@
+#include "guard/trust.h"
+
+#include "base/log.h"
+#include "base/text.h"
+
+namespace keysieve {
+
+std::shared_ptr<const View> Trust::view() const {
+  const std::lock_guard lock(view_mutex_);
+  return view_;
+}
+
+void Trust::Publish(View next) {
+  auto view = std::make_shared<const View>(std::move(next));
+  const std::lock_guard lock(view_mutex_);
+  view_.swap(view);
+}
+
+void Trust::Adopt(std::shared_ptr<Source> source) {
+  const std::lock_guard lock(writer_);
+  if (view_->source && view_->source->schema() == source->schema()) return;
+  View next = *view_;
+  if (next.generation && !next.loss) next.loss = "the table's schema changed";
+  next.source = std::move(source);
+  next.caches = std::make_shared<Caches>(memory_, options_, clock_);
+  next.generation = nullptr;
+  Publish(std::move(next));
+}
+
+void Trust::BeginBuild(std::shared_ptr<Generation> next) {
+  const std::lock_guard lock(writer_);
+  building_ = std::move(next);
+  // The feed did not watch over what was cached since the loss.
+  if (!view_->complete()) view_->caches->DropAll();
+}
+
+bool Trust::FinishBuild(uint64_t losses) {
+  const std::lock_guard lock(writer_);
+  View next = *view_;
+  next.generation = std::exchange(building_, nullptr);
+  if (next.losses != losses) return false;
+  next.loss.reset();
+  ++next.builds;
+  // Without a feed, a rebuild is what makes unannounced rows appear.
+  if (options_.consistency == Consistency::kNoFeed) next.caches->DropNulls();
+  Publish(std::move(next));
+  return true;
+}
+
+void Trust::AbandonBuild() {
+  const std::lock_guard lock(writer_);
+  building_ = nullptr;
+}
+
+void Trust::Apply(std::span<const Change> changes) {
+  const std::lock_guard lock(writer_);
+  if (view_->generation) view_->generation->Apply(changes);
+  if (building_) building_->Apply(changes);
+  if (view_->caches) view_->caches->Invalidate(changes);
+}
+
+void Trust::DropRows() {
+  const std::lock_guard lock(writer_);
+  if (view_->caches) view_->caches->DropRows();
+}
+
+void Trust::Lose(const std::string& reason) {
+  const std::lock_guard lock(writer_);
+  if (view_->complete()) LogWarning(Cat("guard ", options_.name, " is untrusted: ", reason));
+  View next = *view_;
+  next.loss = reason;
+  ++next.losses;
+  if (next.caches) next.caches->DropAll();
+  Publish(std::move(next));
+}
+
+}  // namespace keysieve

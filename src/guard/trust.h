@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "guard/caches.h"
+#include "guard/generation.h"
+
+namespace keysieve {
+
+// What a lookup may rely on. A published view never changes, though its parts follow the feed.
+struct View {
+  std::shared_ptr<Source> source;
+  std::shared_ptr<Caches> caches;          // Keyed by that source's codec.
+  std::shared_ptr<Generation> generation;  // Null while loading, and after a change of schema.
+  uint64_t builds = 0;                     // Finished so far.
+  uint64_t losses = 0;                     // Times that the feed has lost changes.
+  std::optional<std::string> loss;         // Set from a loss until a build has made up for it.
+
+  // Whether the filter and the nulls hold all that the feed has passed.
+  bool complete() const { return generation && !loss; }
+};
+
+// The state machine behind a guard's view: loading, then complete, then lost until the next build.
+// Thread-safe.
+class Trust final : public ChangeSink {
+ public:
+  Trust(const GuardOptions& options, CacheMemory& memory, const Clock& clock)
+      : options_(options), memory_(memory), clock_(clock) {}
+
+  std::shared_ptr<const View> view() const;
+
+  // Takes the source that the feed now follows. A new schema voids the filter and the caches.
+  void Adopt(std::shared_ptr<Source> source);
+
+  // From here on, `next` gets every change too. The scan must start after this.
+  void BeginBuild(std::shared_ptr<Generation> next);
+  // Swaps the new generation in, unless the feed has lost changes since the view had `losses`.
+  bool FinishBuild(uint64_t losses);
+  void AbandonBuild();
+
+  void Apply(std::span<const Change> changes) override;
+  void DropRows() override;
+  void Lose(const std::string& reason) override;
+
+ private:
+  void Publish(View next);  // Requires writer_.
+
+  const GuardOptions& options_;
+  CacheMemory& memory_;
+  const Clock& clock_;
+
+  std::mutex writer_;  // Held to change anything, so that no change falls between two filters.
+  std::shared_ptr<Generation> building_;
+  mutable std::mutex view_mutex_;  // view_ is written under both locks and read under either.
+  std::shared_ptr<const View> view_ = std::make_shared<const View>();
+};
+
+}  // namespace keysieve

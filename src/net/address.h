@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+namespace keysieve {
+
+struct Address {
+  std::string host;  // A name or an IP address, without brackets.
+  uint16_t port = 0;
+
+  // From "127.0.0.1:8080", "[::1]:8080" or "localhost:8080".
+  static Result<Address> Parse(std::string_view text);
+  std::string ToString() const;
+  // Whether `host` is "localhost" or a loopback IP address. No name is resolved.
+  bool IsLoopback() const;
+};
+
+}  // namespace keysieve

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <boost/asio/ip/tcp.hpp>
+#include <vector>
+
+#include "net/loop.h"
+#include "net/reply_queue.h"
+#include "net/session.h"
+
+namespace keysieve {
+
+// Reads once, handles all that arrived, writes once. Its handlers and deferred replies own it.
+class Connection final : public Peer, public std::enable_shared_from_this<Connection> {
+ public:
+  using Socket = boost::asio::basic_stream_socket<boost::asio::ip::tcp,
+                                                  boost::asio::io_context::executor_type>;
+
+  Connection(Loop& loop, Socket socket) : loop_(loop), socket_(std::move(socket)) {}
+  ~Connection() override { Close(); }
+
+  void Start(const SessionFactory& new_session);
+  // Called once a second, for the timeouts.
+  void Tick();
+  // Moves whatever can move: requests, replies, the close.
+  void Pump();
+
+  std::string& Reply() override { return replies_.Next(); }
+  std::function<void(ReplyWriter)> Defer(size_t weight) override;
+  void Finish() override { finishing_ = true; }
+  Executor& executor() override { return loop_; }
+  bool loopback() const override { return loopback_; }
+  bool stopping() const override { return loop_.server.stopping; }
+
+ private:
+  bool HandleInput();
+  void Flush();
+  void Read();
+  void Account(size_t unfinished_bytes);
+  void Refuse(std::string_view reason);
+  void Linger();
+  void Close();
+  size_t UnfinishedBytes() const { return end_ - begin_ + session_->held_bytes(); }
+
+  Loop& loop_;
+  Socket socket_;
+  std::unique_ptr<Session> session_;
+  std::vector<char> input_;
+  size_t begin_ = 0;  // input_[begin_, end_) has not been consumed.
+  size_t end_ = 0;
+  size_t accounted_bytes_ = 0;
+  ReplyQueue replies_;
+
+  bool loopback_ = false;
+  bool reading_ = false;
+  bool write_blocked_ = false;
+  bool pump_posted_ = false;
+  bool input_ended_ = false;
+  bool finishing_ = false;
+  bool lingering_ = false;
+  int quiet_seconds_ = 0;      // Since a byte moved.
+  int half_sent_seconds_ = 0;  // That the current request has taken to arrive.
+  uint64_t replies_at_tick_ = 0;
+};
+
+}  // namespace keysieve

@@ -1,0 +1,163 @@
+#include "net/server.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+
+#include <boost/asio/steady_timer.hpp>
+#include <future>
+#include <list>
+#include <thread>
+
+#include "base/text.h"
+#include "net/connection.h"
+
+namespace keysieve {
+namespace {
+
+using namespace std::chrono_literals;
+using boost::asio::ip::tcp;
+using boost::system::error_code;
+
+int UsableCores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// `action` may close its connection.
+void ForEachConnection(Loop& loop, void (Connection::*action)()) {
+  for (Connection* connection : std::vector(loop.open.begin(), loop.open.end())) {
+    (connection->*action)();
+  }
+}
+
+struct Worker {
+  explicit Worker(ServerState& state) : loop(state) {}
+
+  void Tick() {
+    ticker.expires_after(1s);
+    ticker.async_wait([this](const error_code&) {
+      ForEachConnection(loop, &Connection::Tick);
+      Tick();
+    });
+  }
+
+  // Returns once `task` has run on the loop.
+  void Call(const std::function<void()>& task) {
+    std::packaged_task<void()> packaged(task);
+    const std::future<void> done = packaged.get_future();
+    boost::asio::post(loop.io, std::move(packaged));
+    done.wait();
+  }
+
+  Loop loop;
+  boost::asio::steady_timer ticker{loop.io};
+  std::thread thread;
+};
+
+struct Listener {
+  tcp::acceptor acceptor;
+  boost::asio::steady_timer pause;
+  SessionFactory new_session;
+};
+
+}  // namespace
+
+struct Server::Parts {
+  // Takes every connection that is waiting.
+  error_code AcceptWaiting(Listener& listener) {
+    for (;;) {
+      Loop& loop = workers[accepted % workers.size()]->loop;
+      error_code error;
+      Connection::Socket socket(loop.io);
+      listener.acceptor.accept(socket, error);
+      if (error) return error;
+      ++accepted;
+      loop.Post([connection = std::make_shared<Connection>(loop, std::move(socket)), &listener] {
+        connection->Start(listener.new_session);
+      });
+    }
+  }
+
+  void Accept(Listener& listener) {
+    if (!listener.acceptor.is_open()) return;
+    const auto again = [this, &listener](const error_code&) { Accept(listener); };
+    if (AcceptWaiting(listener) == boost::asio::error::would_block) {
+      listener.acceptor.async_wait(tcp::acceptor::wait_read, again);
+    } else {  // Such as being out of descriptors.
+      listener.pause.expires_after(10ms);
+      listener.pause.async_wait(again);
+    }
+  }
+
+  ServerState state;
+  std::vector<std::unique_ptr<Worker>> workers;
+  std::list<Listener> listeners;  // They run on the first worker.
+  size_t accepted = 0;
+};
+
+Server::Server(const ServerOptions& options) : parts_(new Parts{.state = {.options = options}}) {
+  RaiseDescriptorLimit();
+  for (int i = options.threads > 0 ? options.threads : UsableCores(); i > 0; --i) {
+    parts_->workers.push_back(std::make_unique<Worker>(parts_->state));
+  }
+}
+
+Server::~Server() { Stop(0s); }
+
+Result<Address> Server::Listen(const Address& address, SessionFactory new_session) {
+  boost::asio::io_context& io = parts_->workers[0]->loop.io;
+  try {
+    const tcp::endpoint endpoint =
+        *tcp::resolver(io)
+             .resolve(address.host, std::to_string(address.port), tcp::resolver::passive)
+             .begin();
+    tcp::acceptor acceptor(io, endpoint);
+    acceptor.non_blocking(true);
+    Address bound{address.host, acceptor.local_endpoint().port()};
+    parts_->listeners.push_back(
+        {std::move(acceptor), boost::asio::steady_timer(io), std::move(new_session)});
+    return bound;
+  } catch (const boost::system::system_error& error) {
+    return Error{Cat("cannot listen on ", address.ToString(), ": ", error.code().message())};
+  }
+}
+
+void Server::Start() {
+  for (Listener& listener : parts_->listeners) parts_->Accept(listener);
+  for (const auto& worker : parts_->workers) {
+    worker->Tick();
+    worker->thread = std::thread([&io = worker->loop.io] { io.run(); });
+  }
+}
+
+void Server::Stop(Duration grace) {
+  const auto& workers = parts_->workers;
+  if (!workers[0]->thread.joinable()) return;
+  parts_->state.stopping = true;
+  workers[0]->Call([this] {
+    for (Listener& listener : parts_->listeners) {
+      error_code ignored = parts_->AcceptWaiting(listener);
+      listener.acceptor.close(ignored);
+    }
+  });
+  for (const auto& worker : workers) {
+    worker->Call([&] { ForEachConnection(worker->loop, &Connection::Pump); });
+  }
+  const TimePoint deadline = SystemClock().Now() + grace;
+  while (connections() > 0 && SystemClock().Now() < deadline) std::this_thread::sleep_for(5ms);
+  for (const auto& worker : workers) {
+    worker->loop.io.stop();
+    worker->thread.join();
+  }
+}
+
+size_t Server::connections() const { return parts_->state.connections; }
+
+}  // namespace keysieve

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+
+#include "base/clock.h"
+#include "net/address.h"
+#include "net/session.h"
+
+namespace keysieve {
+
+struct ServerOptions {
+  int threads = 0;  // 0: one for each core.
+  size_t max_connections = 10'000;
+  Duration idle_timeout = std::chrono::minutes(5);
+};
+
+// Accepts connections and spreads them over event loops.
+class Server {
+ public:
+  explicit Server(const ServerOptions& options);
+  // Whatever holds a deferred reply or may post to a loop must be gone by now.
+  ~Server();
+
+  // Before Start(). Returns the address with its port, which the system picks if it is 0.
+  Result<Address> Listen(const Address& address, SessionFactory new_session);
+  void Start();
+  // Stops accepting, gives the requests that have arrived up to `grace`, and ends the threads.
+  void Stop(Duration grace);
+
+  size_t connections() const;
+
+ private:
+  struct Parts;
+  const std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace keysieve

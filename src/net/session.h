@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/executor.h"
+
+namespace keysieve {
+
+// Appends a reply to its argument.
+using ReplyWriter = std::function<void(std::string&)>;
+
+// A client's connection, as its session sees it. Replies leave in the order of the calls to
+// Reply() and Defer(). Use it only on its executor.
+class Peer {
+ public:
+  virtual ~Peer() = default;
+
+  // Where to append a reply that is ready now.
+  virtual std::string& Reply() = 0;
+  // Keeps a place for a reply. The result must be called once, and may outlive the session.
+  // `weight` is the number of keys that the reply waits for.
+  virtual std::function<void(ReplyWriter)> Defer(size_t weight) = 0;
+  // Takes no more input, and closes once the replies have left.
+  virtual void Finish() = 0;
+
+  virtual Executor& executor() = 0;
+  virtual bool loopback() const = 0;
+  virtual bool stopping() const = 0;
+};
+
+// One connection's side of a protocol.
+class Session {
+ public:
+  virtual ~Session() = default;
+
+  // Handles the start of `input` and returns how many bytes it is done with. The rest is passed
+  // again: at once, or after more has arrived if it returned 0.
+  virtual size_t Consume(std::string_view input) = 0;
+  // The bytes of an unfinished request that it has consumed.
+  virtual size_t held_bytes() const = 0;
+  // Writes the reply that turns the client away for `reason`.
+  virtual void Refuse(std::string_view reason) = 0;
+};
+
+using SessionFactory = std::function<std::unique_ptr<Session>(Peer&)>;
+
+}  // namespace keysieve

@@ -1,0 +1,4 @@
+keysieve_library(protocol
+  SOURCES http_parser.cc http_reply.cc key_list.cc
+  PUBLIC keysieve_base
+  PRIVATE Boost::json Boost::url)

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+
+namespace keysieve {
+
+// Reads the body {"keys": [...]}. A number becomes its text as written, so that none is rounded.
+// It stops at the first key past `max_keys`.
+Result<std::vector<std::string>> ParseKeyList(std::string_view json, size_t max_keys);
+
+}  // namespace keysieve

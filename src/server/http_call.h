@@ -1,0 +1,27 @@
+#pragma once
+
+#include "net/session.h"
+#include "protocol/http_reply.h"
+#include "server/service.h"
+
+namespace keysieve {
+
+// One request, as a route sees it. The route must reply once, or defer the reply.
+struct HttpCall {
+  const Service& service;
+  const HttpRequest& request;
+  Peer& peer;
+  HttpFraming framing;
+  // From the path, for the routes that have them.
+  std::shared_ptr<Guard> guard;
+  std::string key;
+
+  void Reply(const HttpHead& head, std::string_view body) const {
+    WriteHttpReply(peer.Reply(), framing, head, {body});
+  }
+  void Fail(int status, std::string_view message, std::string_view headers = {}) const {
+    Reply({status, headers}, ErrorBody(message));
+  }
+};
+
+}  // namespace keysieve

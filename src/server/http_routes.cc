@@ -1,0 +1,118 @@
+#include "server/http_routes.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "protocol/key_list.h"
+#include "server/access.h"
+#include "server/lookup_routes.h"
+#include "server/metrics.h"
+#include "server/status.h"
+
+namespace keysieve {
+namespace {
+
+void Rebuild(const HttpCall& call) {
+  call.guard->RequestRebuild();
+  call.Reply({202}, R"({"status":"accepted"})");
+}
+
+void Announce(const HttpCall& call) {
+  const auto keys = ParseKeyList(call.request.body, kMaxKeysPerRequest);
+  if (!keys.ok()) return call.Fail(400, keys.error().message);
+  const Status announced =
+      call.guard->Announce(std::vector<std::string_view>(keys->begin(), keys->end()));
+  if (!announced.ok()) return call.Fail(400, announced.error().message);
+  call.Reply({}, Cat("{\"announced\":", keys->size(), "}"));
+}
+
+void ShowStatus(const HttpCall& call) { call.Reply({}, StatusJson(call.service)); }
+
+void ShowMetrics(const HttpCall& call) {
+  call.Reply({.content_type = "text/plain; version=0.0.4; charset=utf-8"},
+             MetricsText(call.service));
+}
+
+void Alive(const HttpCall& call) { call.Reply({}, R"({"status":"alive"})"); }
+
+void Ready(const HttpCall& call) {
+  for (const auto& [name, guard] : call.service.guards) {
+    if (guard->trust().view()->builds == 0) {
+      return call.Fail(503, Cat("guard ", name, " is loading"), "Retry-After: 1\r\n");
+    }
+  }
+  call.Reply({}, R"({"status":"ready"})");
+}
+
+// What follows a route's prefix in the path.
+enum class Tail { kNothing, kGuard, kGuardAndKey };
+
+struct Route {
+  std::string_view method;
+  std::string_view prefix;
+  Tail tail;
+  Access access;
+  HttpHandler handler;
+
+  bool Matches(std::string_view path) const {
+    if (!path.starts_with(prefix)) return false;
+    const std::string_view rest = path.substr(prefix.size());
+    if (tail == Tail::kNothing) return rest.empty();
+    return std::ranges::count(rest, '/') == (tail == Tail::kGuard ? 0 : 1);
+  }
+};
+
+constexpr std::array kRoutes = std::to_array<Route>({
+    {"GET", "/v1/lookup/", Tail::kGuardAndKey, Access::kUser, LookUpOne},
+    {"GET", "/v1/check/", Tail::kGuardAndKey, Access::kUser, CheckOne},
+    {"POST", "/v1/lookup/", Tail::kGuard, Access::kUser, LookUpMany},
+    {"POST", "/v1/rebuild/", Tail::kGuard, Access::kAdmin, Rebuild},
+    {"POST", "/v1/announce/", Tail::kGuard, Access::kAdmin, Announce},
+    {"GET", "/v1/status", Tail::kNothing, Access::kUser, ShowStatus},
+    {"GET", "/metrics", Tail::kNothing, Access::kUser, ShowMetrics},
+    {"GET", "/healthz", Tail::kNothing, Access::kPublic, Alive},
+    {"GET", "/readyz", Tail::kNothing, Access::kPublic, Ready},
+});
+
+Status ReadTail(HttpCall& call, std::string_view tail) {
+  const std::string_view name = tail.substr(0, tail.find('/'));
+  const auto guard = call.service.guards.find(name);
+  if (guard == call.service.guards.end()) {
+    return Error{Cat("unknown guard \"", name.substr(0, 100), "\"; /v1/status lists the guards")};
+  }
+  call.guard = guard->second;
+  if (name.size() < tail.size()) {
+    KS_ASSIGN(call.key, PercentDecode(tail.substr(name.size() + 1)));
+  }
+  return {};
+}
+
+}  // namespace
+
+// Nothing here replies 404: that status means only that a row is absent.
+HttpHandler ResolveRoute(HttpCall& call) {
+  const std::string_view target = call.request.target;
+  const std::string_view path = target.substr(0, target.find('?'));
+  const std::string_view method = call.framing.head ? "GET" : std::string_view(call.request.method);
+  const auto* route =
+      std::ranges::find_if(kRoutes, [&](const Route& r) { return r.Matches(path); });
+  if (route == kRoutes.end()) {
+    call.Fail(400, "unknown route; a lookup is /v1/lookup/GUARD/KEY, with KEY percent-encoded");
+  } else if (route->method != method) {
+    call.Fail(405, Cat("this route takes ", route->method), Cat("Allow: ", route->method, "\r\n"));
+  } else if (const auto denial = CheckAccess(route->access, call.service.tokens, call.request,
+                                             call.peer.loopback())) {
+    call.Fail(denial->status, denial->reason,
+              denial->status == 401 ? "WWW-Authenticate: Bearer\r\n" : "");
+  } else if (route->tail == Tail::kNothing) {
+    return route->handler;
+  } else if (const Status read = ReadTail(call, path.substr(route->prefix.size())); !read.ok()) {
+    call.Fail(400, read.error().message);
+  } else {
+    return route->handler;
+  }
+  return nullptr;
+}
+
+}  // namespace keysieve

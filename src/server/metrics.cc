@@ -1,0 +1,83 @@
+#include "server/metrics.h"
+
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include <algorithm>
+
+namespace keysieve {
+namespace {
+
+using Labels = std::vector<prometheus::ClientMetric::Label>;
+
+class Scrape {
+ public:
+  // A name that ends in _total makes a counter, and any other a gauge.
+  template <typename Number>
+  void Add(const std::string& name, const char* help, Number value, Labels labels = {}) {
+    const std::string full_name = "keysieve_" + name;
+    auto family = std::ranges::find(families_, full_name, &prometheus::MetricFamily::name);
+    if (family == families_.end()) {
+      using prometheus::MetricType;
+      const MetricType type = name.ends_with("_total") ? MetricType::Counter : MetricType::Gauge;
+      family = families_.insert(family, {full_name, help, type});
+    }
+    prometheus::ClientMetric& metric = family->metric.emplace_back();
+    metric.label = std::move(labels);
+    metric.counter.value = metric.gauge.value = static_cast<double>(value);
+  }
+
+  std::string Text() const { return prometheus::TextSerializer().Serialize(families_); }
+
+ private:
+  std::vector<prometheus::MetricFamily> families_;
+};
+
+constexpr auto kAnswerKinds = std::to_array<std::pair<Step, Outcome>>({
+    {Step::kFilter, Outcome::kAbsent},
+    {Step::kFilter, Outcome::kMaybe},
+    {Step::kNullCache, Outcome::kAbsent},
+    {Step::kCache, Outcome::kFound},
+    {Step::kDatabase, Outcome::kFound},
+    {Step::kDatabase, Outcome::kAbsent},
+    {Step::kDatabase, Outcome::kUnavailable},
+    {Step::kShed, Outcome::kUnavailable},
+});
+
+void AddGuard(Scrape& scrape, Guard& guard) {
+  const std::string& name = guard.options().name;
+  for (const auto& [step, outcome] : kAnswerKinds) {
+    scrape.Add("answers_total", "Keys answered, by where and how.",
+               guard.answers(step, outcome).Sum(),
+               {{"guard", name},
+                {"source", std::string(kStepNames[static_cast<size_t>(step)])},
+                {"result", std::string(kOutcomeNames[static_cast<size_t>(outcome)])}});
+  }
+  const Labels labels = {{"guard", name}};
+  const GuardStatus status = guard.status();
+  scrape.Add("guard_trusted", "1 while the filter and the null cache may answer.",
+             status.state == TrustState::kTrusted, labels);
+  scrape.Add("filter_keys", "Keys in the table, as far as the filter knows.", status.keys, labels);
+  scrape.Add("filter_capacity_keys", "Keys that the filter is sized for.", status.capacity, labels);
+  scrape.Add("filter_bytes", "The filter's size.", status.filter_bytes, labels);
+  scrape.Add("builds_total", "Finished builds.", status.generation, labels);
+  scrape.Add("build_failures_total", "Failed builds.", status.rebuild.failures, labels);
+}
+
+}  // namespace
+
+std::string MetricsText(const Service& service) {
+  Scrape scrape;
+  for (const auto& [name, guard] : service.guards) AddGuard(scrape, *guard);
+  const GuardContext& context = service.context;
+  scrape.Add("database_reads_total", "Statements sent to read rows.", context.budget.statements());
+  scrape.Add("database_queued_keys", "Keys that wait for a read.", context.budget.queued());
+  scrape.Add("fences_total", "Fences sent.", context.fence.sent());
+  const char* cache_help = "Memory that a cache uses.";
+  scrape.Add("cache_bytes", cache_help, context.memory.rows.bytes(), {{"cache", "rows"}});
+  scrape.Add("cache_bytes", cache_help, context.memory.nulls.bytes(), {{"cache", "nulls"}});
+  scrape.Add("connections", "Open client connections.", service.server.connections());
+  return scrape.Text();
+}
+
+}  // namespace keysieve

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <vector>
+
+#include "base/event.h"
+#include "guard/change_feed.h"
+#include "guard/fence.h"
+
+namespace keysieve {
+
+struct FenceOptions {
+  Duration interval = std::chrono::milliseconds(1);     // The least time between two fences.
+  Duration heartbeat = std::chrono::milliseconds(100);  // The most.
+  Duration timeout = std::chrono::milliseconds(500);    // For the feed to catch up.
+  size_t max_waiters = 100'000;
+};
+
+// Sends fences through a feed. All who wait at the time share one.
+class FeedFence final : public Fence {
+ public:
+  FeedFence(ChangeFeed& feed, const FenceOptions& options, const Clock& clock)
+      : feed_(feed), options_(options), clock_(clock) {}
+
+  TimePoint passed_at() const override { return passed_at_.load(std::memory_order_acquire); }
+  std::optional<std::string> fault() const override;
+  bool failing() const override { return failing_; }
+  uint64_t sent() const override { return sent_; }
+  void Await(std::function<void(bool passed)> done) override;
+
+  // Sends one fence and waits for it. One thread at a time calls this or Run().
+  void Send();
+  // Sends fences as they are needed, until a stop is requested.
+  void Run(const std::stop_token& stop);
+
+ private:
+  ChangeFeed& feed_;
+  const FenceOptions options_;
+  const Clock& clock_;
+  std::atomic<TimePoint> passed_at_{TimePoint::min()};
+  std::atomic<bool> failing_{false};
+  std::atomic<uint64_t> sent_{0};
+  Event wanted_;
+
+  mutable std::mutex mutex_;  // Guards all below.
+  std::vector<std::function<void(bool)>> waiters_;
+  std::optional<std::string> fault_;
+};
+
+// For feed = "none": there is nothing to wait for.
+class NoFence final : public Fence {
+ public:
+  TimePoint passed_at() const override { return TimePoint::max(); }
+  std::optional<std::string> fault() const override { return std::nullopt; }
+  bool failing() const override { return false; }
+  uint64_t sent() const override { return 0; }
+  void Await(std::function<void(bool passed)> done) override { done(true); }
+};
+
+}  // namespace keysieve

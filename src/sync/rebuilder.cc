@@ -1,0 +1,156 @@
+#include "sync/rebuilder.h"
+
+#include <algorithm>
+#include <ctime>
+
+#include "base/event.h"
+#include "base/log.h"
+#include "base/random.h"
+#include "base/text.h"
+
+namespace keysieve {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr uint64_t kMinCapacity = 1000;
+
+// The first time after `now` at which local clocks show `time_of_day`.
+std::optional<WallTime> NextDaily(std::optional<std::chrono::minutes> time_of_day, WallTime now) {
+  if (!time_of_day) return std::nullopt;
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(now);
+  for (int days = 0;; ++days) {
+    std::tm local{};
+    localtime_r(&seconds, &local);
+    local.tm_mday += days;
+    local.tm_hour = static_cast<int>(time_of_day->count() / 60);
+    local.tm_min = static_cast<int>(time_of_day->count() % 60);
+    local.tm_sec = 0;
+    local.tm_isdst = -1;
+    const WallTime next = std::chrono::system_clock::from_time_t(std::mktime(&local));
+    if (next > now) return next;
+  }
+}
+
+}  // namespace
+
+Rebuilder::Rebuilder(Guard& guard, ChangeFeed& feed)
+    : guard_(guard),
+      feed_(feed),
+      clock_(guard.context().clock),
+      next_daily_(NextDaily(guard.options().rebuild_at, clock_.WallNow())) {}
+
+// Returns a count of losses that are all older than the attachment. It has to be read before
+// Follow(), which may itself report a loss; then it is read again.
+Result<uint64_t> Rebuilder::AttachAndCountLosses() {
+  Trust& trust = guard_.trust();
+  for (int attempt = 1;; ++attempt) {
+    const uint64_t losses = trust.view()->losses;
+    KS_ASSIGN(auto source, feed_.Follow(guard_.options().table, trust));
+    trust.Adopt(std::move(source));
+    if (trust.view()->losses == losses || attempt == 2) return losses;
+  }
+}
+
+std::optional<std::string> Rebuilder::ReasonToBuild() {
+  if (guard_.TakeRebuildRequest()) return "requested";
+  if (clock_.Now() < repair_after_) return std::nullopt;
+  const auto view = guard_.trust().view();
+  if (!view->complete()) return view->builds == 0 ? "first build" : view->loss;
+  if (report_.last_error) return "retry";
+  const Generation& generation = *view->generation;
+  if (generation.load() > generation.capacity()) return "the filter is full";
+  if (generation.deleted() > generation.capacity() / 5) return "many keys were deleted";
+  if (next_daily_ && clock_.WallNow() >= *next_daily_) return "daily";
+  return std::nullopt;
+}
+
+bool Rebuilder::Step(const std::stop_token& stop) {
+  const auto reason = ReasonToBuild();
+  if (!reason) return false;
+  const GuardOptions& options = guard_.options();
+  const bool repair = guard_.trust().view()->loss.has_value();
+  const TimePoint start = clock_.Now();
+  next_daily_ = NextDaily(options.rebuild_at, clock_.WallNow());
+  report_ = {.running = true, .failures = report_.failures, .last_error = report_.last_error};
+  guard_.ReportRebuild(report_);
+
+  const Status built = Build(stop);
+  const Duration took = clock_.Now() - start;
+  if (built.ok()) {
+    report_.last_error.reset();
+    const GuardStatus status = guard_.status();
+    LogInfo(Cat("guard ", options.name, " built generation ", status.generation, " (", *reason,
+                "): ", FormatCount(status.keys), " keys, ", FormatBytes(status.filter_bytes), ", ",
+                FormatFixed(Seconds(took), 2), " s"));
+    if (status.filter_bypass) {
+      LogWarning(Cat("guard ", options.name, " bypasses its filter: ", *status.filter_bypass));
+    }
+  } else if (!stop.stop_requested()) {
+    if (report_.last_error != built.error().message) {
+      LogError(
+          Cat("guard ", options.name, " cannot build, and will retry: ", built.error().message));
+    }
+    ++report_.failures;
+    report_.last_error = built.error().message;
+  }
+  if (repair || !built.ok()) BackOff(took);
+  report_.running = false;
+  guard_.ReportRebuild(report_);
+  return true;
+}
+
+// The wait doubles while faults keep coming, and keeps scans to a fifth of the time.
+void Rebuilder::BackOff(Duration took) {
+  const TimePoint now = clock_.Now();
+  const bool was_quiet = now - took > repair_after_ + 2 * back_off_;
+  back_off_ = was_quiet ? 100ms : std::min<Duration>(2 * back_off_, 5s);
+  repair_after_ = now + (was_quiet ? back_off_ : std::max(back_off_, 4 * took));
+}
+
+Result<std::shared_ptr<Generation>> Rebuilder::NewGeneration(Source& source) {
+  const GuardOptions& options = guard_.options();
+  if (!options.filter || !source.bypass_reason().empty()) {
+    return std::make_shared<Generation>(nullptr, 0);
+  }
+  KS_ASSIGN(report_.expected, source.CountRows());
+  const uint64_t capacity = std::max(kMinCapacity, report_.expected + report_.expected * 3 / 10);
+  KS_ASSIGN(const auto shape, PlanFilter(*options.filter, capacity, options.false_positive_rate));
+  // A new seed each time, so that false positives found by an attacker do not last.
+  KS_ASSIGN(auto filter, Filter::Create(shape, RandomSeed()));
+  return std::make_shared<Generation>(std::move(filter), capacity);
+}
+
+// A row that commits before BeginBuild() is found by the scan, and one that commits after it is
+// added by the feed. The old filter serves until the swap.
+Status Rebuilder::Build(const std::stop_token& stop) {
+  Trust& trust = guard_.trust();
+  KS_ASSIGN(const uint64_t losses, AttachAndCountLosses());
+  const auto source = trust.view()->source;
+  KS_ASSIGN(const auto next, NewGeneration(*source));
+  trust.BeginBuild(next);
+  if (next->filter() != nullptr) {
+    const Result<uint64_t> rows = source->Scan([&](std::span<const Key> keys) {
+      next->AddScanned(keys);
+      report_.scanned += keys.size();
+      guard_.ReportRebuild(report_);
+      return !stop.stop_requested() && trust.view()->losses == losses;
+    });
+    if (!rows.ok() || stop.stop_requested()) {
+      trust.AbandonBuild();
+      return rows.ok() ? Error{"stopped"} : rows.error();
+    }
+    next->FinishScan(*rows);
+  }
+  if (trust.FinishBuild(losses)) return {};
+  return Error{Cat("during the scan, ", trust.view()->loss.value_or(""))};
+}
+
+void Rebuilder::Run(const std::stop_token& stop) {
+  Event never;
+  while (!stop.stop_requested()) {
+    if (!Step(stop)) never.Wait(20ms, stop);
+  }
+}
+
+}  // namespace keysieve
