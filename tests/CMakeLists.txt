@@ -1,0 +1,22 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+add_executable(unit_tests
+  unit/budget_test.cc
+  unit/config_test.cc
+  unit/filter_test.cc
+  unit/http_test.cc
+  unit/key_test.cc
+  unit/lookup_test.cc
+  unit/model_test.cc
+  unit/rebuild_test.cc
+  unit/sieve_cache_test.cc
+  unit/threads_test.cc
+  unit/world.cc)
+keysieve_configure(unit_tests)
+target_link_libraries(unit_tests PRIVATE keysieve_app GTest::gmock GTest::gtest_main rapidcheck)
+gtest_discover_tests(unit_tests
+  DISCOVERY_MODE PRE_TEST
+  NO_PRETTY_VALUES
+  PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 600)

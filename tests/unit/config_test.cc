@@ -1,0 +1,86 @@
+#include "app/config.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+namespace keysieve {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+
+// Five lines, which end inside the guard.
+const std::string kMinimal =
+    "[database]\nurl = \"sqlite:shop.db\"\n[guards.coupon]\ntable = \"coupons\"\nkey = \"id\"\n";
+
+std::string ErrorOf(const std::string& text) {
+  const auto config = ParseConfig(text, "k.toml");
+  return config.ok() ? "no error" : config.error().message;
+}
+
+TEST(Config, ReadsValuesWithTheirUnits) {
+  const auto config = ParseConfig(
+      kMinimal +
+          "ttl = \"1.5m\"\nrebuild_at = \"4:30\"\nfilter = \"none\"\n[cache]\nmemory = \"2 GB\"",
+      "/etc/k.toml");
+  ASSERT_TRUE(config.ok()) << config.error().message;
+  EXPECT_EQ(config->database.sqlite_path, "/etc/shop.db");
+  EXPECT_EQ(config->cache.row_bytes, uint64_t{2} << 30);
+  EXPECT_EQ(config->guards.at(0).ttl, 90s);
+  EXPECT_EQ(config->guards.at(0).rebuild_at, 270min);
+  EXPECT_FALSE(config->guards.at(0).filter);
+}
+
+TEST(Config, ReadsTheEnvironment) {
+  setenv("KEYSIEVE_TEST_TOKEN", "a\"${b}", 1);
+  const auto config =
+      ParseConfig(kMinimal + "[listen]\ntoken = \"<${KEYSIEVE_TEST_TOKEN}>$${c}\"", "k.toml");
+  EXPECT_EQ(config->listen.tokens.user, "<a\"${b}>${c}");
+}
+
+TEST(Config, AcceptsAByteOrderMarkAndWindowsLineEnds) {
+  std::string text = "\xef\xbb\xbf";
+  for (const char c : kMinimal) text += c == '\n' ? "\r\n" : std::string(1, c);
+  EXPECT_EQ(ErrorOf(text), "no error");
+}
+
+TEST(Config, NamesTheLineAndTheFix) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"nul_ttl = \"1s\"",
+       "k.toml:6: unknown key guards.coupon.nul_ttl; did you mean \"null_ttl\""},
+      {"timeout = \"1s\"",
+       "k.toml:6: unknown key guards.coupon.timeout; it belongs under [database]"},
+      {"[lisen]", "k.toml:6: unknown key lisen; did you mean \"listen\""},
+      {"ttl = 60", "k.toml:6: guards.coupon.ttl: expected text in quotes, with a unit"},
+      {"ttl = \"60\"", "k.toml:6: guards.coupon.ttl: expected a time with its unit"},
+      {"ttl = \"-1s\"", "expected a time with its unit"},
+      {"filter = \"fast\"", R"(expected "blocked" or "classic" or "none")"},
+      {"false_positive_rate = 1", "between 0 and 1"},
+      {"rebuild_at = \"25:00\"", "expected a time of day"},
+      {"columns = \"*\"", "expected a list"},
+      {"ttl = “1s”", "k.toml:6: not valid TOML"},
+      {"[listen]\nthreads = -1", "k.toml:7: listen.threads: expected a whole number from 0"},
+      {"[listen]\nhttp = \"8080\"", "expected HOST:PORT"},
+      {"[listen]\nhttp = \"0.0.0.0:80\"", "listen.allow_anonymous"},
+      {"[listen]\ntoken = \"\"", "must not be empty"},
+      {"[listen]\ntoken = \"${KEYSIEVE_UNSET}\"", "variable KEYSIEVE_UNSET is not set"},
+      {"[guards.b]\ntable = \"t\"", "k.toml:6: guards.b.key: missing"},
+      {"[guards.\"a/b\"]", "a guard's name is"},
+  };
+  for (const auto& [line, message] : cases)
+    EXPECT_THAT(ErrorOf(kMinimal + line), HasSubstr(message));
+  EXPECT_THAT(ErrorOf(""), HasSubstr("database.url: missing"));
+}
+
+TEST(Config, NeverRepeatsASecret) {
+  for (const char* value : {"trusecret", "\"secret", "\"secret \"", "[\"secret\"]", "1secret"}) {
+    const std::string error = ErrorOf(kMinimal + "[listen]\ntoken = " + value);
+    EXPECT_THAT(error, HasSubstr("k.toml:7"));
+    EXPECT_THAT(error, testing::Not(HasSubstr("sec")));
+  }
+}
+
+}  // namespace
+}  // namespace keysieve

@@ -1,0 +1,70 @@
+#include "guard/key.h"
+
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include "base/text.h"
+
+namespace keysieve {
+namespace {
+
+std::optional<Key> Parse(KeyType type, std::string_view text) {
+  Key key;
+  return KeyCodec(type).Parse(text, key).ok() ? std::optional(key) : std::nullopt;
+}
+
+std::string IdOf(KeyType type, std::string_view text) { return Parse(type, text).value().id; }
+
+TEST(Key, SpellingsOfAnIntegerAreOneKey) {
+  for (const char* text : {"7", "007", "+7", " 7", "7 ", "+0000000000000000000000007"}) {
+    EXPECT_EQ(IdOf(KeyType::kInteger, text), KeyCodec::FromSigned(7).id) << text;
+  }
+  EXPECT_EQ(IdOf(KeyType::kInteger, " -0"), KeyCodec::FromSigned(0).id);
+}
+
+TEST(Key, OtherTextIsNoInteger) {
+  for (const char* text : {"", " ", "-", "7abc", "7.0", "7e0", "0x7", "--7", "+-7", "7 7", "７"}) {
+    EXPECT_FALSE(Parse(KeyType::kInteger, text)) << text;
+  }
+}
+
+TEST(Key, IntegersDoNotWrapAround) {
+  const Key top = Parse(KeyType::kInteger, "18446744073709551615").value();
+  EXPECT_EQ(top.id, KeyCodec::FromUnsigned(UINT64_MAX).id);
+  EXPECT_NE(top.id, KeyCodec::FromSigned(-1).id);
+  EXPECT_EQ(KeyCodec::ToUnsigned(top), UINT64_MAX);
+  EXPECT_FALSE(KeyCodec::ToSigned(top));
+  EXPECT_FALSE(KeyCodec::ToUnsigned(KeyCodec::FromSigned(-1)));
+  EXPECT_FALSE(KeyCodec::ToUnsigned(Parse(KeyType::kInteger, "18446744073709551616").value()));
+}
+
+RC_GTEST_PROP(Key, AStoredIntegerIsTheKeyOfItsText, (int64_t value, uint64_t wide)) {
+  RC_ASSERT(IdOf(KeyType::kInteger, Cat(value)) == KeyCodec::FromSigned(value).id);
+  RC_ASSERT(IdOf(KeyType::kInteger, Cat("+0", wide)) == KeyCodec::FromUnsigned(wide).id);
+  RC_ASSERT(KeyCodec::ToSigned(KeyCodec::FromSigned(value)).value() == value);
+  RC_ASSERT(KeyCodec::ToUnsigned(KeyCodec::FromUnsigned(wide)).value() == wide);
+}
+
+RC_GTEST_PROP(Key, StoredBytesAreTheKeyOfTheirSpelling, (const std::string& bytes)) {
+  const Key stored = KeyCodec(KeyType::kBinary).FromStored(bytes);
+  RC_ASSERT(IdOf(KeyType::kBinary, stored.spelling) == stored.id);
+}
+
+TEST(Key, UuidsIgnoreCaseAndDashes) {
+  const std::string id = IdOf(KeyType::kUuid, "123E4567E89B12D3A456426614174000");
+  EXPECT_EQ(IdOf(KeyType::kUuid, "123e4567-e89b-12d3-a456-426614174000"), id);
+  EXPECT_EQ(KeyCodec(KeyType::kUuid).FromStored(id).spelling,
+            "123e4567-e89b-12d3-a456-426614174000");
+  EXPECT_FALSE(Parse(KeyType::kUuid, "123e4567"));
+}
+
+TEST(Key, RefusesBadBytesAndLongKeys) {
+  EXPECT_FALSE(Parse(KeyType::kBinary, "abc"));
+  EXPECT_FALSE(Parse(KeyType::kBinary, "zz"));
+  EXPECT_FALSE(Parse(KeyType::kText, "caf\xe9"));
+  EXPECT_TRUE(Parse(KeyType::kText, std::string(4096, 'a')));
+  EXPECT_FALSE(Parse(KeyType::kText, std::string(4097, 'a')));
+}
+
+}  // namespace
+}  // namespace keysieve

@@ -1,0 +1,110 @@
+#pragma once
+
+// A guard around a table in memory, with no threads. Nothing moves until a test moves it: time,
+// the feed, fences, reads and builds. So a race is tested by the order of the steps.
+
+#include <deque>
+#include <map>
+
+#include "guard/lookup.h"
+#include "guard/reader.h"
+#include "sync/feed_fence.h"
+#include "sync/rebuilder.h"
+
+namespace keysieve {
+
+class ManualClock final : public Clock {
+ public:
+  // No two readings are equal.
+  TimePoint Now() const override { return TimePoint(elapsed_ += Duration(1)); }
+  WallTime WallNow() const override { return WallTime(elapsed_); }
+  void Advance(Duration duration) { elapsed_ += duration; }
+
+ private:
+  mutable Duration elapsed_ = std::chrono::hours(24 * 365);
+};
+
+class ManualExecutor final : public Executor {
+ public:
+  void Post(std::function<void()> task) override { tasks_.push_back(std::move(task)); }
+  bool RunOne();
+
+ private:
+  std::deque<std::function<void()>> tasks_;
+};
+
+// A table and its change log.
+class FakeDatabase final : public Source, public ChangeFeed {
+ public:
+  explicit FakeDatabase(KeyCodec codec) : codec_(std::move(codec)) {}
+
+  // An insert or an update; a delete.
+  void Put(const std::string& key, const std::string& row);
+  void Erase(const std::string& key);
+  // Hands the sink the oldest change that it has not had.
+  bool DeliverOne();
+  // Drops the changes that were not delivered, and tells the sink.
+  void LoseChanges();
+
+  const KeyCodec& codec() const override { return codec_; }
+  const std::string& schema() const override { return schema_; }
+  Result<ReadResult> Read(std::span<const Key> keys) override;
+  Result<uint64_t> CountRows() override { return rows_.size(); }
+  Result<uint64_t> Scan(const KeyVisitor& visit) override;
+  Result<std::shared_ptr<Source>> Follow(const TableSpec& spec, ChangeSink& sink) override;
+  Status CatchUp(Duration timeout) override;
+
+  bool reads_fail = false;
+  bool scans_fail = false;
+  bool feed_down = false;
+  bool fence_skips_the_feed = false;  // A broken product, to show that tests can fail.
+  std::vector<std::string> unsettled;
+  std::function<void()> meanwhile = [] {};  // Runs between scanned keys, and inside a fence.
+  // The database's own =, as a normal form. By default it is the codec's id.
+  std::function<std::string(const std::string&)> identity;
+  std::vector<size_t> reads;  // The keys in each statement.
+
+ private:
+  Key KeyOf(const std::string& text) const;
+  std::string IdentityOf(const std::string& text) const;
+
+  const KeyCodec codec_;
+  const std::string schema_ = "fake";
+  std::map<std::string, std::pair<Key, std::string>> rows_;
+  std::deque<Change> log_;
+  ChangeSink* sink_ = nullptr;
+};
+
+struct World {
+  explicit World(GuardOptions options = {}, const BudgetOptions& budget_options = {},
+                 KeyCodec codec = KeyCodec(KeyType::kInteger));
+
+  // Starts a lookup. Its answers stay pending until the world moves.
+  std::shared_ptr<Lookup> Ask(const std::vector<std::string>& keys,
+                              Lookup::Kind kind = Lookup::Kind::kRows);
+  // Sends the next batch's read, and holds its result.
+  std::optional<FinishedRead> StartRead();
+  void RunTasks();
+  // Runs reads, fences and tasks until the lookup is answered.
+  void Finish(const Lookup& lookup);
+  Answer Get(const std::string& key, Lookup::Kind kind = Lookup::Kind::kRows);
+  // A key that is absent and that the filter lets through.
+  std::string FalsePositive();
+
+  ManualClock clock;
+  FakeDatabase db;
+  FeedFence fence{db, {}, clock};
+  NoFence no_fence;
+  CacheMemory memory{SieveCache(1 << 20), SieveCache(1 << 20)};
+  Budget budget;
+  std::shared_ptr<Guard> guard;
+  Rebuilder rebuilder;
+  ManualExecutor executor;
+};
+
+bool Finished(const Lookup& lookup);
+
+// "found ROW by STEP", "absent by STEP" and so on.
+std::string Describe(const Answer& answer);
+
+}  // namespace keysieve
