@@ -1,0 +1,158 @@
+// The blocked filter beside Boost.Bloom's fastest layouts, each sized for 1% false positives.
+// Both sides get huge pages, the same keys and batches of 1,024. They take turns, round after
+// round, so that a noisy neighbour slows all of them alike.
+
+#include <algorithm>
+#include <boost/bloom.hpp>
+#include <cstdio>
+#include <functional>
+#include <map>
+#include <random>
+#include <vector>
+
+#include "base/clock.h"
+#include "filter/filter.h"
+#include "filter/pages.h"
+
+namespace keysieve {
+namespace {
+
+constexpr double kRate = 0.01;
+constexpr size_t kBatch = 1024;
+constexpr size_t kProbes = 1 << 22;
+constexpr int kRounds = 31;
+
+template <typename T>
+struct HugePageAllocator {
+  using value_type = T;
+  // NOLINTBEGIN(readability-identifier-naming): the standard names these.
+  T* allocate(size_t count) {
+    Pages pages = std::move(*Pages::Allocate(count * sizeof(T)));
+    auto* start = reinterpret_cast<T*>(pages.words());
+    Live().emplace(start, std::move(pages));
+    return start;
+  }
+  void deallocate(T* start, size_t /*count*/) { Live().erase(start); }
+  // NOLINTEND(readability-identifier-naming)
+  bool operator==(const HugePageAllocator&) const = default;
+
+  static std::map<T*, Pages>& Live() {
+    static std::map<T*, Pages> live;
+    return live;
+  }
+};
+
+template <typename Layout>
+class BoostBloom {
+ public:
+  explicit BoostBloom(size_t keys) : filter_(keys, kRate) {}
+  void Add(std::span<const uint64_t> keys) { filter_.insert(keys.begin(), keys.end()); }
+  void Probe(std::span<const uint64_t> keys, uint8_t* answers) const {
+    filter_.may_contain(keys.begin(), keys.end(),
+                        [&answers](uint64_t, bool answer) { *answers++ = answer ? 1 : 0; });
+  }
+  size_t bits() const { return filter_.capacity(); }
+
+ private:
+  boost::bloom::filter<uint64_t, 1, Layout, 0, boost::hash<uint64_t>,
+                       HugePageAllocator<unsigned char>>
+      filter_;
+};
+
+class Blocked {
+ public:
+  Blocked(size_t keys, CpuPath path)
+      : filter_(
+            std::move(*Filter::Create(*PlanFilter(FilterKind::kBlocked, keys, kRate), 1, path))) {}
+  void Add(std::span<const uint64_t> keys) { filter_->Add(keys); }
+  void Probe(std::span<const uint64_t> keys, uint8_t* answers) const {
+    filter_->MayContain(keys, answers);
+  }
+  size_t bits() const { return filter_->shape().bits; }
+
+ private:
+  std::unique_ptr<Filter> filter_;
+};
+
+std::vector<uint64_t> RandomKeys(size_t count, uint64_t seed) {
+  std::vector<uint64_t> keys(count);
+  std::ranges::generate(keys, std::mt19937_64(seed));
+  return keys;
+}
+
+struct Entrant {
+  std::string name;
+  size_t bits;
+  std::function<void(std::span<const uint64_t>, uint8_t*)> probe;
+  std::vector<double> nanoseconds;  // A key, in each round.
+  size_t false_positives = 0;
+};
+
+template <typename Subject, typename... Args>
+Entrant Enter(const char* name, std::span<const uint64_t> keys, Args... args) {
+  const auto filter = std::make_shared<Subject>(keys.size(), args...);
+  filter->Add(keys);
+  return {name, filter->bits(), [filter](std::span<const uint64_t> batch, uint8_t* answers) {
+            filter->Probe(batch, answers);
+          }};
+}
+
+double Median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
+void Compare(size_t count) {
+  namespace bloom = boost::bloom;
+  const std::vector<uint64_t> keys = RandomKeys(count, 1);
+  std::vector<Entrant> entrants = {
+      Enter<BoostBloom<bloom::fast_multiblock32<8>>>("Boost fast_multiblock32<8>", keys),
+      Enter<BoostBloom<bloom::fast_multiblock64<8>>>("Boost fast_multiblock64<8>", keys),
+      Enter<BoostBloom<bloom::block<uint64_t, 5>>>("Boost block<uint64_t, 5>", keys)};
+  const size_t peers = entrants.size();
+  for (const auto& [path, name] :
+       {std::pair(CpuPath::kAvx512, "keysieve AVX-512"), std::pair(CpuPath::kAvx2, "keysieve AVX2"),
+        std::pair(CpuPath::kPortable, "keysieve portable")}) {
+    if (path <= BestCpuPath()) entrants.push_back(Enter<Blocked>(name, keys, path));
+  }
+
+  std::vector<uint64_t> batch(kBatch);
+  std::vector<uint8_t> answers(kBatch);
+  for (int round = 0; round < kRounds; ++round) {
+    for (Entrant& entrant : entrants) {
+      // Keys arrive in the CPU's cache, as those of a request do. Making them is not timed.
+      std::mt19937_64 random(2 + round);
+      Duration took{0};
+      for (size_t done = 0; done < kProbes; done += kBatch) {
+        std::ranges::generate(batch, std::ref(random));
+        const TimePoint start = SystemClock().Now();
+        entrant.probe(batch, answers.data());
+        took += SystemClock().Now() - start;
+        entrant.false_positives += std::ranges::count(answers, 1);
+      }
+      entrant.nanoseconds.push_back(Seconds(took) * 1e9 / kProbes);
+    }
+  }
+
+  double best_peer = Median(entrants[0].nanoseconds);
+  for (size_t i = 1; i < peers; ++i)
+    best_peer = std::min(best_peer, Median(entrants[i].nanoseconds));
+  std::printf("\nBatch lookup in %zu keys; the median of %d rounds\n", count, kRounds);
+  std::printf("%-28s %10s %16s %8s %20s\n", "", "bits a key", "false positives", "ns a key",
+              "times Boost's best");
+  for (const Entrant& entrant : entrants) {
+    const double time = Median(entrant.nanoseconds);
+    std::printf("%-28s %10.2f %15.3f%% %8.2f %20.2f\n", entrant.name.c_str(),
+                static_cast<double>(entrant.bits) / static_cast<double>(count),
+                100.0 * static_cast<double>(entrant.false_positives) / kProbes / kRounds, time,
+                best_peer / time);
+  }
+}
+
+}  // namespace
+}  // namespace keysieve
+
+int main() {
+  keysieve::Compare(500'000);
+  keysieve::Compare(100'000'000);
+}

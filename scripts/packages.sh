@@ -1,0 +1,72 @@
+# shellcheck shell=bash
+# The Debian packages that each job needs, and how to install them. The other scripts source this.
+
+# Debian 12's default Boost is too old; newer systems have no packages under these names.
+boost_packages() {
+  if grep -qx 'VERSION_CODENAME=bookworm' /etc/os-release; then
+    echo libboost1.81-dev libboost-json1.81-dev libboost-url1.81-dev
+  else
+    echo libboost-dev libboost-json-dev libboost-url-dev
+  fi
+}
+
+build_packages() {
+  boost_packages
+  echo g++ cmake ninja-build ccache pkgconf libcli11-dev libspdlog-dev libsqlite3-dev libssl-dev \
+    libtomlplusplus-dev libxxhash-dev prometheus-cpp-dev
+}
+
+test_packages() {
+  build_packages
+  echo libgmock-dev libgtest-dev librapidcheck-dev python3 python3-pytest python3-pytest-xdist
+}
+
+lint_packages() {
+  test_packages
+  echo clang-format-19 clang-tidy-19 flake8 git mypy shellcheck
+}
+
+bench_packages() {
+  build_packages
+  echo nginx-light python3 wrk
+}
+
+# install_packages LIST: installs those that the function LIST names and the system lacks.
+install_packages() {
+  local package missing=() sudo=()
+  if ! command -v apt-get >/dev/null; then
+    echo "There is no apt-get here. Make sure that you have the equivalents of: $("$1" | xargs)" >&2
+    return
+  fi
+  for package in $("$1"); do
+    if [[ $(dpkg-query -W -f '<${db:Status-Status}>' "$package" 2>/dev/null) != *'<installed>'* ]]; then
+      missing+=("$package")
+    fi
+  done
+  ((${#missing[@]} > 0)) || return 0
+  echo "Installing: ${missing[*]}" >&2
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" apt-get update -qq >&2
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# conda_prefix NAME PACKAGE...: installs conda-forge packages once, and prints their prefix.
+conda_prefix() {
+  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/keysieve/$1
+  shift
+  if [[ ! -f $prefix/.complete ]]; then
+    if ! command -v micromamba >/dev/null; then
+      echo "micromamba is needed to install $*" >&2
+      return 1
+    fi
+    echo "Installing from conda-forge: $*" >&2
+    rm -rf "$prefix"
+    micromamba create -y -q -p "$prefix" -c conda-forge "$@" >&2 || return 1
+    touch "$prefix/.complete"
+  fi
+  echo "$prefix"
+}
+
+# A Boost that has Boost.Bloom, the filter benchmark's peer.
+bloom_prefix() { conda_prefix boost libboost-headers=1.91; }
