@@ -13,22 +13,23 @@ boost_packages() {
 build_packages() {
   boost_packages
   echo g++ cmake ninja-build ccache pkgconf libcli11-dev libspdlog-dev libsqlite3-dev libssl-dev \
-    libtomlplusplus-dev libxxhash-dev prometheus-cpp-dev
+    libmariadb-dev libtomlplusplus-dev libxxhash-dev libzstd-dev prometheus-cpp-dev zlib1g-dev
 }
 
 test_packages() {
   build_packages
-  echo libgmock-dev libgtest-dev librapidcheck-dev python3 python3-pytest python3-pytest-xdist
+  echo libgmock-dev libgtest-dev librapidcheck-dev python3 python3-pytest python3-pytest-xdist \
+    mariadb-server openssl python3-pymysql
 }
 
 lint_packages() {
   test_packages
-  echo clang-format-19 clang-tidy-19 flake8 git mypy shellcheck
+  echo clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev flake8 git mypy shellcheck
 }
 
 bench_packages() {
   build_packages
-  echo nginx-light python3 wrk
+  echo mariadb-server nginx-light python3 wrk
 }
 
 # install_packages LIST: installs those that the function LIST names and the system lacks.
@@ -70,3 +71,6 @@ conda_prefix() {
 
 # A Boost that has Boost.Bloom, the filter benchmark's peer.
 bloom_prefix() { conda_prefix boost libboost-headers=1.91; }
+
+# Debian has no MySQL.
+mysql_prefix() { conda_prefix mysql mysql-server=8.4 mysql-client=8.4; }

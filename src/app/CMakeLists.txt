@@ -1,8 +1,8 @@
 keysieve_library(app
-  SOURCES config.cc config_section.cc daemon.cc demo.cc demo_table.cc engine.cc http_client.cc
-          progress_bar.cc serve.cc units.cc
-  PUBLIC keysieve_server keysieve_sync keysieve_sqlite
-  PRIVATE Boost::json tomlplusplus::tomlplusplus)
+  SOURCES admin.cc config.cc config_section.cc daemon.cc database_url.cc demo.cc demo_table.cc
+          doctor.cc engine.cc http_client.cc init.cc progress_bar.cc serve.cc units.cc
+  PUBLIC keysieve_server keysieve_sync keysieve_mysql keysieve_sqlite
+  PRIVATE Boost::json Boost::url tomlplusplus::tomlplusplus)
 
 add_executable(keysieve main.cc)
 keysieve_configure(keysieve)

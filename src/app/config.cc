@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "app/config_section.h"
+#include "app/database_url.h"
 #include "app/units.h"
 #include "base/text.h"
 
@@ -37,16 +38,24 @@ Result<std::optional<std::chrono::minutes>> ParseRebuildAt(const std::string& te
 
 void ReadDatabase(ConfigSection section, const std::filesystem::path& folder,
                   DatabaseConfig& database) {
-  section.Require("url", "sqlite:shop.db");
-  section.Read("url", database.sqlite_path, [&](std::string_view url) -> Result<std::string> {
-    if (!url.starts_with("sqlite:") || url == "sqlite:") return Error{"expected sqlite:PATH"};
-    url.remove_prefix(url.starts_with("sqlite://") ? 9 : 7);
-    return (folder / url).string();
+  section.Require("url", "mysql://USER@HOST:3306/DATABASE");
+  Endpoint& endpoint = database.endpoint;
+  section.Read("url", endpoint,
+               [&](std::string_view url) { return ParseDatabaseUrl(url, folder); });
+  section.Read("password", endpoint.password);
+  section.Read("tls_ca", endpoint.tls_ca, [&](const std::string& path) -> Result<std::string> {
+    if (!std::ifstream(folder / path)) return Error{Cat("cannot read ", (folder / path).string())};
+    return (folder / path).string();
   });
+  endpoint.tls = !endpoint.tls_ca.empty();
+  section.Read("tls", endpoint.tls);
+  if (!endpoint.tls && !endpoint.tls_ca.empty())
+    section.Reject("tls", "is false, but tls_ca is set");
+  section.Read("allow_replica", endpoint.allow_replica);
   section.Choose("feed", database.follow_log, {{"log", true}, {"none", false}});
   section.Read("connections", database.connections, 1, 1024);
   section.Read("max_reads_per_second", database.max_reads_per_second, 1, 1'000'000'000);
-  section.Read("timeout", database.timeout, DurationBetween("10ms", "10m"));
+  section.Read("timeout", endpoint.timeout, DurationBetween("10ms", "10m"));
   section.Read("fence_interval", database.fence_interval, DurationBetween("0s", "1s"));
 }
 
@@ -93,14 +102,27 @@ GuardOptions ReadGuard(ConfigSection section, const std::string& name, bool foll
   return guard;
 }
 
-// Such a name needs no escaping in a path, in JSON or in a metric's label.
 bool IsGuardName(std::string_view name) {
-  return !name.empty() && name.size() <= 64 && std::ranges::all_of(name, [](unsigned char c) {
-    return std::isalnum(c) != 0 || c == '_' || c == '-';
-  });
+  return !name.empty() && name.size() <= kMaxGuardName &&
+         std::ranges::all_of(name, IsGuardNameCharacter);
+}
+
+Result<std::string> ReadFile(const std::filesystem::path& file) {
+  constexpr std::streamsize kMaxBytes = 1 << 20;
+  std::string text(kMaxBytes + 1, '\0');
+  std::ifstream stream(file, std::ios::binary);
+  stream.read(text.data(), kMaxBytes + 1);
+  if (stream.gcount() > kMaxBytes) {
+    return Error{Cat(file.string(), " is over the limit of 1 MiB for a config")};
+  }
+  if (!stream.eof()) return Error{Cat("cannot read ", file.string(), ": ", ErrnoText(errno))};
+  text.resize(stream.gcount());
+  return text;
 }
 
 }  // namespace
+
+bool IsGuardNameCharacter(unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; }
 
 Result<Config> ParseConfig(std::string_view text, const std::filesystem::path& file) {
   KS_ASSIGN(ConfigSection root, ConfigSection::Parse(text, file.string()));
@@ -116,8 +138,6 @@ Result<Config> ParseConfig(std::string_view text, const std::filesystem::path& f
   for (const std::string& name : guards.Keys()) {
     if (!IsGuardName(name))
       guards.Reject(name, "a guard's name is up to 64 letters, digits, _ and -");
-    if (name == "table" || name == "key")
-      guards.Reject(name, "start each guard with [guards.NAME]");
     config.guards.push_back(ReadGuard(guards.Child(name), name, config.database.follow_log));
   }
   if (config.guards.empty()) root.Reject("guards", "add a [guards.NAME] with a table and a key");
@@ -126,16 +146,24 @@ Result<Config> ParseConfig(std::string_view text, const std::filesystem::path& f
 }
 
 Result<Config> LoadConfig(const std::filesystem::path& file) {
-  constexpr std::streamsize kMaxBytes = 1 << 20;
-  std::string text(kMaxBytes + 1, '\0');
-  std::ifstream stream(file, std::ios::binary);
-  stream.read(text.data(), kMaxBytes + 1);
-  if (stream.gcount() > kMaxBytes) {
-    return Error{Cat(file.string(), " is over the limit of 1 MiB for a config")};
-  }
-  if (!stream.eof()) return Error{Cat("cannot read ", file.string(), ": ", ErrnoText(errno))};
-  text.resize(stream.gcount());
+  KS_ASSIGN(const std::string text, ReadFile(file));
   return ParseConfig(text, file);
+}
+
+Result<ListenConfig> LoadListenConfig(const std::filesystem::path& file) {
+  KS_ASSIGN(const std::string text, ReadFile(file));
+  KS_ASSIGN(ConfigSection root, ConfigSection::Parse(text, file.string()));
+  ListenConfig listen;
+  ReadListen(root.Child("listen"), listen);
+  root.IgnoreOtherKeys();
+  KS_TRY(root.Finish());
+  return listen;
+}
+
+std::vector<TableSpec> Config::Tables() const {
+  std::vector<TableSpec> tables(guards.size());
+  std::ranges::transform(guards, tables.begin(), &GuardOptions::table);
+  return tables;
 }
 
 }  // namespace keysieve

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "db/endpoint.h"
 #include "guard/options.h"
 #include "net/address.h"
 #include "net/server.h"
@@ -11,12 +12,18 @@
 
 namespace keysieve {
 
+inline constexpr std::string_view kNoFeedWarning =
+    "feed = \"none\": a new row is denied until it is announced or the filter is rebuilt";
+
+// A guard's name needs no escaping in a path, in JSON or in a metric's label.
+inline constexpr size_t kMaxGuardName = 64;
+bool IsGuardNameCharacter(unsigned char c);
+
 struct DatabaseConfig {
-  std::string sqlite_path;
+  Endpoint endpoint;
   bool follow_log = true;
   int connections = 8;
   int max_reads_per_second = 5000;
-  Duration timeout = std::chrono::seconds(2);
   Duration fence_interval = std::chrono::milliseconds(1);
 };
 
@@ -36,9 +43,13 @@ struct Config {
   ListenConfig listen;
   CacheConfig cache;
   std::vector<GuardOptions> guards;
+
+  std::vector<TableSpec> Tables() const;
 };
 
 Result<Config> LoadConfig(const std::filesystem::path& file);
+// Reads [listen] alone, so that a client of the daemon needs none of the database's secrets.
+Result<ListenConfig> LoadListenConfig(const std::filesystem::path& file);
 // `file` is named in errors, and relative paths start from its folder.
 Result<Config> ParseConfig(std::string_view text, const std::filesystem::path& file);
 

@@ -109,7 +109,8 @@ ConfigSection ConfigSection::Child(const std::string& key) {
   const toml::node* node = table_->Take(key);
   const toml::table* values = node == nullptr ? nullptr : node->as_table();
   if (node != nullptr && values == nullptr) {
-    Reject(key, Cat("expected a section, written [", table_->PathOf(key), "]"));
+    Reject(key, Cat("expected a section such as [",
+                    table_->name.empty() ? key : table_->name + ".NAME", "], not a value"));
   }
   return {document_, document_->tables.emplace_back(Table{values, table_->PathOf(key)})};
 }
@@ -170,6 +171,10 @@ void ConfigSection::Read(const std::string& key, int& target, int lowest, int hi
         key, Cat("expected a whole number from ", lowest, " to ", highest, ", without quotes"));
   }
   target = static_cast<int>(*value);
+}
+
+void ConfigSection::IgnoreOtherKeys() {
+  for (const std::string& key : Keys()) table_->Take(key);
 }
 
 void ConfigSection::Require(const std::string& key, const std::string& example) {

@@ -57,6 +57,7 @@ class ConfigSection {
     });
   }
 
+  void IgnoreOtherKeys();
   void Require(const std::string& key, const std::string& example);
   void Reject(const std::string& key, const std::string& problem);
 

@@ -18,7 +18,7 @@ class Daemon {
 
  private:
   explicit Daemon(const Config& config)
-      : grace_(3 * config.database.timeout), server_(config.listen.server) {}
+      : grace_(3 * config.database.endpoint.timeout), server_(config.listen.server) {}
 
   const Duration grace_;
   Server server_;  // Outlives the engine, whose threads post to its loops.

@@ -170,7 +170,7 @@ Status RunDemo() {
   StopSignals stop;
   std::cerr << "Making " << FormatCount(kRows) << " coupons in a temporary SQLite file\n";
   KS_ASSIGN(const auto table, DemoTable::Create(kRows));
-  Config config{.database = {.sqlite_path = table->path()},
+  Config config{.database = {.endpoint = {.name = table->path()}},
                 .guards = {{.name = "coupon", .table = {"coupons", "id", {"*"}}}}};
   config.listen.http.port = 0;
   KS_ASSIGN(const auto daemon, Daemon::Start(config));

@@ -1,15 +1,15 @@
 #include "app/engine.h"
 
+#include "app/database_url.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "db/sqlite/sqlite.h"
 
 namespace keysieve {
 namespace {
 
 FenceOptions FenceOptionsFor(const Config& config) {
   FenceOptions options{.interval = config.database.fence_interval,
-                       .timeout = config.database.timeout / 4};
+                       .timeout = config.database.endpoint.timeout / 4};
   for (const GuardOptions& guard : config.guards) {
     if (guard.consistency != Consistency::kBounded) continue;
     options.heartbeat = std::min(options.heartbeat, guard.max_staleness / 3);
@@ -23,31 +23,30 @@ Engine::Engine(const Config& config)
     : memory_{SieveCache(config.cache.row_bytes), SieveCache(config.cache.null_bytes)},
       budget_({.connections = config.database.connections,
                .reads_per_second = static_cast<double>(config.database.max_reads_per_second),
-               .max_wait = config.database.timeout / 2},
+               .max_wait = config.database.endpoint.timeout / 2},
               SystemClock()),
       readers_(budget_, SystemClock()) {}
 
 Result<std::unique_ptr<Engine>> Engine::Start(const Config& config) {
   std::unique_ptr<Engine> engine(new Engine(config));
-  engine->database_ = sqlite::NewDatabase(config.database.sqlite_path, config.database.timeout);
-  const auto about = [](const GuardOptions& guard, const Error& error) {
-    return Error{Cat("guard ", guard.name, ": ", error.message)};
-  };
-  // All are checked first, so that a start which fails leaves nothing behind in the database.
-  for (const GuardOptions& guard : config.guards) {
-    const auto source = engine->database_->Open(guard.table);
-    if (!source.ok()) return about(guard, source.error());
+  engine->database_ = NewDatabase(config.database.endpoint);
+  // All is checked first, so that a start which fails leaves nothing behind in the database.
+  const Findings findings = engine->database_->Check(config.Tables(), config.database.follow_log);
+  if (!findings.blockers.empty()) {
+    const size_t others = findings.blockers.size() - 1;
+    return Error{Cat(findings.blockers[0],
+                     others == 0 ? "" : Cat(" (keysieve doctor shows ", others, " more)"))};
   }
+  for (const std::string& warning : findings.warnings) LogWarning(warning);
 
   FeedFence* fence = nullptr;
   if (config.database.follow_log) {
-    KS_ASSIGN(engine->feed_, engine->database_->OpenFeed());
+    engine->feed_ = engine->database_->OpenFeed();
     auto made = std::make_unique<FeedFence>(*engine->feed_, FenceOptionsFor(config), SystemClock());
     fence = made.get();
     engine->fence_ = std::move(made);
   } else {
-    LogWarning(
-        "feed = \"none\": a new row is denied until it is announced or the filter is rebuilt");
+    LogWarning(kNoFeedWarning);
     engine->feed_ = NewSilentFeed(*engine->database_);
     engine->fence_ = std::make_unique<NoFence>();
   }
@@ -55,7 +54,7 @@ Result<std::unique_ptr<Engine>> Engine::Start(const Config& config) {
     const auto& guard = engine->guards_[options.name] =
         std::make_shared<Guard>(options, engine->context());
     const Status attached = engine->rebuilders_.emplace_back(*guard, *engine->feed_).Attach();
-    if (!attached.ok()) return about(options, attached.error());
+    if (!attached.ok()) return Error{Cat("guard ", options.name, ": ", attached.error().message)};
   }
 
   const auto run = [&engine](auto& part) {

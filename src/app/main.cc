@@ -1,7 +1,10 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "app/admin.h"
 #include "app/demo.h"
+#include "app/doctor.h"
+#include "app/init.h"
 #include "app/serve.h"
 #include "base/text.h"
 
@@ -24,11 +27,39 @@ int Main(int argc, char** argv) {
   };
 
   std::string config;
+  const auto add_config = [&config](CLI::App* to) {
+    return to->add_option("-c,--config", config, "The config file")->type_name("FILE");
+  };
   command("demo", "Attack a temporary SQLite table and count the wrong answers", RunDemo);
-  command("serve", "Run the daemon", [&] { return Serve(config); })
-      ->add_option("-c,--config", config, "The config file")
-      ->type_name("FILE")
+
+  InitOptions init;
+  CLI::App* init_command =
+      command("init", "Print a config for a table", [&] { return Init(init); });
+  init_command
+      ->add_option(
+          "URL", init.url,
+          "mysql://USER@HOST:PORT/DATABASE or sqlite:PATH. The password may be in DB_PASSWORD")
       ->required();
+  init_command->add_option("TABLE", init.table, "The table to guard")->required();
+  init_command->add_option("--key", init.key, "The key column, if not the primary key")
+      ->type_name("COLUMN");
+  init_command->add_flag("--tls", init.tls, "Connect by TLS, and verify the server's certificate");
+  init_command->add_option("--tls-ca", init.tls_ca, "The same, with this authority")
+      ->type_name("FILE")
+      ->check(CLI::ExistingFile);
+
+  add_config(command("doctor", "Check the database's settings, grants and tables", [&] {
+    return Doctor(config);
+  }))->required();
+  add_config(command("serve", "Run the daemon", [&] { return Serve(config); }))->required();
+  add_config(
+      command("status", "Show a running daemon's guards", [&] { return ShowStatus(config); }));
+
+  std::string guard;
+  CLI::App* rebuild = command("rebuild", "Have a running daemon rebuild a guard's filter",
+                              [&] { return Rebuild(config, guard); });
+  rebuild->add_option("GUARD", guard, "The guard's name")->required();
+  add_config(rebuild);
 
   try {
     app.parse(argc, argv);

@@ -3,4 +3,5 @@ keysieve_library(db
   PUBLIC keysieve_guard
   PRIVATE Boost::json OpenSSL::Crypto)
 
+add_subdirectory(mysql)
 add_subdirectory(sqlite)

@@ -37,6 +37,14 @@ Result<size_t> FindColumn(std::span<const std::string> names, const std::string&
                    Join(names, ", "))};
 }
 
+Error NoUniqueIndex(const std::string& table, const std::string& column,
+                    const std::string& quoted_table, char quote) {
+  return Error{Cat("column ", table, ".", column,
+                   " has no unique index of its own; make one with: CREATE UNIQUE INDEX ",
+                   Quote(Cat(table, "_", column, "_key"), quote), " ON ", quoted_table, " (",
+                   Quote(column, quote), ");")};
+}
+
 Result<std::vector<size_t>> ServedColumns(std::span<const std::string> names,
                                           const TableSpec& spec) {
   std::vector<size_t> served;

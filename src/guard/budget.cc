@@ -77,9 +77,12 @@ Flights Budget::Take(const std::stop_token& stop) {
   return {};
 }
 
-void Budget::Release() {
+void Budget::Release(int statements) {
   const std::lock_guard lock(mutex_);
   --reading_;
+  if (statements <= 1) return;
+  tokens_ -= statements - 1;
+  statements_.Add(statements - 1);
 }
 
 size_t Budget::queued() const {

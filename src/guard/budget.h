@@ -28,11 +28,11 @@ class Budget {
   void Submit(Flights flights);
 
   // Flights of one source, for one statement; empty if none may go now. The caller lands them,
-  // then calls Release().
+  // then calls Release() with the number of statements that they took.
   Flights TryTake();
   // The same, but waits. Empty only once a stop is requested.
   Flights Take(const std::stop_token& stop);
-  void Release();
+  void Release(int statements);
 
   const BudgetOptions& options() const { return options_; }
   uint64_t statements() const { return statements_.Sum(); }

@@ -56,7 +56,7 @@ Caches::Boarding Caches::Board(const Key& key, const std::shared_ptr<Source>& so
                                                 .started = now,
                                                 .alone = !key.exact});
   flight->waiters.push_back(std::move(waiter));
-  flights_->by_id.emplace(flight->key.id, flight.get());
+  if (!key.overlong) flights_->by_id.emplace(flight->key.id, flight.get());
   return {.started = std::move(flight)};
 }
 

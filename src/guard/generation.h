@@ -30,6 +30,7 @@ class Generation {
   uint64_t capacity() const { return capacity_; }
   // Keys in the filter, deleted ones included. Changes during the scan may be counted twice.
   uint64_t load() const { return scanned_ + new_in_filter_; }
+  uint64_t scanned() const { return scanned_; }
   uint64_t deleted() const { return deleted_; }
   uint64_t rows() const;
 

@@ -3,6 +3,8 @@
 namespace keysieve {
 
 GuardStatus Guard::status() const {
+  // The report first: once it shows a build as over, the view has that build's result.
+  const std::lock_guard lock(report_mutex_);
   const auto view = trust_.view();
   GuardStatus status{.reason = view->loss, .generation = view->builds};
   if (!status.reason) status.reason = context_.fence.fault();
@@ -21,8 +23,8 @@ GuardStatus Guard::status() const {
       status.filter_bypass = "a stored key has characters whose collation cannot be reproduced";
     }
   }
-  const std::lock_guard lock(report_mutex_);
   status.rebuild = report_;
+  status.rebuild.running |= rebuild_requested_;
   return status;
 }
 
@@ -34,6 +36,17 @@ Status Guard::Announce(std::span<const std::string_view> keys) {
     trust_.Apply(changes);
   }
   return {};
+}
+
+void Guard::RequestRebuild() {
+  const std::lock_guard lock(report_mutex_);
+  rebuild_requested_ = true;
+}
+
+bool Guard::TakeRebuildRequest() {
+  const std::lock_guard lock(report_mutex_);
+  report_.running |= rebuild_requested_;
+  return std::exchange(rebuild_requested_, false);
 }
 
 void Guard::ReportRebuild(const RebuildReport& report) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <mutex>
 
 #include "base/counter.h"
@@ -17,7 +16,7 @@ inline constexpr std::array<std::string_view, 3> kTrustStateNames = {"loading", 
 
 // The rebuilder's side of a guard, as operators see it.
 struct RebuildReport {
-  bool running = false;
+  bool running = false;  // Or asked for.
   uint64_t scanned = 0;
   uint64_t expected = 0;
   uint64_t failures = 0;
@@ -60,8 +59,8 @@ class Guard {
   // Treats the keys as just inserted or updated. Does nothing if one is malformed.
   Status Announce(std::span<const std::string_view> keys);
 
-  void RequestRebuild() { rebuild_requested_ = true; }
-  bool TakeRebuildRequest() { return rebuild_requested_.exchange(false); }
+  void RequestRebuild();
+  bool TakeRebuildRequest();
   void ReportRebuild(const RebuildReport& report);
 
   // Keys answered so far.
@@ -73,11 +72,11 @@ class Guard {
   const GuardOptions options_;
   const GuardContext context_;
   Trust trust_;
-  std::atomic<bool> rebuild_requested_{false};
   std::array<std::array<Counter, kOutcomeNames.size()>, kStepNames.size()> answers_;
 
-  mutable std::mutex report_mutex_;
-  RebuildReport report_;  // Guarded by report_mutex_.
+  mutable std::mutex report_mutex_;  // Guards the next two.
+  RebuildReport report_;
+  bool rebuild_requested_ = false;
 };
 
 }  // namespace keysieve

@@ -1,6 +1,6 @@
 #include "guard/key.h"
 
-#include <array>
+#include <algorithm>
 #include <boost/endian/conversion.hpp>
 #include <limits>
 
@@ -9,7 +9,6 @@
 namespace keysieve {
 namespace {
 
-constexpr size_t kUuidBytes = 16;
 constexpr uint64_t kMaxSigned = std::numeric_limits<int64_t>::max();
 
 // An integer that fits int64_t has its eight bytes as its id. Any other has its shortest decimal
@@ -53,18 +52,23 @@ Status KeyCodec::Parse(std::string_view text, Key& key) const {
   if (type_ == KeyType::kText) {
     if (!IsUtf8(text)) return Error{"malformed key: it is not UTF-8 text"};
     key = FromStored(text);
+    const auto starts_character = [](char c) { return (c & 0xc0) != 0x80; };
+    key.overlong =
+        static_cast<size_t>(std::ranges::count_if(text, starts_character)) > max_characters_;
     return {};
   }
   if (type_ == KeyType::kInteger) {
     if (!ParseInteger(text, key.id)) return Error{"malformed key: expected an integer"};
   } else {
     const bool uuid = type_ == KeyType::kUuid;
-    auto bytes = uuid ? ParseUuid(text) : FromHex(text);
+    // Applications keep UUIDs in binary columns too.
+    auto bytes = uuid || text.find('-') != std::string::npos ? ParseUuid(text) : FromHex(text);
     if (!bytes) return Error{Cat("malformed key: expected ", uuid ? "a UUID" : "bytes in hex")};
     key.id = std::move(*bytes);
   }
   key.spelling = text;
   key.exact = true;
+  key.overlong = false;
   return {};
 }
 
@@ -95,10 +99,9 @@ std::optional<int64_t> KeyCodec::ToSigned(const Key& key) {
   return boost::endian::load_little_s64(reinterpret_cast<const unsigned char*>(key.id.data()));
 }
 
-std::optional<uint64_t> KeyCodec::ToUnsigned(const Key& key) {
+std::string KeyCodec::ToDecimal(const Key& key) {
   const auto small = ToSigned(key);
-  if (!small) return ParseNumber<uint64_t>(key.id);
-  return *small < 0 ? std::nullopt : std::optional<uint64_t>(*small);
+  return small ? std::to_string(*small) : key.id;
 }
 
 }  // namespace keysieve

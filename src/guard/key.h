@@ -12,6 +12,7 @@
 namespace keysieve {
 
 inline constexpr size_t kMaxKeyBytes = 4096;
+inline constexpr size_t kUuidBytes = 16;
 inline constexpr size_t kMaxKeysPerRequest = 10'000;
 
 struct Key {
@@ -22,6 +23,9 @@ struct Key {
   // False when the database may take this key for one with another id. Such a key is never
   // rejected without a read, and once a table holds one, no key is.
   bool exact = true;
+  // Longer than its column. It can still equal a stored key, but an index may cut it short and miss
+  // that, so what the database says of it is not applied to other spellings.
+  bool overlong = false;
 };
 
 enum class KeyType { kInteger, kText, kUuid, kBinary };
@@ -33,8 +37,8 @@ class KeyCodec {
   using Collation = std::function<bool(std::string_view text, std::string& id)>;
 
   // A text column without a collation compares bytes.
-  explicit KeyCodec(KeyType type, Collation collation = nullptr)
-      : type_(type), collation_(std::move(collation)) {}
+  explicit KeyCodec(KeyType type, Collation collation = nullptr, size_t max_characters = SIZE_MAX)
+      : type_(type), collation_(std::move(collation)), max_characters_(max_characters) {}
 
   // Sets `key` from what a user typed. Fails if that is malformed for the column's type.
   Status Parse(std::string_view text, Key& key) const;
@@ -47,13 +51,14 @@ class KeyCodec {
   static Key FromUnsigned(uint64_t value);
   // The value of an integer key, if it fits.
   static std::optional<int64_t> ToSigned(const Key& key);
-  static std::optional<uint64_t> ToUnsigned(const Key& key);
+  static std::string ToDecimal(const Key& key);
 
   KeyType type() const { return type_; }
 
  private:
   KeyType type_;
   Collation collation_;
+  size_t max_characters_;
 };
 
 }  // namespace keysieve

@@ -41,7 +41,7 @@ FinishedRead ReadBatch(Flights flights, const Clock& clock) {
 }
 
 void LandBatch(FinishedRead read, Budget& budget) {
-  budget.Release();
+  budget.Release(read.result.ok() ? read.result->statements : 1);
   if (!read.result.ok()) {
     const Landing failure{Unavailable(read.result.error()), read.sent};
     for (const auto& flight : read.flights) flight->caches->Land(*flight, failure);

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,7 @@ struct ReadResult {
   // Ids of keys that may have a write which the feed has already reported and this read did not
   // see. Nothing is cached about them.
   std::vector<std::string> unsettled;
+  int statements = 1;  // That it took.
 };
 
 // One table, as its schema stood when it was opened. Thread-safe; its calls block, and fail
@@ -49,11 +51,13 @@ class Source {
   virtual Result<ReadResult> Read(std::span<const Key> keys) = 0;
 
   // Need not be exact.
-  virtual Result<uint64_t> CountRows() = 0;
+  virtual Result<uint64_t> CountRows(const std::stop_token& stop) = 0;
 
   // Visits, at least once, every key that exists or may yet come to exist through a change that
   // the feed reported before the call. Returns the number of rows.
-  virtual Result<uint64_t> Scan(const KeyVisitor& visit) = 0;
+  virtual Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& stop) = 0;
+  // How often a scan visits each key.
+  virtual int scan_passes() const { return 1; }
 };
 
 }  // namespace keysieve

@@ -108,12 +108,18 @@ void Rebuilder::BackOff(Duration took) {
   repair_after_ = now + (was_quiet ? back_off_ : std::max(back_off_, 4 * took));
 }
 
-Result<std::shared_ptr<Generation>> Rebuilder::NewGeneration(Source& source) {
+Result<std::shared_ptr<Generation>> Rebuilder::NewGeneration(Source& source,
+                                                             const std::stop_token& stop) {
   const GuardOptions& options = guard_.options();
   if (!options.filter || !source.bypass_reason().empty()) {
     return std::make_shared<Generation>(nullptr, 0);
   }
-  KS_ASSIGN(report_.expected, source.CountRows());
+  KS_ASSIGN(report_.expected, source.CountRows(stop));
+  // The count may be an estimate. If the last one proved too low, the scan's own is used.
+  if (const auto last = guard_.trust().view()->generation;
+      last && last->scanned() > last->capacity()) {
+    report_.expected = std::max(report_.expected, last->scanned());
+  }
   const uint64_t capacity = std::max(kMinCapacity, report_.expected + report_.expected * 3 / 10);
   KS_ASSIGN(const auto shape, PlanFilter(*options.filter, capacity, options.false_positive_rate));
   // A new seed each time, so that false positives found by an attacker do not last.
@@ -127,20 +133,24 @@ Status Rebuilder::Build(const std::stop_token& stop) {
   Trust& trust = guard_.trust();
   KS_ASSIGN(const uint64_t losses, AttachAndCountLosses());
   const auto source = trust.view()->source;
-  KS_ASSIGN(const auto next, NewGeneration(*source));
+  KS_ASSIGN(const auto next, NewGeneration(*source, stop));
   trust.BeginBuild(next);
   if (next->filter() != nullptr) {
-    const Result<uint64_t> rows = source->Scan([&](std::span<const Key> keys) {
+    uint64_t visited = 0;
+    const auto add = [&](std::span<const Key> keys) {
       next->AddScanned(keys);
-      report_.scanned += keys.size();
+      visited += keys.size();
+      report_.scanned = visited / source->scan_passes();
       guard_.ReportRebuild(report_);
       return !stop.stop_requested() && trust.view()->losses == losses;
-    });
-    if (!rows.ok() || stop.stop_requested()) {
+    };
+    const Result<uint64_t> rows = source->Scan(add, stop);
+    if (rows.ok() && !stop.stop_requested()) {
+      next->FinishScan(*rows);
+    } else if (trust.view()->losses == losses) {
       trust.AbandonBuild();
       return rows.ok() ? Error{"stopped"} : rows.error();
     }
-    next->FinishScan(*rows);
   }
   if (trust.FinishBuild(losses)) return {};
   return Error{Cat("during the scan, ", trust.view()->loss.value_or(""))};

@@ -27,7 +27,7 @@ class Rebuilder {
   Result<uint64_t> AttachAndCountLosses();
   std::optional<std::string> ReasonToBuild();
   Status Build(const std::stop_token& stop);
-  Result<std::shared_ptr<Generation>> NewGeneration(Source& source);
+  Result<std::shared_ptr<Generation>> NewGeneration(Source& source, const std::stop_token& stop);
   void BackOff(Duration took);
 
   Guard& guard_;

@@ -1,9 +1,15 @@
 import contextlib
+import functools
+import os
 
 import pytest
 
 from daemon import Daemon, write_config
-from databases import Sqlite
+from databases import Mysql, Sqlite
+from mysql_server import MysqlServer, initialise, mysqld
+from proxy import Proxy
+
+FLAVOURS = ["mariadb", "mysql"]
 
 
 @pytest.fixture
@@ -12,12 +18,62 @@ def sqlite(tmp_path):
         yield database
 
 
-@pytest.fixture(params=["sqlite-wal", "sqlite-rollback"])
-def db(request, tmp_path):
-    """An empty database of each kind."""
-    journal = {"sqlite-wal": "WAL", "sqlite-rollback": "DELETE"}[request.param]
-    with contextlib.closing(Sqlite(tmp_path / "shop.db", journal)) as database:
+@pytest.fixture(scope="session")
+def start_mysql(tmp_path_factory):
+    """Starts a server of a flavour, with options. The caller closes it."""
+    @functools.cache
+    def template(flavour):
+        return initialise(flavour, tmp_path_factory.mktemp("template") / "data")
+
+    def start(flavour, *options):
+        if flavour == "mysql" and not mysqld():
+            assert not os.environ.get("CI"), "CI needs MySQL"
+            pytest.skip("MySQL is not installed: that needs micromamba")
+        return MysqlServer(flavour, template(flavour), tmp_path_factory.mktemp(flavour) / "data", *options)
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def shared_mysql(start_mysql):
+    """One server of each flavour, for the tests that leave it as it was."""
+    with contextlib.ExitStack() as stack:
+        yield functools.cache(lambda flavour: stack.enter_context(contextlib.closing(start_mysql(flavour))))
+
+
+@pytest.fixture(params=FLAVOURS)
+def flavour(request):
+    return request.param
+
+
+@pytest.fixture
+def mysql(flavour, shared_mysql):
+    with contextlib.closing(Mysql(shared_mysql(flavour))) as database:
         yield database
+
+
+@pytest.fixture
+def own_mysql(flavour, start_mysql):
+    """Starts a server that the test may reconfigure or kill."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *options: Mysql(stack.enter_context(contextlib.closing(start_mysql(flavour, *options))))
+
+
+@pytest.fixture(params=["sqlite-wal", "sqlite-rollback", *FLAVOURS])
+def db(request, tmp_path, shared_mysql):
+    """An empty database of each kind."""
+    if request.param in FLAVOURS:
+        database = Mysql(shared_mysql(request.param))
+    else:
+        database = Sqlite(tmp_path / "shop.db", "WAL" if request.param == "sqlite-wal" else "DELETE")
+    with contextlib.closing(database):
+        yield database
+
+
+@pytest.fixture
+def proxy_to():
+    with contextlib.ExitStack() as stack:
+        yield lambda port: stack.enter_context(contextlib.closing(Proxy(port)))
 
 
 @pytest.fixture

@@ -2,6 +2,8 @@
 
 import sqlite3
 
+import pymysql
+
 
 class Sqlite:
     binary_type = "BLOB"
@@ -27,3 +29,59 @@ class Sqlite:
 
     def close(self):
         self.connection.close()
+
+
+class Mysql:
+    """The schema `shop`. keysieve's account has the three grants that the manual asks for."""
+
+    binary_type = "BINARY(16)"
+    auto_id = "INT AUTO_INCREMENT PRIMARY KEY"
+    password = "s3cret@/#"
+
+    def __init__(self, server, fresh=True):
+        self.server = server
+        self.mariadb = server.mariadb
+        self.url = self.url_at(server.port)
+        self.connection = pymysql.connect(host="127.0.0.1", port=server.port, user="root", autocommit=True,
+                                          charset="utf8mb4", local_infile=True, max_allowed_packet=1 << 28)
+        if fresh:
+            self.script("DROP DATABASE IF EXISTS shop", "DROP DATABASE IF EXISTS other", "CREATE DATABASE shop",
+                        "DROP USER IF EXISTS keysieve", f"CREATE USER keysieve IDENTIFIED BY '{self.password}'",
+                        "GRANT SELECT ON shop.* TO keysieve",
+                        "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO keysieve")
+        depth = "max_recursive_iterations" if self.mariadb else "cte_max_recursion_depth"
+        self.script("USE shop", f"SET {depth} = 100000000")
+        self.says_master = self.mariadb or self.connection.get_server_info().startswith("8.0")
+
+    @staticmethod
+    def url_at(port):
+        return f"mysql://keysieve:s3cret%40%2F%23@127.0.0.1:{port}/shop"
+
+    def another_session(self):
+        return Mysql(self.server, fresh=False)
+
+    def sql(self, statement, *parameters):
+        with self.connection.cursor() as cursor:
+            cursor.execute(statement.replace("?", "%s") if parameters else statement, parameters or None)
+            return list(cursor.fetchall())
+
+    def script(self, *statements):
+        for statement in statements:
+            self.sql(statement)
+
+    def fill(self, table, first, last):
+        self.sql(f"INSERT INTO {table} (id) WITH RECURSIVE n(i) AS"
+                 f" (SELECT {first} UNION ALL SELECT i + 1 FROM n WHERE i < {last}) SELECT i FROM n")
+
+    def counter(self, name):
+        return int(self.sql(f"SHOW GLOBAL STATUS LIKE '{name}'")[0][1])
+
+    def binlog_head(self):
+        return self.sql("SHOW MASTER STATUS" if self.says_master else "SHOW BINARY LOG STATUS")[0][:2]
+
+    def reset_binlog(self):
+        self.sql("RESET MASTER" if self.says_master else "RESET BINARY LOGS AND GTIDS")
+
+    def close(self):
+        if self.connection.open:
+            self.connection.close()

@@ -167,7 +167,8 @@ def test_a_locked_or_missing_file_is_unavailable_and_never_absent(tmp_path, serv
 def test_a_bad_file_stops_the_start(tmp_path, content, cause):
     if content:
         (tmp_path / "x.db").write_bytes(content)
-    result = run("serve", "--config", write_config(tmp_path / "k.toml", "sqlite:x.db", {"g": {"table": "t", "key": "id"}}))
+    config = write_config(tmp_path / "k.toml", "sqlite:x.db", {"g": {"table": "t", "key": "id"}})
+    result = run("serve", "--config", config)
     assert result.returncode == 1 and "x.db" in result.stderr and cause in result.stderr
 
 

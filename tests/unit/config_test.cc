@@ -26,7 +26,7 @@ TEST(Config, ReadsValuesWithTheirUnits) {
           "ttl = \"1.5m\"\nrebuild_at = \"4:30\"\nfilter = \"none\"\n[cache]\nmemory = \"2 GB\"",
       "/etc/k.toml");
   ASSERT_TRUE(config.ok()) << config.error().message;
-  EXPECT_EQ(config->database.sqlite_path, "/etc/shop.db");
+  EXPECT_EQ(config->database.endpoint.name, "/etc/shop.db");
   EXPECT_EQ(config->cache.row_bytes, uint64_t{2} << 30);
   EXPECT_EQ(config->guards.at(0).ttl, 90s);
   EXPECT_EQ(config->guards.at(0).rebuild_at, 270min);
@@ -72,6 +72,29 @@ TEST(Config, NamesTheLineAndTheFix) {
   for (const auto& [line, message] : cases)
     EXPECT_THAT(ErrorOf(kMinimal + line), HasSubstr(message));
   EXPECT_THAT(ErrorOf(""), HasSubstr("database.url: missing"));
+}
+
+Result<Config> WithUrl(const std::string& url) {
+  return ParseConfig("database.url = '" + url + "'\nguards.g = {table = 't', key = 'id'}",
+                     "k.toml");
+}
+
+TEST(Config, ReadsAServersUrl) {
+  const Endpoint endpoint = WithUrl("mariadb://a%40b:p+%2F:x@[::1]/my%20shop")->database.endpoint;
+  EXPECT_EQ(std::tie(endpoint.user, endpoint.password, endpoint.host, endpoint.port, endpoint.name),
+            std::tuple("a@b", "p+/:x", "::1", 3306, "my shop"));
+}
+
+TEST(Config, RefusesAUrlThatItCouldMisread) {
+  for (const char* url :
+       {"mysql://u:secret@x@h/db", "mysql://u:1/secret@h/db", "mysql://u:1#secret@h/db",
+        "mysql://u:1?secret@h/db", "mysql://u:secret %@h/db", "mysql://u:secret@h:99999/db",
+        "mysql://u:secret@h/db?ssl=1", "mysql:secret", "jdbc:mysql://u:secret@h/db",
+        "u:secret@h/db", "mysql://h/db", "sqlite:"}) {
+    const auto config = WithUrl(url);
+    ASSERT_FALSE(config.ok()) << url;
+    EXPECT_THAT(config.error().message, testing::Not(HasSubstr("secret")));
+  }
 }
 
 TEST(Config, NeverRepeatsASecret) {

@@ -32,17 +32,16 @@ TEST(Key, IntegersDoNotWrapAround) {
   const Key top = Parse(KeyType::kInteger, "18446744073709551615").value();
   EXPECT_EQ(top.id, KeyCodec::FromUnsigned(UINT64_MAX).id);
   EXPECT_NE(top.id, KeyCodec::FromSigned(-1).id);
-  EXPECT_EQ(KeyCodec::ToUnsigned(top), UINT64_MAX);
+  EXPECT_EQ(KeyCodec::ToDecimal(top), "18446744073709551615");
   EXPECT_FALSE(KeyCodec::ToSigned(top));
-  EXPECT_FALSE(KeyCodec::ToUnsigned(KeyCodec::FromSigned(-1)));
-  EXPECT_FALSE(KeyCodec::ToUnsigned(Parse(KeyType::kInteger, "18446744073709551616").value()));
+  EXPECT_NE(IdOf(KeyType::kInteger, "18446744073709551616"), KeyCodec::FromSigned(0).id);
 }
 
 RC_GTEST_PROP(Key, AStoredIntegerIsTheKeyOfItsText, (int64_t value, uint64_t wide)) {
   RC_ASSERT(IdOf(KeyType::kInteger, Cat(value)) == KeyCodec::FromSigned(value).id);
   RC_ASSERT(IdOf(KeyType::kInteger, Cat("+0", wide)) == KeyCodec::FromUnsigned(wide).id);
   RC_ASSERT(KeyCodec::ToSigned(KeyCodec::FromSigned(value)).value() == value);
-  RC_ASSERT(KeyCodec::ToUnsigned(KeyCodec::FromUnsigned(wide)).value() == wide);
+  RC_ASSERT(KeyCodec::ToDecimal(KeyCodec::FromUnsigned(wide)) == Cat(wide));
 }
 
 RC_GTEST_PROP(Key, StoredBytesAreTheKeyOfTheirSpelling, (const std::string& bytes)) {

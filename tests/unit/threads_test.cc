@@ -32,7 +32,7 @@ void LookUpNewestRows(const Daemon& daemon, const DemoTable& table, const std::s
 
 TEST(Threads, LookupsBesideInsertsAndRebuildsFindEveryRow) {
   const auto table = std::move(*DemoTable::Create(500));
-  Config config{.database = {.sqlite_path = table->path(), .timeout = 30s},
+  Config config{.database = {.endpoint = {.name = table->path(), .timeout = 30s}},
                 .listen = {.http = {"127.0.0.1", 0}, .server = {.threads = 2}},
                 .guards = {{.name = "coupon", .table = {"coupons", "id"}}}};
   const auto daemon = Daemon::Start(config);

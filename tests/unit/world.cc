@@ -61,7 +61,7 @@ Result<ReadResult> FakeDatabase::Read(std::span<const Key> keys) {
   return result;
 }
 
-Result<uint64_t> FakeDatabase::Scan(const KeyVisitor& visit) {
+Result<uint64_t> FakeDatabase::Scan(const KeyVisitor& visit, const std::stop_token& /*stop*/) {
   uint64_t count = 0;
   for (auto row = rows_.begin(); row != rows_.end(); ++count) {
     const std::string position = row->first;

@@ -49,8 +49,8 @@ class FakeDatabase final : public Source, public ChangeFeed {
   const KeyCodec& codec() const override { return codec_; }
   const std::string& schema() const override { return schema_; }
   Result<ReadResult> Read(std::span<const Key> keys) override;
-  Result<uint64_t> CountRows() override { return rows_.size(); }
-  Result<uint64_t> Scan(const KeyVisitor& visit) override;
+  Result<uint64_t> CountRows(const std::stop_token& /*stop*/) override { return rows_.size(); }
+  Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& /*stop*/) override;
   Result<std::shared_ptr<Source>> Follow(const TableSpec& spec, ChangeSink& sink) override;
   Status CatchUp(Duration timeout) override;
 

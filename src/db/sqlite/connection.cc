@@ -96,6 +96,8 @@ int Connection::OnBusy(void* self, int attempts) {
   return 1;
 }
 
+bool Connection::read_only() const { return sqlite3_db_readonly(db_.get(), "main") == 1; }
+
 void Connection::SetTimeout(Duration timeout) { timeout_ = timeout; }
 
 bool Connection::reusable() const {

@@ -58,6 +58,7 @@ class Connection {
   Status InTransaction(const std::string& begin, const std::function<Status()>& body);
 
   Result<std::string> CollationOf(const std::string& table, const std::string& column);
+  bool read_only() const;
   void SetTimeout(Duration timeout);
 
   // False once the path no longer leads to the file that is open.

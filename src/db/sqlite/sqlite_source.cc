@@ -65,13 +65,13 @@ class SqliteSource final : public Source {
     return result;
   }
 
-  Result<uint64_t> CountRows() override {
+  Result<uint64_t> CountRows(const std::stop_token& /*stop*/) override {
     KS_ASSIGN(const auto connection, pool_.Take());
     KS_ASSIGN(const int64_t count, connection->Integer("SELECT count(*)" + from_));
     return static_cast<uint64_t>(count);
   }
 
-  Result<uint64_t> Scan(const KeyVisitor& visit) override {
+  Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& /*stop*/) override {
     KS_ASSIGN(const auto connection, pool_.Take());
     uint64_t rows = 0;
     std::vector<Key> page;

@@ -4,7 +4,6 @@
 #include <array>
 
 #include "base/text.h"
-#include "db/database.h"
 
 namespace keysieve::sqlite {
 namespace {
@@ -88,10 +87,7 @@ Result<std::string> KeyCollation(Connection& connection, const Table& table) {
     if (Lower(declared) == "binary") indexed = index.parts[0].collation;
   }
   if (indexed) return *indexed;
-  return Error{Cat("column ", table.name, ".", table.key,
-                   " has no unique index of its own; make one with: CREATE UNIQUE INDEX ",
-                   Quote(Cat(table.name, "_", table.key, "_key"), '"'), " ON ",
-                   Quote(table.name, '"'), " (", Quote(table.key, '"'), ");")};
+  return NoUniqueIndex(table.name, table.key, Quote(table.name, '"'), '"');
 }
 
 }  // namespace
@@ -109,6 +105,18 @@ std::optional<Key> Table::KeyOf(const Value& value) const {
   if (codec.type() == KeyType::kText && text != nullptr) return codec.FromStored(*text);
   if (codec.type() == KeyType::kBinary && blob != nullptr) return codec.FromStored(blob->bytes);
   return std::nullopt;
+}
+
+Result<TableOutline> OutlineTable(Connection& connection, const std::string& wanted) {
+  KS_ASSIGN(const std::string name, FindTable(connection, wanted));
+  KS_ASSIGN(auto columns, connection.Strings("SELECT name FROM pragma_table_xinfo(?1)", {name}));
+  KS_ASSIGN(const auto primary,
+            connection.Strings("SELECT name FROM pragma_table_xinfo(?1) WHERE pk > 0", {name}));
+  if (primary.size() == 1) return TableOutline{std::move(columns), primary[0]};
+  KS_ASSIGN(const auto indexes, UniqueIndexes(connection, name));
+  const auto single = std::ranges::find_if(
+      indexes, [](const UniqueIndex& index) { return index.parts.size() == 1 && !index.partial; });
+  return TableOutline{std::move(columns), single == indexes.end() ? "" : single->parts[0].column};
 }
 
 Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {

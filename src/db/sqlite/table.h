@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "db/database.h"
 #include "db/row_writer.h"
 #include "db/sqlite/connection.h"
 #include "guard/source.h"
@@ -38,6 +39,7 @@ struct Table {
   std::optional<Key> KeyOf(const Value& value) const;
 };
 
+Result<TableOutline> OutlineTable(Connection& connection, const std::string& wanted);
 Result<Table> DescribeTable(Connection& connection, const TableSpec& spec);
 
 }  // namespace keysieve::sqlite

@@ -76,6 +76,23 @@ std::vector<Trigger> TriggersFor(const Table& table) {
   return triggers;
 }
 
+Status Install(Connection& connection, const Table& table) {
+  KS_TRY(connection.Execute(std::string(kLogSchema)));
+  // By name, because a renamed table takes its triggers along.
+  KS_ASSIGN(const auto old,
+            connection.Strings("SELECT name FROM sqlite_master WHERE type = 'trigger'"
+                               " AND instr(name, 'keysieve ' || ?1 || ' ') = 1",
+                               {std::string_view(SubjectOf(table))}));
+  for (const std::string& name : old)
+    KS_TRY(connection.Execute("DROP TRIGGER " + Quote(name, '"')));
+  for (const Trigger& trigger : TriggersFor(table)) KS_TRY(connection.Execute(trigger.sql));
+  return {};
+}
+
+}  // namespace
+
+std::string SubjectOf(const Table& table) { return Cat(table.name, "(", table.key, ")"); }
+
 // SQLite fires the newest trigger first. An application's trigger can end the statement and keep
 // its row, by RAISE(IGNORE) or RAISE(FAIL), so ours count only if they are newer than all of those.
 Result<bool> Installed(Connection& connection, const Table& table) {
@@ -97,23 +114,6 @@ Result<bool> Installed(Connection& connection, const Table& table) {
   KS_ASSIGN(const int64_t rows, connection.Integer("SELECT EXISTS (SELECT 1 FROM keysieve_log)"));
   return rows != 0;
 }
-
-Status Install(Connection& connection, const Table& table) {
-  KS_TRY(connection.Execute(std::string(kLogSchema)));
-  // By name, because a renamed table takes its triggers along.
-  KS_ASSIGN(const auto old,
-            connection.Strings("SELECT name FROM sqlite_master WHERE type = 'trigger'"
-                               " AND instr(name, 'keysieve ' || ?1 || ' ') = 1",
-                               {std::string_view(SubjectOf(table))}));
-  for (const std::string& name : old)
-    KS_TRY(connection.Execute("DROP TRIGGER " + Quote(name, '"')));
-  for (const Trigger& trigger : TriggersFor(table)) KS_TRY(connection.Execute(trigger.sql));
-  return {};
-}
-
-}  // namespace
-
-std::string SubjectOf(const Table& table) { return Cat(table.name, "(", table.key, ")"); }
 
 Status InstallTriggers(Connection& connection, const Table& table) {
   KS_ASSIGN(const bool installed, Installed(connection, table));

@@ -17,6 +17,8 @@ enum class Operation : int64_t {
 // The value of keysieve_log.subject for a table's key column.
 std::string SubjectOf(const Table& table);
 
+Result<bool> Installed(Connection& connection, const Table& table);
+
 // Makes the log table and the table's triggers, unless they are there and in order.
 Status InstallTriggers(Connection& connection, const Table& table);
 

@@ -1,0 +1,243 @@
+#include "db/mysql/binlog_rows.h"
+
+#include <array>
+#include <vector>
+
+#include "base/text.h"
+#include "db/mysql/decompress.h"
+
+namespace keysieve::mysql {
+namespace {
+
+enum class ColumnType : uint8_t {
+  kTiny = 1,
+  kShort = 2,
+  kLong = 3,
+  kFloat = 4,
+  kDouble = 5,
+  kNull = 6,
+  kTimestamp = 7,
+  kLongLong = 8,
+  kInt24 = 9,
+  kDate = 10,
+  kTime = 11,
+  kDateTime = 12,
+  kYear = 13,
+  kNewDate = 14,
+  kVarchar = 15,
+  kBit = 16,
+  kTimestamp2 = 17,
+  kDateTime2 = 18,
+  kTime2 = 19,
+  kTypedArray = 20,  // The hidden column of a multi-valued index.
+  kCompressedBlob = 140,
+  kCompressedVarchar = 141,
+  kVector = 242,
+  kJson = 245,
+  kNewDecimal = 246,
+  kEnum = 247,
+  kSet = 248,
+  kBlob = 252,
+  kString = 254,
+  kGeometry = 255,
+};
+
+// How a column's values are stored: a fixed size, or a length of `prefix` bytes and then the value.
+struct Layout {
+  uint64_t size = 0;
+  uint64_t prefix = 0;
+  Cell::State as_key = Cell::State::kNotLogged;  // Which means that it cannot be a key.
+};
+
+Layout Integer(uint64_t size) { return {.size = size, .as_key = Cell::State::kInteger}; }
+Layout String(uint64_t max_bytes) {
+  return {.prefix = max_bytes > 255 ? 2U : 1U, .as_key = Cell::State::kString};
+}
+Layout Temporal(uint64_t whole_bytes, uint8_t digits) { return {whole_bytes + (digits + 1) / 2}; }
+
+// Nine digits take four bytes, on each side of the point.
+Layout Decimal(ByteReader& metadata) {
+  constexpr std::array<uint64_t, 9> kLeftoverBytes = {0, 1, 1, 2, 2, 3, 3, 4, 4};
+  const auto bytes = [&](uint64_t digits) { return digits / 9 * 4 + kLeftoverBytes[digits % 9]; };
+  const uint64_t precision = metadata.Byte();
+  const uint64_t scale = metadata.Byte();
+  if (scale > precision) metadata.Fail();
+  return {bytes(precision - scale) + bytes(scale)};
+}
+
+// CHAR, BINARY, ENUM and SET share a type. Two bits of the real type hold a long CHAR's length.
+Layout FixedString(ByteReader& metadata) {
+  constexpr uint8_t kLengthBits = 0x30;
+  const uint8_t first = metadata.Byte();
+  const uint64_t length = metadata.Byte() | ((first & kLengthBits) ^ kLengthBits) << 4;
+  const auto real = static_cast<ColumnType>(first | kLengthBits);
+  if (real == ColumnType::kEnum || real == ColumnType::kSet) return {length};
+  if (real != ColumnType::kString) metadata.Fail();
+  return String(length);
+}
+
+Layout TypedArray(ByteReader& metadata) {
+  using enum ColumnType;
+  const auto element = static_cast<ColumnType>(metadata.Byte());
+  if (element == kVarchar) metadata.Skip(3);
+  if (element == kNewDecimal) metadata.Skip(2);
+  if (element == kTime2 || element == kDateTime2 || element == kTimestamp2) metadata.Skip(1);
+  return {.prefix = 4};
+}
+
+Result<Layout> LayoutOf(ColumnType type, ByteReader& metadata) {
+  using enum ColumnType;
+  switch (type) {
+    case kTiny:
+      return Integer(1);
+    case kShort:
+      return Integer(2);
+    case kInt24:
+      return Integer(3);
+    case kLong:
+      return Integer(4);
+    case kLongLong:
+      return Integer(8);
+    case kNull:
+      return Layout{0};
+    case kYear:
+      return Layout{1};
+    case kDate:
+    case kNewDate:
+    case kTime:
+      return Layout{3};
+    case kTimestamp:
+      return Layout{4};
+    case kDateTime:
+      return Layout{8};
+    case kFloat:
+    case kDouble:
+      return Layout{metadata.Byte()};
+    case kTime2:
+      return Temporal(3, metadata.Byte());
+    case kTimestamp2:
+      return Temporal(4, metadata.Byte());
+    case kDateTime2:
+      return Temporal(5, metadata.Byte());
+    case kBit: {
+      const uint64_t partial_byte = metadata.Byte() > 0 ? 1 : 0;
+      return Layout{partial_byte + metadata.Byte()};
+    }
+    case kNewDecimal:
+      return Decimal(metadata);
+    case kVarchar:
+      return String(metadata.Little(2));
+    case kCompressedVarchar:
+      return Layout{.prefix = String(metadata.Little(2)).prefix};
+    case kString:
+      return FixedString(metadata);
+    case kBlob:
+    case kCompressedBlob:
+    case kGeometry:
+    case kJson:
+    case kVector:
+      return Layout{.prefix = metadata.Byte()};
+    case kTypedArray:
+      return TypedArray(metadata);
+    default:
+      return Error{Cat("column type ", static_cast<int>(type), " is not understood")};
+  }
+}
+
+struct Columns {
+  std::vector<Layout> layouts;
+  size_t json_count = 0;
+};
+
+Result<Columns> ParseColumns(std::string_view bytes) {
+  ByteReader reader(bytes);
+  const std::string_view types = reader.Bytes(ReadPacked(reader));
+  ByteReader metadata(reader.Bytes(ReadPacked(reader)));
+  Columns columns;
+  columns.layouts.reserve(types.size());
+  for (const char byte : types) {
+    const auto type = static_cast<ColumnType>(byte);
+    KS_ASSIGN(columns.layouts.emplace_back(), LayoutOf(type, metadata));
+    columns.json_count += type == ColumnType::kJson ? 1 : 0;
+  }
+  if (!reader.ok() || !metadata.ok() || !metadata.empty())
+    return Error{"its table map is malformed"};
+  return columns;
+}
+
+size_t BitmapBytes(size_t bits) { return (bits + 7) / 8; }
+bool BitAt(std::string_view bitmap, size_t i) { return ((bitmap[i / 8] >> (i % 8)) & 1) != 0; }
+
+// The positions of the columns that an image holds.
+std::vector<size_t> ReadLogged(ByteReader& reader, size_t count) {
+  const std::string_view bitmap = reader.Bytes(BitmapBytes(count));
+  std::vector<size_t> logged;
+  for (size_t i = 0; i < count && reader.ok(); ++i) {
+    if (BitAt(bitmap, i)) logged.push_back(i);
+  }
+  return logged;
+}
+
+Cell ReadImage(ByteReader& rows, const Columns& columns, const std::vector<size_t>& logged,
+               size_t wanted) {
+  const std::string_view nulls = rows.Bytes(BitmapBytes(logged.size()));
+  Cell cell;
+  for (size_t i = 0; i < logged.size() && rows.ok(); ++i) {
+    const Layout& layout = columns.layouts[logged[i]];
+    const Cell read =
+        BitAt(nulls, i) ? Cell{Cell::State::kNull}
+                        : Cell{layout.as_key, rows.Bytes(layout.size + rows.Little(layout.prefix))};
+    if (logged[i] == wanted) cell = read;
+  }
+  return cell;
+}
+
+}  // namespace
+
+uint64_t ReadPacked(ByteReader& reader) {
+  const uint8_t first = reader.Byte();
+  if (first < 251) return first;
+  if (first == 251 || first == 255) reader.Fail();
+  return reader.Little(first == 254 ? 8 : first - 250);
+}
+
+Status ForEachRow(const RowsEvent& event, size_t position,
+                  const std::function<void(const Cell&, const Cell&)>& visit) {
+  using Kind = RowsEvent::Kind;
+  KS_ASSIGN(const Columns columns, ParseColumns(event.table.columns));
+  const size_t count = columns.layouts.size();
+  if (position >= count || columns.layouts[position].as_key == Cell::State::kNotLogged) {
+    return Error{"the key column is not where the schema has it"};
+  }
+  ByteReader rows(event.body);
+  if (ReadPacked(rows) != count) return Error{"a rows event does not match its table map"};
+  const std::vector<size_t> first = ReadLogged(rows, count);
+  const std::vector<size_t> second =
+      event.kind == Kind::kUpdate ? ReadLogged(rows, count) : std::vector<size_t>();
+  std::string inflated;
+  if (event.compressed) {
+    KS_ASSIGN(inflated, InflateMariadb(rows.Rest()));
+    rows = ByteReader(inflated);
+  }
+  // A minimal image can hold no column at all. Its rows then take no bytes.
+  if (first.empty() && second.empty()) {
+    if (!rows.ok() || !rows.empty()) return Error{"a rows event is malformed"};
+    visit({}, {});
+  }
+  while (!rows.empty()) {
+    Cell before = ReadImage(rows, columns, first, position);
+    Cell after;
+    if (event.kind == Kind::kInsert) std::swap(before, after);
+    if (event.kind == Kind::kUpdate) {
+      constexpr uint64_t kHasJsonDiffs = 1;
+      const uint64_t options = event.partial_json ? ReadPacked(rows) : 0;
+      if (options > kHasJsonDiffs) rows.Fail();
+      if (options == kHasJsonDiffs) rows.Skip(BitmapBytes(columns.json_count));
+      after = ReadImage(rows, columns, second, position);
+    }
+    if (rows.ok()) visit(before, after);
+  }
+  return rows.ok() ? Status() : Error{"a rows event is malformed"};
+}
+
+}  // namespace keysieve::mysql

@@ -1,0 +1,118 @@
+#include "db/mysql/binlog_stream.h"
+
+#include <mysqld_error.h>
+
+#include "base/text.h"
+
+namespace keysieve::mysql {
+namespace {
+
+bool IsDenied(const Connection& connection) {
+  return connection.last_error() == ER_SPECIFIC_ACCESS_DENIED_ERROR ||
+         connection.last_error() == ER_ACCESS_DENIED_ERROR;
+}
+
+Error NeedsGrant(const Connection& connection, std::string_view action, std::string_view grant) {
+  return Error{Cat("this account may not ", action, "; allow it with: GRANT ", grant, " ON *.* TO ",
+                   connection.server().account, ";")};
+}
+
+Error NoBinlog() {
+  return Error{
+      "the server writes no binlog; put log_bin and binlog_format = ROW under [mysqld] in its "
+      "config "
+      "and restart it, or do without the promise by database.feed = \"none\""};
+}
+
+Status CheckSettings(Connection& connection, Findings& findings) {
+  KS_ASSIGN(const auto settings,
+            connection.SelectOne("SELECT @@GLOBAL.log_bin, @@GLOBAL.binlog_format,"
+                                 " @@GLOBAL.binlog_row_image"));
+  const char* set = connection.server().mariadb ? "SET GLOBAL " : "SET PERSIST ";
+  const char* keep = connection.server().mariadb ? " put it under [mysqld] too," : "";
+  if (settings[0] != "1") return NoBinlog();
+  if (settings[1] != "ROW") {
+    findings.Block(Cat("binlog_format is ", settings[1], ", which does not log rows; run: ", set,
+                       "binlog_format = 'ROW';", keep, " and have the writers reconnect"));
+  }
+  if (settings[2] == "MINIMAL") {
+    findings.Warn(
+        Cat("binlog_row_image is MINIMAL, so some writes are logged without their key and "
+            "empty the cache or cause a rebuild; run: ",
+            set, "binlog_row_image = 'FULL';"));
+  }
+  return {};
+}
+
+void CheckFilters(const BinlogHead& head, const std::vector<std::string>& schemas,
+                  Findings& findings) {
+  for (const std::string& schema : schemas) {
+    if (head.Logs(schema)) continue;
+    return findings.Block(Cat("binlog-do-db or binlog-ignore-db keeps ", schema,
+                              " out of the binlog; remove that setting and restart the server"));
+  }
+  if (head.do_schemas.empty() && head.ignore_schemas.empty()) return;
+  findings.Warn(
+      "binlog-do-db or binlog-ignore-db is set, so an ALTER or RENAME made from another default "
+      "database is hidden from the binlog; remove that setting and restart the server");
+}
+
+}  // namespace
+
+bool BinlogHead::Logs(const std::string& schema) const {
+  const auto listed = [&](const std::string& list) {
+    return Cat(",", list, ",").find(Cat(",", schema, ",")) != std::string::npos;
+  };
+  return do_schemas.empty() ? !listed(ignore_schemas) : listed(do_schemas);
+}
+
+Result<BinlogHead> ReadHead(Connection& connection, std::optional<Duration> timeout) {
+  const ServerInfo& server = connection.server();
+  const bool renamed = !server.mariadb && server.version >= 80200;
+  const Result<Rows> rows =
+      connection.Select(renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS", timeout);
+  if (IsDenied(connection)) {
+    return NeedsGrant(connection, "ask for the binlog's position", "REPLICATION CLIENT");
+  }
+  if (!rows.ok()) return rows.error();
+  if (rows->empty()) return NoBinlog();
+  const auto& row = rows->front();
+  const auto offset = row.size() < 4 ? std::nullopt : ParseNumber<uint64_t>(row[1]);
+  if (!offset) return Error{"the server's binlog position is not understood"};
+  return BinlogHead{{row[0], *offset}, row[2], row[3]};
+}
+
+Status CheckPrimary(Connection& connection, const Endpoint& endpoint,
+                    std::optional<Duration> timeout) {
+  if (endpoint.allow_replica) return {};
+  KS_ASSIGN(const Rows rows, connection.Select("SELECT @@GLOBAL.read_only", timeout));
+  if (rows == Rows{{"0"}} || rows == Rows{{"OFF"}}) return {};
+  return Error{
+      "the server is read-only, like a replica, and cannot tell what the primary has committed; "
+      "point database.url at the primary, or accept its lag by database.allow_replica = true"};
+}
+
+Result<std::string_view> OpenDump(Connection& connection, const BinlogPosition& from,
+                                  Duration heartbeat) {
+  KS_TRY(connection.StartDump(from.file, static_cast<uint32_t>(from.offset), heartbeat));
+  Result<std::string_view> event = connection.ReadEvent();
+  if (IsDenied(connection)) return NeedsGrant(connection, "read the binlog", "REPLICATION SLAVE");
+  return event;
+}
+
+Findings CheckBinlog(Connector& connector, const std::vector<std::string>& schemas) {
+  Findings findings;
+  const auto connected = connector.Connect();
+  if (!findings.Require(connected.status())) return findings;
+  Connection& connection = **connected;
+  findings.Require(CheckPrimary(connection, connector.endpoint()));
+  if (!findings.Require(CheckSettings(connection, findings))) return findings;
+  const Result<BinlogHead> head = ReadHead(connection);
+  if (findings.Require(head.status())) CheckFilters(*head, schemas, findings);
+  constexpr uint64_t kFirstEvent = 4;
+  const BinlogPosition from = head.ok() ? head->position : BinlogPosition{"", kFirstEvent};
+  findings.Require(OpenDump(connection, from, std::chrono::milliseconds(100)).status());
+  return findings;
+}
+
+}  // namespace keysieve::mysql

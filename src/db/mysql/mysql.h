@@ -1,0 +1,11 @@
+#pragma once
+
+#include "db/database.h"
+#include "db/endpoint.h"
+
+namespace keysieve::mysql {
+
+// MySQL 8.0 and later, or MariaDB 10.11 and later.
+std::unique_ptr<Database> NewDatabase(Endpoint endpoint);
+
+}  // namespace keysieve::mysql

@@ -1,0 +1,208 @@
+#include "db/mysql/table.h"
+
+#include <mysqld_error.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "db/mysql/constraints.h"
+
+namespace keysieve::mysql {
+namespace {
+
+struct ColumnInfo {
+  std::string name;
+  size_t position;
+  std::string type;       // "int"
+  std::string full_type;  // "int(10) unsigned"
+  std::string charset;
+  std::string collation;
+  size_t max_length;
+  bool generated;
+
+  bool IsAnyOf(std::initializer_list<std::string_view> types) const {
+    return std::ranges::count(types, type) > 0;
+  }
+  bool IsInteger() const { return IsAnyOf({"tinyint", "smallint", "mediumint", "int", "bigint"}); }
+};
+
+std::string Where(const TableName& name) {
+  return Cat(" WHERE TABLE_SCHEMA = ", TextLiteral(name.schema),
+             " AND TABLE_NAME = ", TextLiteral(name.table));
+}
+
+// Reading the table also waits for an ALTER that has been logged to become visible.
+Status CheckReadable(Connection& connection, const TableName& name) {
+  const Status read = connection.Query(Cat("SELECT 1 FROM ", name.Quoted(), " LIMIT 0"));
+  if (read.ok()) return {};
+  const unsigned code = connection.last_error();
+  if (code == ER_NO_SUCH_TABLE || code == ER_BAD_DB_ERROR) {
+    return Error{Cat("database ", name.schema, " has no table ", Quote(name.table, '"'))};
+  }
+  if (code != ER_TABLEACCESS_DENIED_ERROR && code != ER_DBACCESS_DENIED_ERROR) return read;
+  return Error{Cat("table ", name.ToString(), " does not exist or may not be read; allow it with: ",
+                   "GRANT SELECT ON ", name.Quoted(), " TO ", connection.server().account, ";")};
+}
+
+Result<std::vector<ColumnInfo>> ReadColumns(Connection& connection, const TableName& name) {
+  KS_TRY(CheckReadable(connection, name));
+  KS_ASSIGN(const Rows rows,
+            connection.Select(Cat("SELECT COLUMN_NAME, ORDINAL_POSITION, DATA_TYPE, COLUMN_TYPE,"
+                                  " CHARACTER_SET_NAME, COLLATION_NAME, CHARACTER_MAXIMUM_LENGTH,"
+                                  " GENERATION_EXPRESSION FROM information_schema.COLUMNS",
+                                  Where(name), " ORDER BY ORDINAL_POSITION")));
+  std::vector<ColumnInfo> columns;
+  for (const auto& row : rows) {
+    columns.push_back({row[0], ParseNumber<size_t>(row[1]).value_or(1) - 1, row[2], row[3], row[4],
+                       row[5], ParseNumber<size_t>(row[6]).value_or(0), !row[7].empty()});
+  }
+  return columns;
+}
+
+std::vector<std::string> NamesOf(const std::vector<ColumnInfo>& columns) {
+  std::vector<std::string> names(columns.size());
+  std::ranges::transform(columns, names.begin(), &ColumnInfo::name);
+  return names;
+}
+
+// The index and the column of each unique index that covers all of one column, the primary first.
+Result<Rows> UniqueColumns(Connection& connection, const TableName& name) {
+  const ServerInfo& server = connection.server();
+  return connection.Select(
+      Cat("SELECT INDEX_NAME, MIN(COLUMN_NAME) FROM information_schema.STATISTICS", Where(name),
+          " AND NON_UNIQUE = 0 AND INDEX_TYPE = 'BTREE' AND ",
+          server.mariadb ? "IGNORED = 'NO'" : "IS_VISIBLE = 'YES'",
+          " GROUP BY INDEX_NAME HAVING COUNT(*) = 1 AND COUNT(SUB_PART) = 0"
+          " ORDER BY INDEX_NAME != 'PRIMARY', INDEX_NAME"));
+}
+
+Table::Column Serve(const ColumnInfo& column, const Constraints& constraints) {
+  Table::Column served{column.name, Quote(column.name, '`'), ValueKind::kText};
+  if (column.IsInteger() || column.IsAnyOf({"float", "double", "year", "bit"})) {
+    served.kind = ValueKind::kNumber;
+    if (column.IsAnyOf({"bit"})) served.expression += " + 0";
+  } else if (column.type == "json" || constraints.json_columns.contains(column.name)) {
+    served.kind = ValueKind::kJson;
+  } else if (column.charset.empty() && !column.IsAnyOf({"decimal", "date", "time", "datetime",
+                                                        "timestamp", "uuid", "inet4", "inet6"})) {
+    served.kind = ValueKind::kBinary;
+  }
+  return served;
+}
+
+Status DescribeTextKey(Connection& connection, const ColumnInfo& column, Collations& collations,
+                       Table& table) {
+  table.charset = column.charset;
+  if (Collation::IsSupported(column.collation)) {
+    KS_ASSIGN(table.collation, collations.Get(connection, column.charset, column.collation));
+  } else {
+    table.bypass_reason =
+        Cat("the collation ", column.collation, " of ", table.name.ToString(), ".", column.name,
+            " cannot be reproduced soundly, so every absent key is read; utf8mb4_unicode_ci, ",
+            "utf8mb4_general_ci and utf8mb4_bin are among those that can");
+  }
+  const auto collation = table.collation;
+  // CHAR drops trailing spaces, and its indexes and = then disagree about them under NO PAD.
+  const bool spaces_unclear = collation && column.type == "char" && !collation->pads();
+  const auto weigh = [collation, spaces_unclear](std::string_view text, std::string& id) {
+    return collation && !(spaces_unclear && text.ends_with(' ')) && collation->Weigh(text, id);
+  };
+  table.key.codec = KeyCodec(KeyType::kText, weigh, column.max_length);
+  if (!IsUtf8Charset(column.charset)) {
+    table.key.to_utf8 = [collation](std::string_view bytes) {
+      return collation ? collation->ToUtf8(bytes) : std::nullopt;
+    };
+  }
+  return {};
+}
+
+Status DescribeKey(Connection& connection, const ColumnInfo& column, Collations& collations,
+                   Table& table) {
+  table.key_name = column.name;
+  table.key_type = Cat(column.full_type, " ", column.collation);
+  table.key.position = column.position;
+  if (column.IsInteger()) {
+    table.key.is_unsigned = column.full_type.find("unsigned") != std::string::npos;
+  } else if (column.IsAnyOf({"binary", "varbinary"})) {
+    table.key.codec = KeyCodec(KeyType::kBinary);
+    table.key.padded_bytes = column.type == "binary" ? column.max_length : 0;
+  } else if (column.type == "uuid") {
+    table.key.codec = KeyCodec(KeyType::kUuid);
+    table.key.padded_bytes = kUuidBytes;
+  } else if (column.IsAnyOf({"char", "varchar"})) {
+    return DescribeTextKey(connection, column, collations, table);
+  } else {
+    return Error{Cat("column ", table.name.ToString(), ".", column.name, " has type ", column.type,
+                     "; a key must be an integer, CHAR, VARCHAR, BINARY, VARBINARY or UUID")};
+  }
+  return {};
+}
+
+Result<std::string> WhyUnfollowable(Connection& connection, const TableName& name,
+                                    const std::vector<ColumnInfo>& columns, const ColumnInfo& key,
+                                    const Constraints& constraints) {
+  KS_ASSIGN(const auto table, connection.SelectOne("SELECT ENGINE, TABLE_TYPE FROM "
+                                                   "information_schema.TABLES" +
+                                                   Where(name)));
+  if (table[0] != "InnoDB") {
+    return Cat("it uses the engine ", table[0], "; change that with: ALTER TABLE ", name.Quoted(),
+               " ENGINE = InnoDB;");
+  }
+  if (table[1] != "BASE TABLE") return Cat("it is ", table[1]);
+  if (key.generated) return "its key is a generated column";
+  for (const ForeignKey& foreign : constraints.foreign_keys) {
+    if (!foreign.cascades_updates || std::ranges::count(foreign.columns, key.name) == 0) continue;
+    return Cat("its key follows ", foreign.parent.name.ToString(),
+               " by ON UPDATE CASCADE, which is not logged; make that ON UPDATE RESTRICT");
+  }
+  for (const ColumnInfo& column : columns) {
+    if (column.full_type.find(") /* mariadb-5.3") == std::string::npos) continue;
+    return Cat("column ", column.name,
+               " is in an old format whose size is not logged; upgrade it with: ",
+               "SET GLOBAL mysql56_temporal_format = ON; ALTER TABLE ", name.Quoted(), " FORCE;");
+  }
+  return "";
+}
+
+}  // namespace
+
+Result<TableName> ResolveName(const std::string& table, const std::string& default_schema) {
+  const size_t dot = table.find('.');
+  if (dot != std::string::npos) return TableName{table.substr(0, dot), table.substr(dot + 1)};
+  if (!default_schema.empty()) return TableName{default_schema, table};
+  return Error{
+      "the URL names no database; end it in /DATABASE, or write the table as DATABASE.TABLE"};
+}
+
+Result<TableOutline> OutlineTable(Connection& connection, const TableName& name) {
+  KS_ASSIGN(const auto columns, ReadColumns(connection, name));
+  KS_ASSIGN(const Rows unique, UniqueColumns(connection, name));
+  return TableOutline{NamesOf(columns), unique.empty() ? "" : unique[0][1]};
+}
+
+Result<Table> DescribeTable(Connection& connection, const TableName& name, const TableSpec& spec,
+                            Collations& collations) {
+  KS_ASSIGN(const auto columns, ReadColumns(connection, name));
+  KS_ASSIGN(const size_t key, FindColumn(NamesOf(columns), spec.key, name.ToString()));
+  KS_ASSIGN(const auto served, ServedColumns(NamesOf(columns), spec));
+  Table table{.name = name};
+  KS_TRY(DescribeKey(connection, columns[key], collations, table));
+
+  KS_ASSIGN(const Rows unique, UniqueColumns(connection, name));
+  const auto index =
+      std::ranges::find(unique, table.key_name, [](const auto& row) { return row[1]; });
+  if (index == unique.end()) {
+    return NoUniqueIndex(name.table, table.key_name, name.Quoted(), '`');
+  }
+  table.index = (*index)[0];
+
+  KS_ASSIGN(const Constraints constraints, ReadConstraints(connection, name));
+  for (const size_t i : served) table.served.push_back(Serve(columns[i], constraints));
+  KS_ASSIGN(table.ancestors, FindAncestors(connection, constraints));
+  KS_ASSIGN(const std::string why,
+            WhyUnfollowable(connection, name, columns, columns[key], constraints));
+  if (!why.empty()) table.unfollowable = Cat("cannot follow ", name.ToString(), ": ", why);
+  return table;
+}
+
+}  // namespace keysieve::mysql
