@@ -3,6 +3,7 @@ project(keysieve VERSION 0.1.0 LANGUAGES CXX)
 
 option(KEYSIEVE_TESTS "Build the tests" OFF)
 option(KEYSIEVE_BENCHMARKS "Build the benchmarks" OFF)
+option(KEYSIEVE_LIBFUZZER "Link the fuzz targets with libFuzzer" OFF)
 option(KEYSIEVE_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

@@ -3,6 +3,7 @@ find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
 add_executable(unit_tests
+  unit/binlog_test.cc
   unit/budget_test.cc
   unit/config_test.cc
   unit/filter_test.cc
@@ -12,6 +13,7 @@ add_executable(unit_tests
   unit/model_test.cc
   unit/rebuild_test.cc
   unit/sieve_cache_test.cc
+  unit/statement_test.cc
   unit/threads_test.cc
   unit/world.cc)
 keysieve_configure(unit_tests)
@@ -20,3 +22,5 @@ gtest_discover_tests(unit_tests
   DISCOVERY_MODE PRE_TEST
   NO_PRETTY_VALUES
   PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 600)
+
+add_subdirectory(fuzz)

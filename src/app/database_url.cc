@@ -23,7 +23,8 @@ Result<Endpoint> ParseServerUrl(std::string_view text, DatabaseKind kind, uint16
   if (url->has_query()) {
     return Error{"the URL takes no ?options; TLS is set by database.tls and database.tls_ca"};
   }
-  if (url->has_port() && url->port_number() == 0) return Error{"the port must be from 1 to 65535"};
+  if (url->has_port() && ParseNumber<uint16_t>(url->port()).value_or(0) == 0)
+    return Error{"the port must be from 1 to 65535"};
   return Endpoint{.kind = kind,
                   .name = std::string(Trim(url->path(), "/")),
                   .host = url->host_address(),

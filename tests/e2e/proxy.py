@@ -18,10 +18,12 @@ class Proxy:
         with contextlib.suppress(OSError):
             while True:
                 client = self.listener.accept()[0]
-                if self.refusing:
-                    client.close()
-                else:
+                try:
+                    if self.refusing:
+                        raise ConnectionError
                     self.links.append(Link(client, socket.create_connection(("127.0.0.1", self.target))))
+                except ConnectionError:
+                    client.close()
 
     def cut(self):
         for link in list(self.links):

@@ -205,14 +205,15 @@ def test_work_on_other_tables_causes_no_rebuild(table, serve):
     daemon.cache(7)
     table.script(
         "CREATE TABLE t2 (t INT, g GEOMETRY) COMMENT 'select; drop table t'", "INSERT INTO t2 (t) VALUES (1)",
-        "ALTER TABLE t2 RENAME COLUMN t TO u, ADD t BIGINT, ADD FOREIGN KEY (t) REFERENCES t (id)",
+        "ALTER TABLE t2 RENAME COLUMN t TO u, ADD t BIGINT, ADD FOREIGN KEY f (t) REFERENCES t (id)",
         "CREATE INDEX t ON t2 (u)", "TRUNCATE TABLE t2", "RENAME TABLE t2 TO t3", "OPTIMIZE TABLE t3", "DROP TABLE t3",
         "CREATE TABLE copy1 LIKE t", "CREATE TABLE copy2 AS SELECT * FROM t", "CREATE VIEW w AS SELECT * FROM t",
         "CREATE PROCEDURE p() INSERT INTO t (id) VALUES (1)", "ANALYZE TABLE t", "FLUSH TABLES", "FLUSH PRIVILEGES",
         "CREATE TRIGGER tr BEFORE UPDATE ON t FOR EACH ROW SET @a = 1", "DROP TRIGGER tr",
         "CREATE TEMPORARY TABLE scratch (a INT)", "INSERT INTO scratch VALUES (1)", "DROP TEMPORARY TABLE scratch",
-        "CREATE USER someone", "GRANT SELECT ON t TO someone", "DROP USER someone", "ALTER DATABASE shop CHARSET latin1",
-        "CREATE DATABASE other", "USE other", "CREATE TABLE t (id INT) ENGINE = MyISAM", "INSERT INTO t VALUES (8)",
+        "CREATE USER someone", "GRANT SELECT ON t TO someone", "DROP USER someone",
+        "ALTER DATABASE shop CHARSET latin1", "CREATE DATABASE other",
+        "USE other", "CREATE TABLE t (id INT) ENGINE = MyISAM", "INSERT INTO t VALUES (8)",
         "TRUNCATE t", "DROP DATABASE other")
     assert_no_rebuild(daemon)
     assert [daemon.get(key).source for key in (7, 8)] == ["cache", "filter"]

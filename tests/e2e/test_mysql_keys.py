@@ -64,7 +64,8 @@ def key_column(rng, mariadb):
     if kind == "uuid":
         values = [uuid.UUID(bytes=value.ljust(16, b"\0"), version=rng.choice([1, 4])) for value in values]
         return "UUID", [(f"'{value}'", value.hex.upper()) for value in values]
-    return f"{kind}(16)", [(f"x'{v.hex()}'", (v.ljust(16, b"\0") if kind == "binary" else v).hex()) for v in values]
+    values = [value.ljust(16, b"\0") if kind == "binary" else value for value in values]
+    return f"{kind}(16)", [(f"x'{value.hex()}'", value.hex()) for value in values]
 
 
 def random_table(rng, db, name):
@@ -77,13 +78,14 @@ def random_table(rng, db, name):
     rng.shuffle(columns)
     if not db.mariadb:
         element = rng.choice(["UNSIGNED", "CHAR(9)", "DECIMAL(9, 2)", "DATETIME", "DATE"])
-        columns += rng.sample([f"INDEX ((CAST(doc->'$.none' AS {element} ARRAY)))", "INDEX ((n + 1))"], rng.randrange(3))
+        hidden = [f"INDEX ((CAST(doc->'$.none' AS {element} ARRAY)))", "INDEX ((n + 1))"]
+        columns += rng.sample(hidden, rng.randrange(3))
     db.sql(f"CREATE TABLE {name} ({', '.join(columns)})")
     rng.shuffle(keys)
 
     def insert(some):
-        rows = (", ".join([sql, f"""'{{"a": 1, "pad": "{"x" * 99}"}}'""", "0", *(value() for _, value in others.values())])
-                for sql, _ in some)
+        doc = f"""'{{"a": 1, "pad": "{"x" * 99}"}}'"""
+        rows = (", ".join([sql, doc, "0", *(value() for _, value in others.values())]) for sql, _ in some)
         db.sql(f"INSERT INTO {name} ({', '.join(['k', 'doc', 'n', *others])}) VALUES ({'), ('.join(rows)})")
 
     return keys, insert

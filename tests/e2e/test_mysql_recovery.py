@@ -1,5 +1,6 @@
 """Faults of the server and the network. keysieve must recover without a person."""
 
+import os
 import signal
 import time
 
@@ -66,6 +67,7 @@ def test_a_frozen_server_gives_unavailable_and_cached_rows(mysql, serve):
     daemon = serve(make_table(mysql), database={"timeout": "400ms"})
     daemon.cache(7)
     mysql.server.process.send_signal(signal.SIGSTOP)
+    os.waitpid(mysql.server.process.pid, os.WUNTRACED)
     try:
         assert [daemon.get(key).status for key in (5, 8, 5)] == [503] * 3
         assert daemon.get(7).headers["Keysieve-Stale"] == "true"

@@ -19,14 +19,17 @@ using namespace std::chrono_literals;
 struct Link {
   std::unique_ptr<Connection> dump;  // Read by the feed's thread.
 
-  std::mutex control_mutex;  // Guards the next two.
+  std::mutex control_mutex;  // Guards the next four.
   std::unique_ptr<Connection> control;
   TimePoint role_checked_at;
+  TimePoint head_asked_at;
+  std::string resets;
 
   // Guarded by the feed's mutex.
   BinlogPosition applied;
   std::optional<Error> ended;
-  bool log_was_reset = false;
+
+  std::atomic<bool> log_was_reset = false;
 };
 
 class BinlogFeed final : public ChangeFeed {
@@ -72,10 +75,8 @@ class BinlogFeed final : public ChangeFeed {
     lock.unlock();
     Result<BinlogHead> head = AskForHead(*link, std::min(timeout, endpoint_.timeout));
     lock.lock();
-    if (head.ok() && head->position < applied_before) {
-      link->log_was_reset = true;
-      head = Error{"the binlog was reset"};
-    }
+    if (head.ok() && head->position < applied_before) link->log_was_reset = true;
+    if (link->log_was_reset) head = Error{"the binlog was reset"};
     if (!head.ok()) {
       if (!link->ended) link->ended = head.error();
       link->dump->Interrupt();
@@ -98,7 +99,16 @@ class BinlogFeed final : public ChangeFeed {
       KS_TRY(CheckPrimary(*link.control, endpoint_, timeout));
       link.role_checked_at = now;
     }
-    return ReadHead(*link.control, timeout);
+    const TimePoint asked_before = std::exchange(link.head_asked_at, SystemClock().Now());
+    KS_ASSIGN(BinlogHead head, ReadHead(*link.control, timeout));
+    // A reset shows as a position that goes back, unless the new log has grown to the old one's
+    // length since the last question. No server logs more than a byte a nanosecond.
+    if (head.position.file.ends_with(".000001") &&
+        Duration(head.position.offset) < SystemClock().Now() - asked_before) {
+      KS_ASSIGN(const std::string resets, CountResets(*link.control, timeout));
+      if (resets != link.resets) link.log_was_reset = true;
+    }
+    return head;
   }
 
   void Run(const std::stop_token& stop) {
@@ -124,6 +134,7 @@ class BinlogFeed final : public ChangeFeed {
     KS_ASSIGN(link->control, client_.connector.Connect());
     KS_ASSIGN(link->dump, client_.connector.Connect());
     const std::stop_callback interrupt(stop, [&link] { link->dump->Interrupt(); });
+    KS_ASSIGN(link->resets, CountResets(*link->control));
     KS_TRY(ChooseStart(*link));
     KS_ASSIGN(const auto clock, link->control->SelectOne("SELECT UNIX_TIMESTAMP()"));
     const TimePoint connected_at = SystemClock().Now();

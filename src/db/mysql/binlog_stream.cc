@@ -82,6 +82,12 @@ Result<BinlogHead> ReadHead(Connection& connection, std::optional<Duration> time
   return BinlogHead{{row[0], *offset}, row[2], row[3]};
 }
 
+Result<std::string> CountResets(Connection& connection, std::optional<Duration> timeout) {
+  KS_ASSIGN(const Rows rows, connection.Select("SHOW GLOBAL STATUS LIKE 'Com_reset'", timeout));
+  if (rows.empty()) return Error{"the server does not count RESET statements"};
+  return rows[0].back();
+}
+
 Status CheckPrimary(Connection& connection, const Endpoint& endpoint,
                     std::optional<Duration> timeout) {
   if (endpoint.allow_replica) return {};

@@ -20,6 +20,9 @@ struct BinlogHead {
 
 Result<BinlogHead> ReadHead(Connection& connection, std::optional<Duration> timeout = {});
 
+// How many RESET statements the server has run.
+Result<std::string> CountResets(Connection& connection, std::optional<Duration> timeout = {});
+
 // Fails if the server is read-only and so, as far as we can tell, not where the commits are made.
 Status CheckPrimary(Connection& connection, const Endpoint& endpoint,
                     std::optional<Duration> timeout = {});

@@ -158,7 +158,7 @@ class MysqlSource final : public Source {
   void ParseKey(std::string_view value, Key& key) const {
     if (codec().type() == KeyType::kText || codec().type() == KeyType::kBinary) {
       key = codec().FromStored(value);
-    } else if (!codec().Parse(WithoutPadding(value), key).ok()) {
+    } else if (!codec().Parse(value, key).ok()) {
       key = {.exact = false};  // The column's type has changed since it was described.
     }
   }

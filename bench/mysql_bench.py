@@ -1,0 +1,57 @@
+"""The first build beside the command-line client's dump, and the feed beside a bulk insert."""
+
+import statistics
+import subprocess
+import tempfile
+import time
+import urllib.request
+from pathlib import Path
+
+import mysql_rig
+import rig
+
+ROWS = 5_000_000
+BULK_ROWS = 1_000_000  # Within the filter's headroom, so that no rebuild does the feed's work.
+ROUNDS = 3
+
+
+def measure(server: mysql_rig.Server, folder: Path) -> None:
+    server.sql("CREATE TABLE coupons (id BIGINT PRIMARY KEY, amount INT NOT NULL DEFAULT 1)")
+    server.sql(f"INSERT INTO coupons (id) {mysql_rig.numbers(1, ROWS)}")
+    dumps, builds, inserts, lags, costs = [], [], [], [], []
+    for _ in range(ROUNDS):
+        start = time.monotonic()
+        subprocess.run([*server.client, "--quick", "-e", "SELECT id FROM coupons"], check=True,
+                       stdout=subprocess.DEVNULL)
+        dumps.append(time.monotonic() - start)
+
+        start = time.monotonic()
+        with rig.keysieve(folder, server.url, prefix=[]) as (process, port):
+            builds.append(time.monotonic() - start)
+            cpu, start = rig.cpu_seconds(process.pid), time.monotonic()
+            server.sql(f"INSERT INTO coupons (id) SELECT id + {ROWS} FROM coupons WHERE id <= {BULK_ROWS}")
+            committed = time.monotonic()
+            rig.wait_until(lambda: rig.guard_status(port)["keys"] == ROWS + BULK_ROWS)
+            inserts.append(committed - start)
+            lags.append(time.monotonic() - committed)
+            costs.append(rig.cpu_seconds(process.pid) - cpu)
+            urllib.request.urlopen(f"http://127.0.0.1:{port}/v1/check/coupon/{ROWS + BULK_ROWS}").close()
+            if rig.guard_status(port)["generation"] != 1:
+                raise RuntimeError("the filter was rebuilt")
+        server.sql(f"DELETE FROM coupons WHERE id > {ROWS}; OPTIMIZE TABLE coupons")
+
+    dump, build, insert, lag, cost = map(statistics.median, (dumps, builds, inserts, lags, costs))
+    print(f"{server.sql('SELECT VERSION()')}; the median of {ROUNDS} rounds")
+    print(f"  {ROWS:,} keys: the client's dump {dump:.2f} s, the first build {build:.2f} s, ratio {build / dump:.2f}")
+    print(f"  {BULK_ROWS:,} rows by INSERT ... SELECT: {insert:.2f} s; all applied {lag:.2f} s after the commit,"
+          f" with {cost:.2f} s of keysieve's CPU; the feed is {insert / max(lag, cost):.1f} times as fast")
+
+
+def main() -> None:
+    for flavour in ("mariadb", "mysql"):
+        with tempfile.TemporaryDirectory() as folder, mysql_rig.running(flavour, Path(folder)) as server:
+            measure(server, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+// The input is a binlog file. Guards of every key type follow each of the first columns of shop.t.
+#include <array>
+
+#include "db/mysql/followers.h"
+#include "target.h"
+
+namespace keysieve::mysql {
+namespace {
+
+struct Sink final : ChangeSink {
+  void Apply(std::span<const Change> /*changes*/) override { Require(!lost); }
+  void DropRows() override { Require(!lost); }
+  void Lose(const std::string& reason) override {
+    Require(!lost && !reason.empty());
+    lost = true;
+  }
+
+  bool lost = true;
+};
+
+void DecodeFile(std::string_view file) {
+  constexpr size_t kMagicBytes = 4;
+  constexpr size_t kSizeOffset = 9;
+  constexpr std::array kTypes = {KeyType::kInteger, KeyType::kText, KeyType::kUuid,
+                                 KeyType::kBinary};
+  const TableName name{"shop", "t"};
+  std::array<Sink, 32> sinks;
+  Followers followers;
+  BinlogDecoder decoder({"binlog.000001", kMagicBytes}, followers);
+  for (ByteReader events(file.substr(std::min(kMagicBytes, file.size()))); !events.empty();) {
+    for (size_t i = 0; i < sinks.size(); ++i) {
+      if (!std::exchange(sinks[i].lost, false)) continue;
+      const KeyColumn key{.position = i, .codec = KeyCodec(kTypes[i % kTypes.size()])};
+      followers.Expect(sinks[i], name);
+      followers.Begin(sinks[i], {.name = name, .key = key});
+    }
+    ByteReader header = events;
+    header.Skip(kSizeOffset);
+    const uint64_t size = std::clamp<uint64_t>(header.Little(4), 1, events.remaining());
+    if (!decoder.Decode(events.Bytes(size)).ok()) return;
+  }
+}
+
+}  // namespace
+}  // namespace keysieve::mysql
+
+int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  keysieve::mysql::DecodeFile(keysieve::AsText(data, size));
+  return 0;
+}

@@ -1,0 +1,75 @@
+// What real servers cannot be made to send. tests/e2e covers what they do send.
+#include <gmock/gmock.h>
+
+#include "db/mysql/followers.h"
+
+namespace keysieve::mysql {
+namespace {
+
+using namespace std::string_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr uint8_t kTableMap = 19;
+constexpr uint8_t kWriteRows = 23;
+const std::string kTableId = "\1\0\0\0\0\0"s;
+
+std::string Event(uint8_t type, const std::string& body) {
+  std::string header(19, '\0');
+  header[4] = static_cast<char>(type);
+  header[9] = static_cast<char>(header.size() + body.size());
+  return header + body;
+}
+
+// shop.t has a column of `type`, and then the key, an INT.
+std::string MapWithFirstColumn(char type) {
+  return Event(kTableMap, kTableId + "\0\0\4shop\0\1t\0\2"s + type + "\3\0\0"s);
+}
+
+std::string Insert(const std::string& row) {
+  return Event(kWriteRows, kTableId + "\0\0\2\3\0"s + row);
+}
+
+struct Binlog : testing::Test, ChangeSink {
+  Binlog() {
+    followers.Expect(*this, {"shop", "t"});
+    followers.Begin(*this, {.name = {"shop", "t"}, .key = KeyColumn{.position = 1}});
+  }
+
+  void Apply(std::span<const Change> changes) override {
+    for (const Change& change : changes) seen.push_back(change.key.spelling);
+  }
+  void DropRows() override { seen.emplace_back("drop"); }
+  void Lose(const std::string& reason) override { seen.push_back("lost: " + reason); }
+
+  std::vector<std::string> seen;
+  Followers followers;
+  BinlogDecoder decoder{{"binlog.000001", 4}, followers};
+};
+
+TEST_F(Binlog, ARowThatIsCutShortIsALoss) {
+  ASSERT_TRUE(decoder.Decode(MapWithFirstColumn(1)).ok());
+  ASSERT_TRUE(decoder.Decode(Insert("x\7\0\0\0"s)).ok());
+  ASSERT_TRUE(decoder.Decode(Insert("x\7\0"s)).ok());
+  EXPECT_THAT(seen, ElementsAre("7", HasSubstr("lost: cannot decode a change to shop.t")));
+}
+
+TEST_F(Binlog, AnUnknownColumnTypeIsALoss) {
+  ASSERT_TRUE(decoder.Decode(MapWithFirstColumn(99)).ok());
+  ASSERT_TRUE(decoder.Decode(Insert("x\7\0\0\0"s)).ok());
+  EXPECT_THAT(seen, ElementsAre(HasSubstr("type 99")));
+}
+
+TEST_F(Binlog, AnUnknownEventIsALoss) {
+  ASSERT_TRUE(decoder.Decode(Event(200, "")).ok());
+  EXPECT_THAT(seen, ElementsAre("lost: binlog event type 200 is not understood"));
+}
+
+TEST_F(Binlog, AMalformedStreamIsAnError) {
+  EXPECT_FALSE(decoder.Decode(Insert("x\7\0\0\0"s)).ok());
+  EXPECT_FALSE(decoder.Decode(MapWithFirstColumn(1) + "x").ok());
+  EXPECT_FALSE(decoder.Decode("").ok());
+}
+
+}  // namespace
+}  // namespace keysieve::mysql
