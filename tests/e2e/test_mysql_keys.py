@@ -159,19 +159,21 @@ def test_a_collation_matches_as_the_server_does(mysql, serve, collation):
     asked = [respell(rng, text) for text in stored * 3]
     mysql.sql(f"CREATE TABLE asked (i INT, id VARCHAR(40) COLLATE {collation})")
     holdable = [(i, text) for i, text in enumerate(asked) if all(map(charset_has, text))]
-    mysql.sql("INSERT INTO asked VALUES " + ", ".join(["(?, ?)"] * len(holdable)), *(v for row in holdable for v in row))
+    mysql.sql("INSERT INTO asked VALUES " + ", ".join(["(?, ?)"] * len(holdable)), *sum(holdable, ()))
     matches = dict(mysql.sql("SELECT i, n FROM asked JOIN t USING (id)"))
     expected = [matches.get(i) for i in range(len(asked))]
     assert 300 < len(matches) < len(asked) - 300
     for _ in range(2):  # From the table, then from the caches.
-        answers = [row and row["n"] for i in range(0, len(asked), 200) for row in daemon.get_many(asked[i:i + 200]).data]
+        answers = [row and row["n"] for i in range(0, len(asked), 200)
+                   for row in daemon.get_many(asked[i:i + 200]).data]
         assert [(text, got, want) for text, got, want in zip(asked, answers, expected) if got != want] == []
     assert daemon.status()["filter_bypass"] is None
     assert daemon.metric("answers_total", source="filter") > 300
 
 
 def test_a_long_spelling_cannot_plant_a_null_for_a_real_key(mysql, serve):
-    mysql.script("CREATE TABLE t (id VARCHAR(3) COLLATE utf8mb4_unicode_ci PRIMARY KEY)", "INSERT INTO t VALUES ('abc')")
+    mysql.script("CREATE TABLE t (id VARCHAR(3) COLLATE utf8mb4_unicode_ci PRIMARY KEY)",
+                 "INSERT INTO t VALUES ('abc')")
     daemon = serve(mysql)
     for spelling in ("a\u200bbc", "a" + "\u200b" * 20 + "bc"):
         daemon.get(spelling)
