@@ -20,16 +20,6 @@ end
 request = function() at = at % #requests + 1; return requests[at] end
 """
 
-NGINX = """
-daemon off; master_process off; pid nginx.pid; error_log stderr;
-events {}
-http {
-  access_log off; keepalive_requests 1000000000;
-  client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
-  server { listen 127.0.0.1:%d; location / { return 404; } }
-}
-"""
-
 
 def main() -> None:
     with contextlib.ExitStack() as stack:
@@ -38,9 +28,8 @@ def main() -> None:
         script.write_text(ABSENT_IDS)
         url = rig.sqlite_coupons(folder, 500_000)
         port = rig.free_port()
-        (folder / "nginx.conf").write_text(NGINX % port)
-        nginx = [*rig.SERVER_CORE, "/usr/sbin/nginx", "-e", "stderr", "-p", str(folder), "-c", "nginx.conf"]
-        servers = {"nginx, return 404": (stack.enter_context(rig.running(nginx, port)), port)}
+        site = f"server {{ listen 127.0.0.1:{port}; location / {{ return 404; }} }}"
+        servers = {"nginx, return 404": (stack.enter_context(rig.nginx(folder, port, site, rig.SERVER_CORE)), port)}
         for mode in ("bounded", "strict"):
             servers[f"keysieve, {mode}"] = stack.enter_context(rig.keysieve(folder, url, f'consistency = "{mode}"'))
 

@@ -16,8 +16,7 @@ ROUNDS = 3
 
 
 def measure(server: mysql_rig.Server, folder: Path) -> None:
-    server.sql("CREATE TABLE coupons (id BIGINT PRIMARY KEY, amount INT NOT NULL DEFAULT 1)")
-    server.sql(f"INSERT INTO coupons (id) {mysql_rig.numbers(1, ROWS)}")
+    server.make_coupons(ROWS)
     dumps, builds, inserts, lags, costs = [], [], [], [], []
     for _ in range(ROUNDS):
         start = time.monotonic()
@@ -40,7 +39,7 @@ def measure(server: mysql_rig.Server, folder: Path) -> None:
                 raise RuntimeError("the filter was rebuilt")
         server.sql(f"DELETE FROM coupons WHERE id > {ROWS}; OPTIMIZE TABLE coupons")
 
-    dump, build, insert, lag, cost = map(statistics.median, (dumps, builds, inserts, lags, costs))
+    dump, build, insert, lag, cost = (statistics.median(x) for x in (dumps, builds, inserts, lags, costs))
     print(f"{server.sql('SELECT VERSION()')}; the median of {ROUNDS} rounds")
     print(f"  {ROWS:,} keys: the client's dump {dump:.2f} s, the first build {build:.2f} s, ratio {build / dump:.2f}")
     print(f"  {BULK_ROWS:,} rows by INSERT ... SELECT: {insert:.2f} s; all applied {lag:.2f} s after the commit,"

@@ -24,11 +24,11 @@ class Server:
         return subprocess.run([*self.client, "-e", statements], check=True, stdout=subprocess.PIPE,
                               text=True).stdout.strip()
 
-
-def numbers(first: int, last: int) -> str:
-    """A query for these integers, in order."""
-    return (f"WITH RECURSIVE n(i) AS (SELECT {first} UNION ALL SELECT i + 1 FROM n WHERE i < {last})"
-            " SELECT i FROM n")
+    def make_coupons(self, rows: int) -> None:
+        """A table with the ids 1 to `rows`."""
+        self.sql("CREATE TABLE coupons (id BIGINT PRIMARY KEY, amount INT NOT NULL DEFAULT 1);"
+                 " INSERT INTO coupons (id) WITH RECURSIVE n(i) AS"
+                 f" (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows}) SELECT i FROM n")
 
 
 @contextlib.contextmanager

@@ -13,7 +13,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-KEYSIEVE = str(Path(__file__).resolve().parent.parent / "build/release/keysieve")
+ROOT = Path(__file__).resolve().parent.parent
+KEYSIEVE = str(ROOT / "build/release/keysieve")
 # A server and its load generator get a core each.
 SERVER_CORE = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
 CLIENT_CORE = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
@@ -45,6 +46,39 @@ def running(command: list[str], port: int) -> Iterator["subprocess.Popen[bytes]"
             yield process
         finally:
             process.terminate()
+
+
+def redis(folder: Path, port: int, *options: str,
+          prefix: list[str]) -> "contextlib.AbstractContextManager[subprocess.Popen[bytes]]":
+    return running([*prefix, "redis-server", "--bind", "127.0.0.1", "--port", str(port), "--dir", str(folder),
+                    "--save", "", *options], port)
+
+
+def nginx(folder: Path, port: int, http: str,
+          prefix: list[str]) -> "contextlib.AbstractContextManager[subprocess.Popen[bytes]]":
+    """One process, with `http` in its http block."""
+    paths = "".join(f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (folder / f"nginx-{port}.conf").write_text(
+        f"daemon off; master_process off; pid nginx-{port}.pid; error_log stderr; events {{ worker_connections 4096; }}"
+        f" http {{ access_log off; keepalive_requests 1000000000; {paths}\n{http} }}")
+    return running([*prefix, "/usr/sbin/nginx", "-e", "stderr", "-p", str(folder), "-c", f"nginx-{port}.conf"], port)
+
+
+def php_fpm(folder: Path, port: int,
+            environment: dict[str, str]) -> "contextlib.AbstractContextManager[subprocess.Popen[bytes]]":
+    """Eight workers, with the opcode cache on."""
+    (folder / "fpm.conf").write_text(
+        f"[global]\nerror_log = {folder}/fpm.log\n[www]\nlisten = 127.0.0.1:{port}\npm = static\npm.max_children = 8\n"
+        + "".join(f'env[{name}] = "{value}"\n' for name, value in environment.items()))
+    binary = max(Path("/usr/sbin").glob("php-fpm*"))
+    return running([str(binary), "-F", "-R", "-y", str(folder / "fpm.conf"), "-d", "opcache.validate_timestamps=0"],
+                   port)
+
+
+def fastcgi(port: int, script: Path) -> str:
+    """The directives that hand a location to a PHP script."""
+    return (f"include /etc/nginx/fastcgi_params; fastcgi_param SCRIPT_FILENAME {script};"
+            f" fastcgi_pass 127.0.0.1:{port};")
 
 
 def guard_status(port: int) -> dict[str, Any]:
@@ -81,10 +115,11 @@ def cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def wrk(port: int, script: Path, seconds: int, connections: int) -> tuple[int, float]:
+def wrk(port: int, script: Path, seconds: int, connections: int,
+        prefix: list[str] = CLIENT_CORE) -> tuple[int, float]:
     """Returns the requests made, and the requests a second."""
     command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", str(script), f"http://127.0.0.1:{port}"]
-    report = subprocess.run([*CLIENT_CORE, *command], check=True, capture_output=True, text=True).stdout
+    report = subprocess.run([*prefix, *command], check=True, capture_output=True, text=True).stdout
     figures = re.search(r"(\d+) requests in.*Requests/sec: +([\d.]+)", report, re.S)
     if figures is None or "Socket errors" in report:
         raise RuntimeError(report)

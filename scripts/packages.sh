@@ -19,17 +19,20 @@ build_packages() {
 test_packages() {
   build_packages
   echo libgmock-dev libgtest-dev librapidcheck-dev python3 python3-pytest python3-pytest-xdist \
-    mariadb-server openssl python3-pymysql
+    mariadb-server openssl python3-pymysql default-jdk-headless nginx-light php-cli \
+    php-laravel-framework php-redis php-sqlite3 python3-redis redis-tools
 }
 
 lint_packages() {
   test_packages
-  echo clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev flake8 git mypy shellcheck
+  echo clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev flake8 git mypy php-codesniffer \
+    shellcheck
 }
 
 bench_packages() {
   build_packages
-  echo mariadb-server nginx-light python3 wrk
+  echo mariadb-server nginx-light php-fpm php-laravel-framework php-mysql php-redis python3 \
+    redis-server wrk
 }
 
 # install_packages LIST: installs those that the function LIST names and the system lacks.
@@ -74,3 +77,14 @@ bloom_prefix() { conda_prefix boost libboost-headers=1.91; }
 
 # Debian has no MySQL.
 mysql_prefix() { conda_prefix mysql mysql-server=8.4 mysql-client=8.4; }
+
+# Node.js with the current Redis clients, for which Debian's is too old.
+node_prefix() {
+  local prefix
+  prefix=$(conda_prefix node 'nodejs>=20') || return 1
+  if [[ ! -d $prefix/lib/node_modules/ioredis ]]; then
+    PATH=$prefix/bin:$PATH npm install --global --prefix "$prefix" --ignore-scripts --silent \
+      redis@6.4.0 ioredis@6.2.0 >&2 || return 1
+  fi
+  echo "$prefix"
+}

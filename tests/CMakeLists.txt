@@ -2,6 +2,11 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
+add_library(world STATIC unit/world.cc)
+keysieve_configure(world)
+target_include_directories(world PUBLIC unit)
+target_link_libraries(world PUBLIC keysieve_sync GTest::gtest)
+
 add_executable(unit_tests
   unit/binlog_test.cc
   unit/budget_test.cc
@@ -12,12 +17,12 @@ add_executable(unit_tests
   unit/lookup_test.cc
   unit/model_test.cc
   unit/rebuild_test.cc
+  unit/resp_test.cc
   unit/sieve_cache_test.cc
   unit/statement_test.cc
-  unit/threads_test.cc
-  unit/world.cc)
+  unit/threads_test.cc)
 keysieve_configure(unit_tests)
-target_link_libraries(unit_tests PRIVATE keysieve_app GTest::gmock GTest::gtest_main rapidcheck)
+target_link_libraries(unit_tests PRIVATE world keysieve_app GTest::gmock GTest::gtest_main rapidcheck)
 gtest_discover_tests(unit_tests
   DISCOVERY_MODE PRE_TEST
   NO_PRETTY_VALUES

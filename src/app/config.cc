@@ -62,19 +62,24 @@ void ReadDatabase(ConfigSection section, const std::filesystem::path& folder,
 void ReadListen(ConfigSection section, ListenConfig& listen) {
   bool allow_anonymous = false;
   section.Read("http", listen.http, Address::Parse);
+  section.Read("resp", listen.resp, Address::Parse);
+  section.Read("key_prefix", listen.key_prefix);
   section.Read("threads", listen.server.threads, 0, 1024);
   section.Read("idle_timeout", listen.server.idle_timeout, DurationBetween("1s", "365d"));
   section.Read("token", listen.tokens.user, ParseToken);
   section.Read("admin_token", listen.tokens.admin, ParseToken);
   section.Read("allow_anonymous", allow_anonymous);
-  if (!listen.http.IsLoopback() && listen.tokens.user.empty() && !allow_anonymous) {
-    section.Reject("http",
+  const bool resp_exposed = listen.resp && !listen.resp->IsLoopback();
+  if ((resp_exposed || !listen.http.IsLoopback()) && listen.tokens.user.empty() &&
+      !allow_anonymous) {
+    section.Reject(resp_exposed ? "resp" : "http",
                    "other machines could read your rows; set listen.token, or set "
                    "listen.allow_anonymous = true");
   }
 }
 
-GuardOptions ReadGuard(ConfigSection section, const std::string& name, bool follow_log) {
+GuardOptions ReadGuard(ConfigSection section, const std::string& name, bool follow_log,
+                       std::map<std::string, std::string>& filter_names) {
   GuardOptions guard{.name = name};
   section.Require("table", "TABLE");
   section.Require("key", "COLUMN");
@@ -99,6 +104,17 @@ GuardOptions ReadGuard(ConfigSection section, const std::string& name, bool foll
   section.Read("rebuild_at", guard.rebuild_at, ParseRebuildAt);
   section.Choose("malformed_keys", guard.reject_malformed_keys,
                  {{"pass", false}, {"reject", true}});
+  section.Read("aliases", guard.aliases);
+  for (const std::string& alias : guard.aliases) {
+    if (filter_names.try_emplace(alias, name).first->second == name) continue;
+    section.Reject("aliases",
+                   Cat(Quote(alias, '"'), " already names the guard ", filter_names[alias]));
+  }
+  section.Read("routes", guard.routes);
+  for (const std::string& route : guard.routes) {
+    const auto pattern = PathPattern::Parse(route);
+    if (!pattern.ok()) section.Reject("routes", pattern.error().message);
+  }
   return guard;
 }
 
@@ -135,10 +151,13 @@ Result<Config> ParseConfig(std::string_view text, const std::filesystem::path& f
   cache.Read("null_memory", config.cache.null_bytes, ParseSize);
 
   ConfigSection guards = root.Child("guards");
+  std::map<std::string, std::string> filter_names;
+  for (const std::string& name : guards.Keys()) filter_names[name] = name;
   for (const std::string& name : guards.Keys()) {
     if (!IsGuardName(name))
       guards.Reject(name, "a guard's name is up to 64 letters, digits, _ and -");
-    config.guards.push_back(ReadGuard(guards.Child(name), name, config.database.follow_log));
+    config.guards.push_back(
+        ReadGuard(guards.Child(name), name, config.database.follow_log, filter_names));
   }
   if (config.guards.empty()) root.Reject("guards", "add a [guards.NAME] with a table and a key");
   KS_TRY(root.Finish());

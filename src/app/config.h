@@ -29,6 +29,8 @@ struct DatabaseConfig {
 
 struct ListenConfig {
   Address http{"127.0.0.1", 8080};
+  std::optional<Address> resp;
+  std::string key_prefix;
   ServerOptions server;
   Tokens tokens;
 };

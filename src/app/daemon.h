@@ -14,6 +14,7 @@ class Daemon {
   ~Daemon();
 
   const Address& http() const { return http_; }
+  const std::optional<Address>& resp() const { return resp_; }
   const Service& service() const { return *service_; }
 
  private:
@@ -25,6 +26,7 @@ class Daemon {
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Service> service_;
   Address http_;
+  std::optional<Address> resp_;
 };
 
 }  // namespace keysieve

@@ -91,7 +91,7 @@ Status RunAttack(Attack& attack, StopSignals& stop) {
     status = stop.Wait(1ms) ? Error{"interrupted"} : attack.table.InsertOne();
     if (turn % 50 == 0) bar.Show(attack.done, kLookups);
     if (rebuilds < kRebuilds && attack.done * (kRebuilds + 1) > (rebuilds + 1) * kLookups) {
-      attack.daemon.service().guards.at("coupon")->RequestRebuild();
+      attack.daemon.service().catalog.Get()->guards.at("coupon")->RequestRebuild();
       ++rebuilds;
     }
   }
@@ -143,7 +143,7 @@ void PrintReport(const Attack& attack, const Tally& tally, Duration took) {
     PrintLine(label, FormatCount(count), share(count));
   };
   const GuardContext& context = attack.daemon.service().context;
-  const GuardStatus status = attack.daemon.service().guards.at("coupon")->status();
+  const GuardStatus status = attack.daemon.service().catalog.Get()->guards.at("coupon")->status();
   std::cout << FormatCount(kLookups) << " lookups over HTTP in " << FormatFixed(Seconds(took), 1)
             << " s, " << share(tally.absent)
             << " of them for absent ids.\nMeanwhile plain SQL added "
@@ -174,7 +174,7 @@ Status RunDemo() {
                 .guards = {{.name = "coupon", .table = {"coupons", "id", {"*"}}}}};
   config.listen.http.port = 0;
   KS_ASSIGN(const auto daemon, Daemon::Start(config));
-  while (daemon->service().guards.at("coupon")->status().generation == 0) {
+  while (daemon->service().catalog.Get()->guards.at("coupon")->status().generation == 0) {
     if (stop.Wait(5ms)) return Error{"interrupted"};
   }
 

@@ -25,6 +25,7 @@ Status Serve(const std::string& config_file) {
   KS_ASSIGN(const Config config, LoadConfig(config_file));
   StopSignals stop;
   KS_ASSIGN(const auto daemon, Daemon::Start(config));
+  if (daemon->resp()) LogInfo(Cat("listening on redis://", daemon->resp()->ToString()));
   LogInfo(Cat("listening on http://", daemon->http().ToString()));
   while (!stop.Wait(std::chrono::hours(1))) {
   }

@@ -22,6 +22,15 @@ std::string Join(std::span<const std::string> parts, std::string_view separator)
   return out;
 }
 
+std::vector<std::string_view> Split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (size_t end = 0; end != std::string::npos; text.remove_prefix(end + 1)) {
+    end = text.find(separator);
+    parts.push_back(text.substr(0, end));
+  }
+  return parts;
+}
+
 std::string_view Trim(std::string_view text, std::string_view characters) {
   const size_t first = text.find_first_not_of(characters);
   if (first == std::string_view::npos) return {};
@@ -94,6 +103,10 @@ std::string FormatBytes(uint64_t bytes) {
   size_t unit = 0;
   for (; value >= 1000 && unit + 1 < kUnits.size(); ++unit) value /= 1000;
   return FormatFixed(value, unit == 0 ? 0 : 1) + kUnits[unit];
+}
+
+std::string FormatLimit(uint64_t bytes) {
+  return bytes >= 1 << 20 ? Cat(bytes >> 20, " MiB") : Cat(bytes >> 10, " KiB");
 }
 
 std::string FormatFixed(double value, int decimals) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 namespace keysieve {
 
@@ -36,6 +37,8 @@ std::optional<T> ParseNumber(std::string_view text) {
 }
 
 std::string Join(std::span<const std::string> parts, std::string_view separator);
+// Empty parts included.
+std::vector<std::string_view> Split(std::string_view text, char separator);
 std::string_view Trim(std::string_view text, std::string_view characters = " \t");
 
 // These fold ASCII letters only.
@@ -55,6 +58,8 @@ std::string Printable(std::string_view text);
 // "1,234,567" and "1.2 MB".
 std::string FormatCount(uint64_t count);
 std::string FormatBytes(uint64_t bytes);
+// "64 KiB" and "8 MiB", for a whole number of them.
+std::string FormatLimit(uint64_t bytes);
 std::string FormatFixed(double value, int decimals);
 
 // What errno value `number` means.

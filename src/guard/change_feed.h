@@ -14,6 +14,7 @@ struct Change {
   enum class Kind { kInsert, kUpdate, kDelete };
   Kind kind;
   Key key;
+  bool counted = true;  // False for an insert that is likely a repeat.
 };
 
 // Receives one table's changes, from any thread. Changes may repeat, and may never commit.

@@ -26,13 +26,15 @@ void Generation::AddScanned(std::span<const Key> keys) {
 void Generation::Apply(std::span<const Change> changes) {
   if (!filter_) return;
   std::vector<uint64_t> digests;
+  uint64_t inserted = 0;
   for (const Change& change : changes) {
     if (change.kind != Change::Kind::kInsert) continue;
     if (!change.key.exact) holds_inexact_ = true;
     digests.push_back(Digest(change.key));
+    inserted += change.counted ? 1 : 0;
   }
   new_in_filter_ += filter_->Add(digests);
-  inserted_ += digests.size();
+  inserted_ += inserted;
   deleted_ += std::ranges::count(changes, Change::Kind::kDelete, &Change::kind);
 }
 

@@ -28,14 +28,30 @@ GuardStatus Guard::status() const {
   return status;
 }
 
-Status Guard::Announce(std::span<const std::string_view> keys) {
+Result<std::vector<uint8_t>> Guard::Announce(std::span<const std::string_view> keys) {
+  std::vector<uint8_t> known(keys.size(), 1);
   std::vector<Change> changes(keys.size(), {.kind = Change::Kind::kInsert});
+  // Again, if the schema changed meanwhile.
   for (std::shared_ptr<Source> source; source != trust_.view()->source;) {
-    source = trust_.view()->source;  // Again, if the schema changed meanwhile.
-    for (size_t i = 0; i < keys.size(); ++i) KS_TRY(source->codec().Parse(keys[i], changes[i].key));
+    const auto view = trust_.view();
+    source = view->source;
+    for (size_t i = 0; i < keys.size(); ++i) {
+      KS_TRY(source->codec().Parse(keys[i], changes[i].key));
+      if (view->generation) view->generation->MayContain({&changes[i].key, 1}, &known[i]);
+      changes[i].counted = known[i] == 0;
+    }
     trust_.Apply(changes);
   }
-  return {};
+  return known;
+}
+
+Result<bool> Guard::Forget(std::string_view key) {
+  const auto view = trust_.view();
+  Change change{.kind = Change::Kind::kInsert};  // Which drops a null too.
+  KS_TRY(view->source->codec().Parse(key, change.key));
+  const bool cached = view->caches->Probe(change.key, context_.clock.Now(), false).has_value();
+  view->caches->Invalidate({&change, 1});
+  return cached;
 }
 
 void Guard::RequestRebuild() {

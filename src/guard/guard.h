@@ -56,8 +56,11 @@ class Guard {
   Trust& trust() { return trust_; }
   GuardStatus status() const;
 
-  // Treats the keys as just inserted or updated. Does nothing if one is malformed.
-  Status Announce(std::span<const std::string_view> keys);
+  // Treats the keys as just inserted or updated. Does nothing if one is malformed. Returns a 1 for
+  // each key that the filter let through already, and a 0 for the others.
+  Result<std::vector<uint8_t>> Announce(std::span<const std::string_view> keys);
+  // Drops the key's cache entry. Returns whether that was a row.
+  Result<bool> Forget(std::string_view key);
 
   void RequestRebuild();
   bool TakeRebuildRequest();

@@ -44,6 +44,11 @@ Status Lookup::AddKey(std::string_view text) {
   return {};
 }
 
+Status Lookup::AddKeys(std::span<const std::string_view> texts) {
+  for (const std::string_view text : texts) KS_TRY(AddKey(text));
+  return {};
+}
+
 // Answers the keys that can be answered now, and sets the others waiting. It runs again when the
 // wait is over. Returns whether the lookup is finished.
 bool Lookup::Advance() {

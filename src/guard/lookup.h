@@ -27,6 +27,7 @@ class Lookup : public std::enable_shared_from_this<Lookup> {
   void Reserve(size_t keys);
   // Fails if the key is too long or, unless this is a check, malformed.
   Status AddKey(std::string_view text);
+  Status AddKeys(std::span<const std::string_view> texts);
 
   // Returns true if all keys were answered at once. Otherwise the lookup goes on by itself, even
   // if its owner lets go, and calls what OnDone() was given.

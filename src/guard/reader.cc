@@ -18,6 +18,7 @@ Answer Unavailable(const Error& error) {
 Landing LandingFor(const Flight& flight, const StoredRow* row, const FinishedRead& read) {
   const bool settled = std::ranges::count(read.result->unsettled, flight.key.id) == 0;
   if (row == nullptr) {
+    if (read.result->doubt) return {Unavailable(*read.result->doubt), read.sent};
     const Answer absent{.outcome = Outcome::kAbsent, .step = Step::kDatabase};
     return {absent, read.sent, settled && flight.key.exact};
   }

@@ -29,7 +29,8 @@ struct ReadResult {
   // Ids of keys that may have a write which the feed has already reported and this read did not
   // see. Nothing is cached about them.
   std::vector<std::string> unsettled;
-  int statements = 1;  // That it took.
+  std::optional<Error> doubt;  // Why a missing row may exist all the same.
+  int statements = 1;          // That it took.
 };
 
 // One table, as its schema stood when it was opened. Thread-safe; its calls block, and fail

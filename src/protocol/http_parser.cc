@@ -98,10 +98,10 @@ HttpParser::Progress HttpParser::Parse(std::string_view input) {
   const bool needs_more = error == http::error::need_more;
   const size_t lines = (in_headers ? held_bytes_ : 0) + (needs_more ? input.size() - used : 0);
   if (error == http::error::header_limit || lines > limits_.header_bytes) {
-    return Fail(431, Cat("the headers are over the limit of ", limits_.header_bytes >> 10, " KiB"));
+    return Fail(431, Cat("the headers are over the limit of ", FormatLimit(limits_.header_bytes)));
   }
   if (error == http::error::body_limit || held_bytes_ > 2 * limits_.body_bytes) {
-    return Fail(413, Cat("the body is over the limit of ", limits_.body_bytes >> 20, " MiB"));
+    return Fail(413, Cat("the body is over the limit of ", FormatLimit(limits_.body_bytes)));
   }
   if (error && !needs_more) return Fail(400, Cat("malformed HTTP request: ", error.message()));
   if (!collector->is_header_done()) return {used};

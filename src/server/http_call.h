@@ -9,6 +9,7 @@ namespace keysieve {
 // One request, as a route sees it. The route must reply once, or defer the reply.
 struct HttpCall {
   const Service& service;
+  const std::shared_ptr<const Catalog> catalog;
   const HttpRequest& request;
   Peer& peer;
   HttpFraming framing;

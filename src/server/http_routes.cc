@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "protocol/key_list.h"
 #include "server/access.h"
+#include "server/gate.h"
 #include "server/lookup_routes.h"
 #include "server/metrics.h"
 #include "server/status.h"
@@ -21,7 +22,7 @@ void Rebuild(const HttpCall& call) {
 void Announce(const HttpCall& call) {
   const auto keys = ParseKeyList(call.request.body, kMaxKeysPerRequest);
   if (!keys.ok()) return call.Fail(400, keys.error().message);
-  const Status announced =
+  const auto announced =
       call.guard->Announce(std::vector<std::string_view>(keys->begin(), keys->end()));
   if (!announced.ok()) return call.Fail(400, announced.error().message);
   call.Reply({}, Cat("{\"announced\":", keys->size(), "}"));
@@ -37,7 +38,7 @@ void ShowMetrics(const HttpCall& call) {
 void Alive(const HttpCall& call) { call.Reply({}, R"({"status":"alive"})"); }
 
 void Ready(const HttpCall& call) {
-  for (const auto& [name, guard] : call.service.guards) {
+  for (const auto& [name, guard] : call.catalog->guards) {
     if (guard->trust().view()->builds == 0) {
       return call.Fail(503, Cat("guard ", name, " is loading"), "Retry-After: 1\r\n");
     }
@@ -46,10 +47,10 @@ void Ready(const HttpCall& call) {
 }
 
 // What follows a route's prefix in the path.
-enum class Tail { kNothing, kGuard, kGuardAndKey };
+enum class Tail { kNothing, kGuard, kGuardAndKey, kAnyPath };
 
 struct Route {
-  std::string_view method;
+  std::string_view method;  // Empty for any.
   std::string_view prefix;
   Tail tail;
   Access access;
@@ -59,6 +60,7 @@ struct Route {
     if (!path.starts_with(prefix)) return false;
     const std::string_view rest = path.substr(prefix.size());
     if (tail == Tail::kNothing) return rest.empty();
+    if (tail == Tail::kAnyPath) return rest.empty() || rest[0] == '/';
     return std::ranges::count(rest, '/') == (tail == Tail::kGuard ? 0 : 1);
   }
 };
@@ -66,6 +68,7 @@ struct Route {
 constexpr std::array kRoutes = std::to_array<Route>({
     {"GET", "/v1/lookup/", Tail::kGuardAndKey, Access::kUser, LookUpOne},
     {"GET", "/v1/check/", Tail::kGuardAndKey, Access::kUser, CheckOne},
+    {"", kGatePath, Tail::kAnyPath, Access::kUser, Gate},
     {"POST", "/v1/lookup/", Tail::kGuard, Access::kUser, LookUpMany},
     {"POST", "/v1/rebuild/", Tail::kGuard, Access::kAdmin, Rebuild},
     {"POST", "/v1/announce/", Tail::kGuard, Access::kAdmin, Announce},
@@ -77,8 +80,8 @@ constexpr std::array kRoutes = std::to_array<Route>({
 
 Status ReadTail(HttpCall& call, std::string_view tail) {
   const std::string_view name = tail.substr(0, tail.find('/'));
-  const auto guard = call.service.guards.find(name);
-  if (guard == call.service.guards.end()) {
+  const auto guard = call.catalog->guards.find(name);
+  if (guard == call.catalog->guards.end()) {
     return Error{Cat("unknown guard \"", name.substr(0, 100), "\"; /v1/status lists the guards")};
   }
   call.guard = guard->second;
@@ -99,13 +102,13 @@ HttpHandler ResolveRoute(HttpCall& call) {
       std::ranges::find_if(kRoutes, [&](const Route& r) { return r.Matches(path); });
   if (route == kRoutes.end()) {
     call.Fail(400, "unknown route; a lookup is /v1/lookup/GUARD/KEY, with KEY percent-encoded");
-  } else if (route->method != method) {
+  } else if (!route->method.empty() && route->method != method) {
     call.Fail(405, Cat("this route takes ", route->method), Cat("Allow: ", route->method, "\r\n"));
-  } else if (const auto denial = CheckAccess(route->access, call.service.tokens, call.request,
+  } else if (const auto denial = CheckAccess(route->access, call.catalog->tokens, call.request,
                                              call.peer.loopback())) {
     call.Fail(denial->status, denial->reason,
               denial->status == 401 ? "WWW-Authenticate: Bearer\r\n" : "");
-  } else if (route->tail == Tail::kNothing) {
+  } else if (route->tail == Tail::kNothing || route->tail == Tail::kAnyPath) {
     return route->handler;
   } else if (const Status read = ReadTail(call, path.substr(route->prefix.size())); !read.ok()) {
     call.Fail(400, read.error().message);

@@ -28,7 +28,11 @@ class HttpSession final : public Session {
  private:
   HttpCall NewCall(bool keep_alive) {
     const HttpRequest& request = parser_.request();
-    return {service_, request, peer_, {request.method == "HEAD", keep_alive, request.http_1_0}};
+    return {service_,
+            service_.catalog.Get(),
+            request,
+            peer_,
+            {request.method == "HEAD", keep_alive, request.http_1_0}};
   }
 
   // A request that will be refused is refused before its body is taken in.

@@ -50,8 +50,7 @@ void WriteMany(std::string& out, const HttpFraming& framing, const Lookup& looku
     if (!rows.empty()) rows += ',';
     rows += answer.outcome == Outcome::kFound ? std::string_view(*answer.text) : "null";
     if (rows.size() > kMaxReplyBytes) {
-      return WriteHttpReply(out, framing, {413},
-                            {ErrorBody("the rows are over the limit of 64 MiB; ask for fewer")});
+      return WriteHttpReply(out, framing, {413}, {ErrorBody(kRowsOverLimit)});
     }
   }
   WriteHttpReply(out, framing, {200, HeadersFor(lookup.answers())}, {"{\"data\":[", rows, "]}"});

@@ -68,7 +68,8 @@ void AddGuard(Scrape& scrape, Guard& guard) {
 
 std::string MetricsText(const Service& service) {
   Scrape scrape;
-  for (const auto& [name, guard] : service.guards) AddGuard(scrape, *guard);
+  const auto catalog = service.catalog.Get();
+  for (const auto& [name, guard] : catalog->guards) AddGuard(scrape, *guard);
   const GuardContext& context = service.context;
   scrape.Add("database_reads_total", "Statements sent to read rows.", context.budget.statements());
   scrape.Add("database_queued_keys", "Keys that wait for a read.", context.budget.queued());

@@ -1,27 +1,17 @@
 #pragma once
 
-#include <map>
 #include <memory>
-#include <string>
 
-#include "guard/guard.h"
+#include "base/published.h"
 #include "net/server.h"
+#include "server/catalog.h"
 
 namespace keysieve {
 
-using GuardMap = std::map<std::string, std::shared_ptr<Guard>, std::less<>>;
-
-// Empty when unset.
-struct Tokens {
-  std::string user;
-  std::string admin;
-};
-
-// What the routes serve. It outlives every session.
+// What the listeners serve. It outlives every session.
 struct Service {
-  GuardMap guards;
+  Published<Catalog> catalog;
   GuardContext context;
-  Tokens tokens;
   const Server& server;
 };
 

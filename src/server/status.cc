@@ -35,7 +35,8 @@ json::object Describe(const Guard& guard) {
 
 std::string StatusJson(const Service& service) {
   json::object guards;
-  for (const auto& [name, guard] : service.guards) guards[name] = Describe(*guard);
+  const auto catalog = service.catalog.Get();
+  for (const auto& [name, guard] : catalog->guards) guards[name] = Describe(*guard);
   return json::serialize(json::object{{"guards", std::move(guards)}});
 }
 

@@ -4,12 +4,15 @@ import http.client
 import json
 import os
 import re
+import signal
 import subprocess
 import threading
 import time
 from collections import namedtuple
 from pathlib import Path
 from urllib.parse import quote
+
+from resp import Resp
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = os.environ.get("KEYSIEVE", str(ROOT / "build/release/keysieve"))
@@ -44,6 +47,11 @@ def run(*arguments, **options):
                           **options)
 
 
+def freeze(process):
+    process.send_signal(signal.SIGSTOP)
+    os.waitpid(process.pid, os.WUNTRACED)
+
+
 def toml(sections):
     return "".join(
         f"[{name}]\n" + "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
@@ -54,7 +62,7 @@ def toml(sections):
 def write_config(path, url, guards, database=None, listen=None, **others):
     path.write_text(toml({
         "database": {"url": url, **(database or {})},
-        "listen": {"http": "127.0.0.1:0", **(listen or {})},
+        "listen": {"http": "127.0.0.1:0", "resp": "127.0.0.1:0", **(listen or {})},
         **others,
         **{f"guards.{name}": guard for name, guard in guards.items()},
     }))
@@ -70,6 +78,13 @@ class Daemon:
         with self.log_path.open("w") as log:
             self.process = subprocess.Popen([BINARY, "serve", "--config", config], stderr=log)
         self.port = int(wait_until(self.listening)[1])
+
+    @property
+    def resp_port(self):
+        return int(re.search(r"listening on redis://\S+:(\d+)", self.log)[1])
+
+    def resp(self):
+        return Resp(self.resp_port)
 
     def listening(self):
         assert self.process.poll() is None, self.log

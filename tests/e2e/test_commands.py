@@ -111,3 +111,11 @@ def test_tls_verifies_the_certificate_and_the_name(own_mysql, tmp_path, serve):
     daemon = serve(db, database={"tls_ca": ours})
     db.sql("INSERT INTO t VALUES (7)")
     assert [daemon.get(7).status, daemon.get(8).source] == [200, "filter"]
+
+
+def test_doctor_on_a_view_and_on_column_grants(mysql, tmp_path):
+    mysql.script("CREATE TABLE t (id INT PRIMARY KEY, v INT)", "CREATE VIEW w AS SELECT * FROM t")
+    config = write_config(tmp_path / "k.toml", mysql.url, {"g": {"table": "w", "key": "id"}})
+    assert "is a view" in run("doctor", "--config", config).stdout
+    mysql.script("REVOKE SELECT ON shop.* FROM keysieve", "GRANT SELECT (id) ON t TO keysieve")
+    assert "GRANT SELECT ON `shop`.`t`" in run("doctor", "--config", write_config(config, mysql.url, GUARD)).stdout

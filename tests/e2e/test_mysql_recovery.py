@@ -1,13 +1,12 @@
 """Faults of the server and the network. keysieve must recover without a person."""
 
-import os
 import signal
 import time
 
 import pymysql
 import pytest
 
-from daemon import wait_until
+from daemon import freeze, run, wait_until
 from promise import count_denials
 
 
@@ -66,8 +65,7 @@ def test_a_silent_feed_is_untrusted_even_with_no_writes(mysql, serve, proxy_to):
 def test_a_frozen_server_gives_unavailable_and_cached_rows(mysql, serve):
     daemon = serve(make_table(mysql), database={"timeout": "400ms"})
     daemon.cache(7)
-    mysql.server.process.send_signal(signal.SIGSTOP)
-    os.waitpid(mysql.server.process.pid, os.WUNTRACED)
+    freeze(mysql.server.process)
     try:
         assert [daemon.get(key).status for key in (5, 8, 5)] == [503] * 3
         assert daemon.get(7).headers["Keysieve-Stale"] == "true"
@@ -143,6 +141,7 @@ def test_failover(own_mysql, serve, proxy_to, old_primary):
         old.sql("SET GLOBAL read_only = ON")
     wait_until(lambda: daemon.status()["state"] == "untrusted")
     new.sql("INSERT INTO t VALUES (8)")
+    assert daemon.get(8).status == 503
     proxy.target = new.server.port
     daemon.wait_trusted(generation=2)
     assert daemon.get(8).status == 200
@@ -160,3 +159,26 @@ def test_killed_connections_are_replaced(mysql, serve):
     mysql.sql("INSERT INTO t VALUES (8)")
     assert daemon.get(8).status == 200
     assert_recovered(mysql, daemon)
+
+
+def replicate(replica, primary):
+    file, position = primary.binlog_head()
+    word, verb = ("MASTER", "MASTER") if replica.mariadb else ("SOURCE", "REPLICATION SOURCE")
+    replica.script(f"CHANGE {verb} TO {word}_HOST = '127.0.0.1', {word}_PORT = {primary.server.port}, {word}_USER ="
+                   f" 'root', {word}_LOG_FILE = '{file}', {word}_LOG_POS = {position}", "START REPLICA")
+
+
+@pytest.mark.parametrize("read_only", [True, False])
+def test_a_spell_as_a_replica_that_does_not_log_what_it_applies(own_mysql, serve, read_only):
+    db, other = make_table(own_mysql("--log-slave-updates=OFF")), make_table(own_mysql())
+    daemon = serve(db)
+    age_the_binlog(db, daemon)
+    db.sql(f"SET GLOBAL read_only = {read_only}")
+    replicate(db, other)
+    wait_until(lambda: daemon.status()["state"] == "untrusted")
+    other.sql("INSERT INTO t VALUES (8)")
+    wait_until(lambda: daemon.get(8).status == 200)
+    if not read_only:
+        assert "_updates under [mysqld]" in run("doctor", "--config", daemon.config).stdout
+    db.script("STOP REPLICA", "RESET REPLICA ALL", "SET GLOBAL read_only = OFF")
+    assert_recovered(db, daemon)

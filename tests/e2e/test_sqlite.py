@@ -186,3 +186,41 @@ def test_the_triggers_are_announced_and_the_manual_removes_them(shop, serve):
 def test_without_a_feed_the_file_is_not_changed(shop, serve):
     serve(shop, database={"feed": "none"})
     assert shop.sql("SELECT name FROM sqlite_master") == [("t",)]
+
+
+def test_a_foreign_key_action_that_fails_the_statement_and_keeps_the_row(sqlite, serve):
+    sqlite.connection.executescript("""
+        CREATE TABLE t (id TEXT UNIQUE);
+        CREATE TABLE child (c REFERENCES t (id) ON UPDATE CASCADE ON DELETE CASCADE);
+        CREATE TRIGGER a AFTER UPDATE ON child BEGIN SELECT RAISE(FAIL, 'no'); END;
+        CREATE TRIGGER b AFTER DELETE ON child BEGIN SELECT RAISE(FAIL, 'no'); END;
+        INSERT INTO t VALUES ('old'); INSERT INTO child VALUES ('old')""")
+    daemon = serve(sqlite)
+    for write, cached, rows in [("UPDATE t SET id = 'new'", "old", [None, {"id": "new"}]),
+                                ("DELETE FROM t", "new", [None, None])]:
+        daemon.cache(cached)
+        with pytest.raises(sqlite3.IntegrityError):
+            sqlite.sql(write)
+        daemon.settle()
+        assert daemon.get_many(["old", "new"]).data == rows
+
+
+@pytest.mark.parametrize("constraint", ["UNIQUE", "PRIMARY KEY"])
+def test_a_row_displaced_by_its_hidden_rowid(sqlite, serve, constraint):
+    sqlite.sql(f"CREATE TABLE t (id TEXT {constraint})")
+    sqlite.sql("INSERT INTO t VALUES ('a')")
+    daemon = serve(sqlite)
+    daemon.cache("a")
+    sqlite.sql("REPLACE INTO t (rowid, id) VALUES (1, 'b')")
+    daemon.settle()
+    assert daemon.get("a").status == 404
+
+
+def test_a_utf16_file(tmp_path, serve):
+    sqlite3.connect(tmp_path / "u.db").executescript("PRAGMA encoding = 'UTF-16le'; CREATE TABLE t (id TEXT UNIQUE)")
+    db = Sqlite(tmp_path / "u.db")
+    daemon = serve(db)
+    for key in ("é", "😀", "\uffff"):
+        db.sql("INSERT INTO t VALUES (?)", key)
+        assert daemon.get(key).status == 200
+    assert daemon.get("e").source == "filter"

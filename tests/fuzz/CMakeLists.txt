@@ -15,4 +15,10 @@ endfunction()
 add_library(replay OBJECT replay.cc)
 keysieve_configure(replay)
 
+add_library(conversation STATIC conversation.cc)
+keysieve_configure(conversation)
+target_link_libraries(conversation PUBLIC world keysieve_server)
+
 keysieve_fuzzer(binlog keysieve_binlog)
+keysieve_fuzzer(http conversation)
+keysieve_fuzzer(resp conversation)

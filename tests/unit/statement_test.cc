@@ -18,7 +18,8 @@ TEST(Statement, DdlOnTheTableIsSeenHoweverItIsWritten) {
         "/*!40000 ALTER TABLE `t` DISABLE KEYS */", "RENAME TABLE a TO b, b TO t",
         "ALTER TABLE a RENAME TO t", "ALTER TABLE a RENAME t", "CREATE OR REPLACE TABLE t (a INT)",
         "ALTER TABLE a EXCHANGE PARTITION p WITH TABLE t", "DROP INDEX i ON t", "DROP SCHEMA shop",
-        "SET STATEMENT lock_wait_timeout = 1 FOR ALTER TABLE t FORCE", "REPAIR TABLE t"}) {
+        "SET STATEMENT lock_wait_timeout = 1 FOR ALTER TABLE t FORCE", "REPAIR TABLE t",
+        "TRUNCATE TABLE .t", "DROP TABLE a, .t", "RENAME TABLE a TO .t"}) {
     EXPECT_TRUE(Touches(sql)) << sql;
   }
   EXPECT_TRUE(Touches("TRUNCATE `shop`.`t`", "other"));
@@ -33,6 +34,12 @@ TEST(Statement, DdlThatOnlyMentionsTheTableIsHarmless) {
     EXPECT_FALSE(Touches(sql)) << sql;
   }
   EXPECT_FALSE(Touches("TRUNCATE t", "other"));
+}
+
+TEST(Statement, NamesBeyondAsciiMatchInAnyCharsetOrCase) {
+  EXPECT_TRUE(EffectOf("TRUNCATE \xb6\xa9\xb5\xa5", "shop").Touches({"shop", "订单"}));
+  EXPECT_TRUE(EffectOf("TRUNCATE CAFÉ", "shop").Touches({"shop", "café"}));
+  EXPECT_FALSE(EffectOf("TRUNCATE 订单", "shop").Touches({"shop", "优惠券"}));
 }
 
 TEST(Statement, WhatIsNotKnownToBeHarmlessMayWriteRows) {

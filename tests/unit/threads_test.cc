@@ -37,7 +37,7 @@ TEST(Threads, LookupsBesideInsertsAndRebuildsFindEveryRow) {
                 .guards = {{.name = "coupon", .table = {"coupons", "id"}}}};
   const auto daemon = Daemon::Start(config);
   ASSERT_TRUE(daemon.ok()) << daemon.error().message;
-  Guard& guard = *(*daemon)->service().guards.at("coupon");
+  Guard& guard = *(*daemon)->service().catalog.Get()->guards.at("coupon");
   std::array<std::jthread, 3> clients;
   for (auto& client : clients) {
     client = std::jthread(

@@ -14,22 +14,31 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr const char* kReplicated = "the server has applied writes that its binlog lacks";
+constexpr const char* kWasReset = "the binlog was reset";
+
 // Two connections to one server. They end together, so that a position asked for on one is always
 // a position in the log that the other reads.
 struct Link {
+  Error Void(std::string reason) {
+    unresumable = true;
+    return Error{std::move(reason)};
+  }
+
   std::unique_ptr<Connection> dump;  // Read by the feed's thread.
 
-  std::mutex control_mutex;  // Guards the next four.
+  std::mutex control_mutex;  // Guards the next five.
   std::unique_ptr<Connection> control;
   TimePoint role_checked_at;
   TimePoint head_asked_at;
   std::string resets;
+  std::string unlogged_position;
 
   // Guarded by the feed's mutex.
   BinlogPosition applied;
   std::optional<Error> ended;
 
-  std::atomic<bool> log_was_reset = false;
+  std::atomic<bool> unresumable = false;  // The log lacks changes, for the reason in `ended`.
 };
 
 class BinlogFeed final : public ChangeFeed {
@@ -75,8 +84,7 @@ class BinlogFeed final : public ChangeFeed {
     lock.unlock();
     Result<BinlogHead> head = AskForHead(*link, std::min(timeout, endpoint_.timeout));
     lock.lock();
-    if (head.ok() && head->position < applied_before) link->log_was_reset = true;
-    if (link->log_was_reset) head = Error{"the binlog was reset"};
+    if (head.ok() && head->position < applied_before) head = link->Void(kWasReset);
     if (!head.ok()) {
       if (!link->ended) link->ended = head.error();
       link->dump->Interrupt();
@@ -96,7 +104,10 @@ class BinlogFeed final : public ChangeFeed {
     }
     // A switchover makes the old primary read-only, and may leave its connections open.
     if (const TimePoint now = SystemClock().Now(); now - link.role_checked_at > 50ms) {
-      KS_TRY(CheckPrimary(*link.control, endpoint_, timeout));
+      KS_ASSIGN(const Role role, ReadRole(*link.control, endpoint_, timeout));
+      client_.demoted = role.behind;
+      if (!role.unfit.empty()) return link.Void(role.unfit);
+      if (role.unlogged_position != link.unlogged_position) return link.Void(kReplicated);
       link.role_checked_at = now;
     }
     const TimePoint asked_before = std::exchange(link.head_asked_at, SystemClock().Now());
@@ -106,7 +117,7 @@ class BinlogFeed final : public ChangeFeed {
     if (head.position.file.ends_with(".000001") &&
         Duration(head.position.offset) < SystemClock().Now() - asked_before) {
       KS_ASSIGN(const std::string resets, CountResets(*link.control, timeout));
-      if (resets != link.resets) link.log_was_reset = true;
+      if (resets != link.resets) return link.Void(kWasReset);
     }
     return head;
   }
@@ -122,10 +133,9 @@ class BinlogFeed final : public ChangeFeed {
       if (!link->ended) link->ended = Error{Cat("the binlog feed is down: ", error.message)};
       down_ = *link->ended;
       link_ = nullptr;
-      const bool reset = link->log_was_reset;
       changed_.notify_all();
       lock.unlock();
-      if (reset) Forget("the binlog was reset");
+      if (link->unresumable) Forget(link->ended->message);
       pause = SystemClock().Now() - start > 1s ? 10ms : std::clamp<Duration>(2 * pause, 10ms, 1s);
     }
   }
@@ -167,13 +177,18 @@ class BinlogFeed final : public ChangeFeed {
     const std::string& identity = link.dump->server().identity;
     if (identity != link.control->server().identity)
       return Error{"the address leads to several servers"};
-    KS_TRY(CheckPrimary(*link.control, endpoint_));
+    KS_ASSIGN(const Role role, ReadRole(*link.control, endpoint_));
+    client_.demoted = role.behind;
+    if (!role.unfit.empty()) return link.Void(role.unfit);
+    link.unlogged_position = role.unlogged_position;
     if (decoder_ && identity != identity_) Forget("the address now leads to another server");
     if (decoder_ && (decoder_->file_time() == 0 || last_seen_ <= decoder_->file_time() ||
                      decoder_->position().offset > UINT32_MAX)) {
       Forget("the binlog feed broke where it cannot be resumed");
     }
+    if (decoder_ && role.unlogged_position != unlogged_position_) Forget(kReplicated);
     identity_ = identity;
+    unlogged_position_ = role.unlogged_position;
     if (decoder_) {
       decoder_->ExpectResume();
       return {};
@@ -198,6 +213,7 @@ class BinlogFeed final : public ChangeFeed {
   // Of the feed's thread.
   std::optional<BinlogDecoder> decoder_;
   std::string identity_;
+  std::string unlogged_position_;
   std::string forgotten_;
   uint64_t last_seen_ = 0;  // When the last event came, in seconds by the server's clock.
 

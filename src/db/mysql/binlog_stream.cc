@@ -88,14 +88,34 @@ Result<std::string> CountResets(Connection& connection, std::optional<Duration> 
   return rows[0].back();
 }
 
-Status CheckPrimary(Connection& connection, const Endpoint& endpoint,
-                    std::optional<Duration> timeout) {
-  if (endpoint.allow_replica) return {};
-  KS_ASSIGN(const Rows rows, connection.Select("SELECT @@GLOBAL.read_only", timeout));
-  if (rows == Rows{{"0"}} || rows == Rows{{"OFF"}}) return {};
-  return Error{
-      "the server is read-only, like a replica, and cannot tell what the primary has committed; "
-      "point database.url at the primary, or accept its lag by database.allow_replica = true"};
+Result<Role> ReadRole(Connection& connection, const Endpoint& endpoint,
+                      std::optional<Duration> timeout) {
+  const ServerInfo& server = connection.server();
+  const char* const logs =
+      server.mariadb || server.version < 80026 ? "log_slave_updates" : "log_replica_updates";
+  KS_ASSIGN(const Rows rows,
+            connection.Select(Cat("SELECT @@GLOBAL.read_only, @@GLOBAL.", logs,
+                                  server.mariadb ? ", @@GLOBAL.gtid_slave_pos" : ", ''"),
+                              timeout));
+  if (rows.empty()) return Error{"the server does not tell its role"};
+  const auto is_on = [](const std::string& value) { return value != "0" && value != "OFF"; };
+  if (is_on(rows[0][0]) && !endpoint.allow_replica) {
+    return Role{
+        "the server is read-only, like a replica, and cannot tell what the primary has committed; "
+        "point database.url at the primary, or accept its lag by database.allow_replica = true",
+        /*behind=*/true};
+  }
+  if (is_on(rows[0][1])) return Role{};
+  KS_ASSIGN(
+      const Rows sources,
+      connection.Select(server.mariadb ? "SHOW GLOBAL STATUS WHERE Value NOT IN ('0', 'OFF') AND "
+                                         "Variable_name IN ('Slaves_running', 'wsrep_connected')"
+                                       : "SHOW REPLICA STATUS",
+                        timeout));
+  if (sources.empty()) return Role{.unlogged_position = rows[0][2]};
+  return Role{
+      Cat("the server replicates from another and leaves those writes out of its binlog; put ",
+          logs, " under [mysqld] in its config and restart it")};
 }
 
 Result<std::string_view> OpenDump(Connection& connection, const BinlogPosition& from,
@@ -111,7 +131,8 @@ Findings CheckBinlog(Connector& connector, const std::vector<std::string>& schem
   const auto connected = connector.Connect();
   if (!findings.Require(connected.status())) return findings;
   Connection& connection = **connected;
-  findings.Require(CheckPrimary(connection, connector.endpoint()));
+  const Result<Role> role = ReadRole(connection, connector.endpoint());
+  if (findings.Require(role.status()) && !role->unfit.empty()) findings.Block(role->unfit);
   if (!findings.Require(CheckSettings(connection, findings))) return findings;
   const Result<BinlogHead> head = ReadHead(connection);
   if (findings.Require(head.status())) CheckFilters(*head, schemas, findings);

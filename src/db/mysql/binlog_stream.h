@@ -23,9 +23,17 @@ Result<BinlogHead> ReadHead(Connection& connection, std::optional<Duration> time
 // How many RESET statements the server has run.
 Result<std::string> CountResets(Connection& connection, std::optional<Duration> timeout = {});
 
-// Fails if the server is read-only and so, as far as we can tell, not where the commits are made.
-Status CheckPrimary(Connection& connection, const Endpoint& endpoint,
-                    std::optional<Duration> timeout = {});
+// Where a server stands in replication.
+struct Role {
+  // Why its binlog cannot vouch for an absent row. Empty if it can.
+  std::string unfit;
+  bool behind = false;  // It may lack commits that have returned elsewhere.
+  // Changes whenever MariaDB applies a replicated write that it does not log.
+  std::string unlogged_position;
+};
+
+Result<Role> ReadRole(Connection& connection, const Endpoint& endpoint,
+                      std::optional<Duration> timeout = {});
 
 // Starts a dump and reads its first event, which is where the server refuses one.
 Result<std::string_view> OpenDump(Connection& connection, const BinlogPosition& from,

@@ -47,10 +47,10 @@ class MysqlDatabase final : public Database {
   Status CheckServer() {
     KS_ASSIGN(const auto connection, client_.pool.Take());
     const ServerInfo& server = connection->server();
-    if (server.version >= (server.mariadb ? 101100 : 80000)) return {};
+    if (server.version >= (server.mariadb ? 101100 : 80022)) return {};
     return Error{Cat("the server's version is ", server.version / 10000, ".",
-                     server.version / 100 % 100,
-                     "; keysieve needs MySQL 8.0 or MariaDB 10.11, or later")};
+                     server.version / 100 % 100, ".", server.version % 100,
+                     "; keysieve needs MySQL 8.0.22 or MariaDB 10.11, or later")};
   }
 
   static void CheckFollowable(const Table& table, Findings& findings) {

@@ -20,6 +20,7 @@ struct Client {
   Connector connector;
   Pool<Connection> pool{[this] { return connector.Connect(); }};
   Collations collations;
+  std::atomic<bool> demoted{false};  // Set by the feed while the server is no longer the primary.
 };
 
 std::shared_ptr<Source> NewSource(Client& client, Table table);

@@ -8,12 +8,17 @@ namespace keysieve::mysql {
 namespace {
 
 // A statement is in its client's charset, and the server may ignore the case of names. So this
-// errs towards a match.
-bool MayBeSameName(std::string_view a, std::string_view b) {
-  const auto beyond_ascii = [](std::string_view name) {
-    return std::ranges::any_of(name, [](char c) { return (c & 0x80) != 0; });
+// errs towards a match. `ours` is UTF-8.
+bool MayBeSameName(std::string_view written, std::string_view ours) {
+  const auto count = [](std::string_view name, uint8_t lowest, uint8_t highest) {
+    return static_cast<size_t>(std::ranges::count_if(
+        name, [=](uint8_t byte) { return byte >= lowest && byte <= highest; }));
   };
-  return EqualsIgnoringCase(a, b) || (beyond_ascii(a) && beyond_ascii(b));
+  if (EqualsIgnoringCase(written, ours)) return true;
+  if (count(written, 0x80, 0xff) == 0 || count(ours, 0x80, 0xff) == 0) return false;
+  // CJK has no case, and takes a byte less a character in its own charsets.
+  const size_t cjk = count(ours, 0xe3, 0xed);
+  return cjk != count(ours, 0xc0, 0xff) || !IsUtf8(written) || written.size() == ours.size() - cjk;
 }
 
 void SkipIfExists(SqlLexer& sql) {
@@ -23,7 +28,10 @@ void SkipIfExists(SqlLexer& sql) {
 // For statements that hold nothing but table names and a few keywords.
 StatementEffect EveryName(SqlLexer& sql, std::string_view schema) {
   StatementEffect effect;
-  while (!sql.done()) effect.tables.push_back(sql.TakeTableName(schema));
+  while (!sql.done()) {
+    if (sql.Take(",") || sql.Take("TO") || sql.Take("TABLE")) continue;
+    effect.tables.push_back(sql.TakeTableName(schema));
+  }
   return effect;
 }
 

@@ -33,7 +33,13 @@ std::string Where(const TableName& name) {
 
 // Reading the table also waits for an ALTER that has been logged to become visible.
 Status CheckReadable(Connection& connection, const TableName& name) {
-  const Status read = connection.Query(Cat("SELECT 1 FROM ", name.Quoted(), " LIMIT 0"));
+  KS_ASSIGN(const Rows type,
+            connection.Select("SELECT TABLE_TYPE FROM information_schema.TABLES" + Where(name)));
+  if (type == Rows{{"VIEW"}})
+    return Error{name.ToString() + " is a view; guard the table behind it"};
+  Status read = connection.Query(Cat("SELECT 1 FROM ", name.Quoted(), " LIMIT 0"));
+  // Grants on single columns do not allow this.
+  if (read.ok()) read = connection.Select("SHOW CREATE TABLE " + name.Quoted()).status();
   if (read.ok()) return {};
   const unsigned code = connection.last_error();
   if (code == ER_NO_SUCH_TABLE || code == ER_BAD_DB_ERROR) {

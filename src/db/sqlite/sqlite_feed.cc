@@ -115,9 +115,10 @@ class SqliteFeed final : public ChangeFeed {
     for (auto& [sink, follower] : followers_) {
       if (follower.subject != subject) continue;
       const auto add = [&, &to = follower](Change::Kind kind) {
-        if (auto key = to.table.KeyOf(row.value(4))) to.changes.push_back({kind, std::move(*key)});
+        auto key = to.table.KeyOf(row.value(4));
+        if (key) to.changes.push_back({kind, std::move(*key), operation != Operation::kMayInsert});
       };
-      if (operation == Operation::kInsert) {
+      if (operation == Operation::kInsert || operation == Operation::kMayInsert) {
         add(Change::Kind::kInsert);
       } else if (operation == Operation::kUpdate) {
         add(Change::Kind::kUpdate);

@@ -13,6 +13,8 @@ bool Mentions(const std::string& type, std::initializer_list<std::string_view> w
       words, [&](auto word) { return Lower(type).find(word) != std::string::npos; });
 }
 
+constexpr const char* kRowid = "_rowid_";
+
 // By SQLite's rules for a column's affinity.
 std::optional<KeyType> KeyTypeOf(const std::string& type) {
   if (Mentions(type, {"int"})) return KeyType::kInteger;
@@ -74,6 +76,12 @@ Result<std::vector<UniqueIndex>> UniqueIndexes(Connection& connection, const std
       "SELECT name FROM pragma_table_xinfo(?1) WHERE pk > 0"
       " AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk')",
       name, [&](const Row& row) { indexes.push_back({.parts = {{row.text(0), "binary"}}}); }));
+  // Any other rowid can still be written by name.
+  KS_TRY(connection.Query(
+      "SELECT 1 FROM pragma_table_list(?1) WHERE NOT wr AND (NOT EXISTS"
+      " (SELECT 1 FROM pragma_table_xinfo(?1) WHERE pk > 0)"
+      " OR EXISTS (SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk'))",
+      name, [&](const Row&) { indexes.push_back({.parts = {{kRowid, "binary"}}}); }));
   return indexes;
 }
 
@@ -114,8 +122,9 @@ Result<TableOutline> OutlineTable(Connection& connection, const std::string& wan
             connection.Strings("SELECT name FROM pragma_table_xinfo(?1) WHERE pk > 0", {name}));
   if (primary.size() == 1) return TableOutline{std::move(columns), primary[0]};
   KS_ASSIGN(const auto indexes, UniqueIndexes(connection, name));
-  const auto single = std::ranges::find_if(
-      indexes, [](const UniqueIndex& index) { return index.parts.size() == 1 && !index.partial; });
+  const auto single = std::ranges::find_if(indexes, [](const UniqueIndex& index) {
+    return index.parts.size() == 1 && !index.partial && index.parts[0].column != kRowid;
+  });
   return TableOutline{std::move(columns), single == indexes.end() ? "" : single->parts[0].column};
 }
 
@@ -149,6 +158,15 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
                      ", which only its application knows; use BINARY, NOCASE or RTRIM")};
   }
   table.codec = KeyCodec(*type, collation);
+  KS_ASSIGN(const auto encoding, connection.Strings("PRAGMA encoding", {}));
+  if (encoding != std::vector<std::string>{"UTF-8"}) {
+    // On the way into a UTF-16 file, U+FFFE and U+FFFF become U+FFFD.
+    table.codec = KeyCodec(*type, [collation](std::string_view text, std::string& id) {
+      if (Mentions(std::string(text), {"\xef\xbf\xbe", "\xef\xbf\xbf"})) return false;
+      if (!collation) id += text;
+      return !collation || collation(text, id);
+    });
+  }
   return table;
 }
 

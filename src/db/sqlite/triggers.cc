@@ -66,13 +66,14 @@ std::vector<Trigger> TriggersFor(const Table& table) {
                                   Quote(table.name, '"'), " BEGIN", body, " END")});
   };
   add("BEFORE INSERT", LoggingDisplaced(table));
-  add("BEFORE UPDATE", LoggingDisplaced(table));
+  // A foreign key's action runs before the AFTER triggers, and can end the statement by FAIL with
+  // the row changed. Not UPDATE OF, which misses SET rowid = ...
+  add("BEFORE UPDATE", LoggingDisplaced(table) + Logging(table, Operation::kUpdate, old_key) +
+                           Logging(table, Operation::kMayInsert, new_key, Cat(" WHERE ", moved)));
+  add("BEFORE DELETE", Logging(table, Operation::kDelete, old_key));
   add("AFTER INSERT", Logging(table, Operation::kInsert, new_key));
-  // Not UPDATE OF, which misses SET rowid = ...
-  add("AFTER UPDATE", Logging(table, Operation::kUpdate, old_key, Cat(" WHERE NOT (", moved, ")")) +
-                          Logging(table, Operation::kDelete, old_key, Cat(" WHERE ", moved)) +
+  add("AFTER UPDATE", Logging(table, Operation::kDelete, old_key, Cat(" WHERE ", moved)) +
                           Logging(table, Operation::kInsert, new_key, Cat(" WHERE ", moved)));
-  add("AFTER DELETE", Logging(table, Operation::kDelete, old_key));
   return triggers;
 }
 

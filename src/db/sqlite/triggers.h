@@ -12,6 +12,7 @@ enum class Operation : int64_t {
   kUpdate = 2,
   kDelete = 3,
   kUnknownRows = 4,  // Rows may have been displaced, and their keys are not known.
+  kMayInsert = 5,    // Usually followed by a kInsert of the same key.
 };
 
 // The value of keysieve_log.subject for a table's key column.

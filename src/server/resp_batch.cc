@@ -1,0 +1,129 @@
+#include "server/resp_batch.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace keysieve {
+namespace {
+
+using Form = RespBatch::Form;
+
+bool IsCheck(Form form) { return form == Form::kMaybe || form == Form::kMaybes; }
+
+// Walks the answers of several lookups as one list.
+class Cursor {
+ public:
+  Cursor(const Lookups& lookups, size_t lookup, size_t index) : next_(lookups.data() + lookup) {
+    if (lookup < lookups.size()) rest_ = (*next_++)->answers().subspan(index);
+  }
+
+  const Answer& Next() {
+    while (rest_.empty()) rest_ = (*next_++)->answers();
+    return *std::exchange(rest_, rest_.subspan(1)).begin();
+  }
+
+ private:
+  const std::shared_ptr<Lookup>* next_;
+  std::span<const Answer> rest_;
+};
+
+size_t RowBytes(const Lookups& lookups) {
+  size_t bytes = 0;
+  for (const auto& lookup : lookups) {
+    for (const Answer& answer : lookup->answers()) bytes += answer.text ? answer.text->size() : 0;
+  }
+  return bytes;
+}
+
+}  // namespace
+
+void RespBatch::Begin(Form form) {
+  next_ = {form};
+  if (lookups_.empty()) return;
+  next_.lookup = static_cast<uint32_t>(lookups_.size() - 1);
+  next_.index = static_cast<uint32_t>(lookups_.back()->answers().size());
+}
+
+Status RespBatch::AddKeys(const std::shared_ptr<Guard>& guard,
+                          std::span<const std::string_view> keys) {
+  constexpr size_t kUsualPipeline = 32;
+  const auto kind = IsCheck(next_.form) ? Lookup::Kind::kCheck : Lookup::Kind::kRows;
+  if (lookups_.empty() || &lookups_.back()->guard() != guard.get() || kind != last_kind_) {
+    lookups_.push_back(std::make_shared<Lookup>(guard, kind, executor_));
+    last_kind_ = kind;
+    lookups_.back()->Reserve(keys.size());
+  } else if (keys_ == 1) {
+    lookups_.back()->Reserve(kUsualPipeline);
+    commands_.reserve(kUsualPipeline);
+  }
+  next_.keys += static_cast<uint32_t>(keys.size());
+  keys_ += keys.size();
+  return lookups_.back()->AddKeys(keys);
+}
+
+void RespBatch::End(uint32_t already_counted) {
+  next_.already_counted = already_counted;
+  commands_.push_back(next_);
+}
+
+void RespBatch::Write(RespWriter out, const Command& command, const Lookups& lookups) {
+  Cursor answers(lookups, command.lookup, command.index);
+  if (IsCheck(command.form)) {
+    if (command.form == Form::kMaybes) out.Array(command.keys);
+    return out.Booleans(command.keys, [&] { return answers.Next().outcome != Outcome::kAbsent; });
+  }
+  size_t found = command.already_counted;
+  size_t bytes = 0;
+  Cursor preview = answers;
+  for (size_t i = 0; i < command.keys; ++i) {
+    const Answer& answer = preview.Next();
+    if (answer.outcome == Outcome::kUnavailable) return out.Fail("UNAVAILABLE " + *answer.text);
+    if (answer.outcome != Outcome::kFound) continue;
+    ++found;
+    bytes += answer.text->size();
+  }
+  if (command.form == Form::kRowCount) return out.Integer(found);
+  if (bytes > kMaxReplyBytes) return out.Fail(Cat("LIMIT ", kRowsOverLimit));
+  if (command.form == Form::kRows) out.Array(command.keys);
+  for (size_t i = 0; i < command.keys; ++i) {
+    const Answer& answer = answers.Next();
+    answer.outcome == Outcome::kFound ? out.Bulk(*answer.text) : out.Nil();
+  }
+}
+
+void RespBatch::Send(Peer& peer, bool resp3) {
+  constexpr size_t kWrittenAtOnce = 256 << 10;
+  Lookups lookups = std::exchange(lookups_, {});
+  const size_t keys = std::exchange(keys_, 0);
+  if (commands_.empty()) return;
+  Lookups waiting = lookups;
+  StartAll(waiting);
+  const bool only_checks = std::ranges::all_of(commands_, IsCheck, &Command::form);
+  if (waiting.empty() && (only_checks || RowBytes(lookups) < kWrittenAtOnce)) {
+    const RespWriter out(peer.Reply(), resp3);
+    for (const Command& command : commands_) Write(out, command, lookups);
+    return commands_.clear();
+  }
+
+  struct Sent {
+    Lookups lookups;
+    std::vector<Command> commands;
+  };
+  const auto sent = std::make_shared<const Sent>(Sent{std::move(lookups), std::move(commands_)});
+  commands_.clear();
+  // Rows can be large, so each command's are written only when the client has read those before.
+  const size_t step = only_checks ? sent->commands.size() : 1;
+  std::vector<std::function<void(ReplyWriter)>> places;
+  for (size_t i = 0; i < sent->commands.size(); i += step) {
+    places.push_back(peer.Defer(only_checks ? keys : sent->commands[i].keys));
+  }
+  WhenAllDone(waiting, [places = std::move(places), sent, step, resp3] {
+    for (size_t i = 0; i < places.size(); ++i) {
+      places[i]([sent, commands = std::span(sent->commands).subspan(i, step), resp3](auto& out) {
+        for (const Command& command : commands) Write({out, resp3}, command, sent->lookups);
+      });
+    }
+  });
+}
+
+}  // namespace keysieve

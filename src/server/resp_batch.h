@@ -1,0 +1,47 @@
+#pragma once
+
+#include <vector>
+
+#include "protocol/resp_writer.h"
+#include "server/reply_when_done.h"
+
+namespace keysieve {
+
+// The lookups of consecutive commands, which go through the filter in one call and share a fence.
+class RespBatch {
+ public:
+  enum class Form { kRow, kRows, kRowCount, kMaybe, kMaybes };
+
+  explicit RespBatch(Executor& executor) : executor_(executor) {}
+
+  // A command is its keys, and then End(). Keys that are not followed by it get no reply.
+  void Begin(Form form);
+  Status AddKeys(const std::shared_ptr<Guard>& guard, std::span<const std::string_view> keys);
+  void End(uint32_t already_counted = 0);
+
+  size_t keys() const { return keys_; }
+
+  // Starts the lookups, and gives `peer` the replies or keeps their places. Leaves the batch empty.
+  void Send(Peer& peer, bool resp3);
+
+ private:
+  struct Command {
+    Form form;
+    // Where its keys start.
+    uint32_t lookup = 0;
+    uint32_t index = 0;
+    uint32_t keys = 0;
+    uint32_t already_counted = 0;
+  };
+
+  static void Write(RespWriter out, const Command& command, const Lookups& lookups);
+
+  Executor& executor_;
+  Lookups lookups_;
+  Lookup::Kind last_kind_ = Lookup::Kind::kCheck;
+  std::vector<Command> commands_;
+  Command next_{};
+  size_t keys_ = 0;
+};
+
+}  // namespace keysieve

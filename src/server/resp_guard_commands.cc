@@ -1,0 +1,144 @@
+#include <algorithm>
+#include <array>
+
+#include "server/resp_call.h"
+
+namespace keysieve {
+namespace {
+
+using Form = RespBatch::Form;
+
+// These three reply with an error if they return null or false.
+
+const std::shared_ptr<Guard>* FilterOf(const RespCall& call) {
+  const auto* guard = call.catalog.FindFilter(call.arguments[0]);
+  if (guard == nullptr) {
+    call.Fail(Cat("NOGUARD no guard has the name or alias ", Excerpt(call.arguments[0]),
+                  "; add it to a guard's aliases, or set listen.key_prefix"));
+  }
+  return guard;
+}
+
+const std::shared_ptr<Guard>* RowOf(const RespCall& call, std::string_view& name) {
+  const auto* guard = call.catalog.FindRow(name);
+  if (guard == nullptr) {
+    call.Fail(Cat("NOGUARD ", Excerpt(name), " is not GUARD:KEY for any guard; if the client adds",
+                  " a prefix, set listen.key_prefix"));
+  }
+  return guard;
+}
+
+bool WellFormed(const RespCall& call, const Status& status) {
+  if (!status.ok()) call.Fail("BADKEY " + status.error().message);
+  return status.ok();
+}
+
+template <Form kForm>
+void Check(const RespCall& call) {
+  const auto* guard = FilterOf(call);
+  if (guard == nullptr) return;
+  call.batch.Begin(kForm);
+  if (WellFormed(call, call.batch.AddKeys(*guard, call.arguments.subspan(1)))) call.batch.End();
+}
+
+template <Form kForm>
+void Get(const RespCall& call) {
+  uint32_t filters = 0;
+  call.batch.Begin(kForm);
+  for (std::string_view name : call.arguments) {
+    // Applications ask whether their filter exists before they fill it.
+    if (kForm == Form::kRowCount && call.catalog.FindFilter(name) != nullptr) {
+      ++filters;
+      continue;
+    }
+    const auto* guard = RowOf(call, name);
+    if (guard == nullptr || !WellFormed(call, call.batch.AddKeys(*guard, {&name, 1}))) return;
+  }
+  call.batch.End(filters);
+}
+
+void Delete(const RespCall& call) {
+  size_t dropped = 0;
+  for (std::string_view name : call.arguments) {
+    if (const auto* filter = call.catalog.FindFilter(name)) {
+      return call.Fail(
+          Cat("REFUSED keysieve keeps this filter fresh; to build it anew, run: "
+              "keysieve rebuild ",
+              (*filter)->options().name));
+    }
+    const auto* guard = RowOf(call, name);
+    if (guard == nullptr) return;
+    const Result<bool> was_cached = (*guard)->Forget(name);
+    if (!WellFormed(call, was_cached.status())) return;
+    dropped += *was_cached ? 1 : 0;
+  }
+  call.Reply().Integer(dropped);
+}
+
+template <bool kAsArray>
+void Add(const RespCall& call) {
+  const auto* guard = FilterOf(call);
+  if (guard == nullptr) return;
+  call.batch.Send(call.peer, call.client.resp3);  // Earlier checks come first.
+  const auto known = (*guard)->Announce(call.arguments.subspan(1));
+  if (!WellFormed(call, known.status())) return;
+  RespWriter out = call.Reply();
+  if (kAsArray) out.Array(known->size());
+  out.Booleans(known->size(), [next = known->begin()]() mutable { return *next++ == 0; });
+}
+
+void Reserve(const RespCall& call) {
+  if (FilterOf(call) != nullptr) call.Fail("ERR item exists");
+}
+
+void Cardinality(const RespCall& call) {
+  if (const auto* guard = FilterOf(call)) call.Reply().Integer((*guard)->status().keys);
+}
+
+void Info(const RespCall& call) {
+  struct Field {
+    std::string_view selector;
+    std::string_view label;
+    std::optional<uint64_t> value;
+  };
+  const auto* guard = FilterOf(call);
+  if (guard == nullptr) return;
+  const GuardStatus status = (*guard)->status();
+  std::vector<Field> fields = {{"CAPACITY", "Capacity", status.capacity},
+                               {"SIZE", "Size", status.filter_bytes},
+                               {"FILTERS", "Number of filters", 1},
+                               {"ITEMS", "Number of items inserted", status.keys},
+                               {"EXPANSION", "Expansion rate"}};  // It is rebuilt, not stacked.
+  const bool selected = call.arguments.size() > 1;
+  std::erase_if(fields, [&](const Field& field) {
+    return selected && !EqualsIgnoringCase(field.selector, call.arguments[1]);
+  });
+  if (fields.empty()) return call.Fail("ERR Invalid information value");
+  RespWriter out = call.Reply();
+  const bool labelled = !selected || out.resp3();
+  labelled ? out.Map(fields.size()) : out.Array(1);
+  for (const Field& field : fields) {
+    if (labelled) out.Simple(field.label);
+    field.value ? out.Integer(*field.value) : out.Nil();
+  }
+}
+
+constexpr std::array kCommands = std::to_array<RespCommand>({
+    {"BF.EXISTS", 2, 2, Check<Form::kMaybe>},
+    {"GET", 1, 1, Get<Form::kRow>},
+    {"BF.MEXISTS", 2, 1 + kMaxKeysPerRequest, Check<Form::kMaybes>},
+    {"MGET", 1, kMaxKeysPerRequest, Get<Form::kRows>},
+    {"EXISTS", 1, kMaxKeysPerRequest, Get<Form::kRowCount>},
+    {"DEL", 1, kMaxKeysPerRequest, Delete},
+    {"BF.ADD", 2, 2, Add<false>},
+    {"BF.MADD", 2, 1 + kMaxKeysPerRequest, Add<true>},
+    {"BF.RESERVE", 3, 6, Reserve},
+    {"BF.CARD", 1, 1, Cardinality},
+    {"BF.INFO", 1, 2, Info},
+});
+
+}  // namespace
+
+std::span<const RespCommand> GuardCommands() { return kCommands; }
+
+}  // namespace keysieve

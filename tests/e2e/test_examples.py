@@ -1,0 +1,106 @@
+"""The files of examples/, with their ports changed."""
+
+import contextlib
+import http.client
+import os
+import signal
+import socket
+import subprocess
+
+import pytest
+
+from daemon import ROOT, freeze, wait_until
+from mysql_server import free_port
+
+CLIENTS = ROOT / "tests/e2e/clients"
+
+
+@contextlib.contextmanager
+def running(command, port, **options):
+    def listening():
+        assert process.poll() is None
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen(command, **options) as process:
+        try:
+            wait_until(listening)
+            yield
+        finally:
+            process.terminate()
+
+
+def who_answers(port, path, method="GET"):
+    """The status, and whether the application read its table."""
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=5)) as connection:
+        connection.request(method, path, "a=b" if method == "POST" else None)
+        response = connection.getresponse()
+        return response.status, b'"table"' in response.read()
+
+
+@pytest.fixture
+def stack(sqlite, serve, tmp_path):
+    """Starts keysieve, Laravel and nginx. Clients send `token`."""
+    sqlite.sql("CREATE TABLE coupons (id INTEGER PRIMARY KEY)")
+    sqlite.fill("coupons", 1, 100)
+    guard = {"table": "coupons", "key": "id", "routes": ["/coupons/{key}"], "false_positive_rate": 1e-9}
+    daemon = serve(sqlite, guards={"coupon": guard}, listen={"token": "secret"})
+
+    def start(front, token="secret"):
+        laravel, nginx = free_port(), free_port()
+        servers.enter_context(running(["php", "-S", f"127.0.0.1:{laravel}", CLIENTS / "laravel.php"], laravel, env={
+            **os.environ, "DATABASE_URL": f"sqlite:///{sqlite.path}", "KEYSIEVE_PORT": str(daemon.resp_port),
+            "KEYSIEVE_TOKEN": token}))
+        site = (ROOT / "examples/nginx/keysieve.conf").read_text()
+        for old, new in [(":8080 ", f":{daemon.port} "), (":8000;", f":{nginx};"), (":9000;", f":{laravel};"),
+                         ("# proxy_set_header Auth", "proxy_set_header Auth"), ("TOKEN", token)]:
+            site = site.replace(old, new)
+        paths = "".join(f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        (tmp_path / "nginx.conf").write_text(
+            f"daemon off; master_process off; pid nginx.pid; events {{}} http {{ access_log off; {paths}\n{site} }}")
+        servers.enter_context(running(["/usr/sbin/nginx", "-e", "stderr", "-p", tmp_path, "-c", "nginx.conf"], nginx))
+        port, path = (nginx, "/coupons/") if front == "nginx" else (laravel, "/guarded/")
+        return daemon, lambda key, method="GET": who_answers(port, f"{path}{key}", method)
+
+    with contextlib.ExitStack() as servers:
+        yield start
+
+
+@pytest.mark.parametrize("front", ["nginx", "laravel"])
+def test_absent_ids_are_stopped_and_faults_fail_open(stack, sqlite, front):
+    daemon, ask = stack(front)
+    wait_until(lambda: ask("999?a=b") == (404, False), 5)
+    assert [ask(7), ask("new"), ask(999, "POST")] == [(200, True), (404, True), (404, True)]
+    sqlite.sql("INSERT INTO coupons VALUES (999)")
+    assert ask(999) == (200, True)
+    freeze(daemon.process)
+    assert [ask(998), ask(7), ask(998)] == [(404, True), (200, True), (404, True)]
+    daemon.process.send_signal(signal.SIGCONT)
+    assert ask(7) == (200, True)
+    wait_until(lambda: ask(998) == (404, False), 5)
+    daemon.stop()
+    assert [ask(7), ask(998)] == [(200, True), (404, True)]
+
+
+@pytest.mark.parametrize("front", ["nginx", "laravel"])
+def test_a_wrong_token_fails_open(stack, front):
+    ask = stack(front, "wrong")[1]
+    assert [ask(7), ask(999)] == [(200, True), (404, True)]
+
+
+def test_java(sqlite, serve, tmp_path):
+    sqlite.sql("CREATE TABLE t (id TEXT PRIMARY KEY)")
+    sqlite.sql("INSERT INTO t VALUES ('a b+c/d?')")
+    daemon = serve(sqlite, {"false_positive_rate": 1e-9}, listen={"token": "secret"})
+    subprocess.run(["javac", "--release", "11", "-Xlint:all", "-Werror", "-d", tmp_path,
+                    ROOT / "examples/java/Keysieve.java", CLIENTS / "Ask.java"], check=True)
+
+    def absent(token, *keys):
+        return subprocess.check_output(["java", "-cp", tmp_path, "Ask", f"http://127.0.0.1:{daemon.port}", token,
+                                        *keys], text=True, timeout=60).split()
+
+    assert absent("secret", "a b+c/d?", "a b") == ["false", "true"]
+    assert absent("wrong", "a b") == ["false"]
+    freeze(daemon.process)
+    assert absent("secret", "a b") == ["false"]
+    daemon.process.send_signal(signal.SIGCONT)

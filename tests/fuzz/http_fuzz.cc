@@ -1,0 +1,8 @@
+#include "conversation.h"
+#include "server/http_session.h"
+#include "target.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  keysieve::Converse(keysieve::NewHttpSession, keysieve::AsText(data, size));
+  return 0;
+}
