@@ -12,9 +12,9 @@ from pathlib import Path
 import rig
 
 ROWS = 500_000
-ROUNDS = 3
+ROUNDS = 5
 # The command's keys, the pipeline's depth, and the commands of a round.
-LOADS = {"BF.EXISTS": (1, 32, 6_000_000), "BF.MEXISTS": (1000, 1, 30_000)}
+LOADS = {"BF.EXISTS": (1, 32, 4_000_000), "BF.MEXISTS": (1000, 1, 30_000)}
 
 
 def fill(port: int) -> None:

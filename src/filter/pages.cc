@@ -18,8 +18,8 @@ Result<Pages> Pages::Allocate(uint64_t bytes) {
     return Error{Cat("the filter needs ", FormatBytes(bytes), " and this machine has ",
                      FormatBytes(memory), " of memory; raise the false-positive rate")};
   }
-  const bool huge = bytes >= kHugePage;
-  size_t length = bytes + (huge ? kHugePage : 0);  // With room to align the start.
+  const bool huge = bytes >= kHugePage / 4;
+  size_t length = bytes + (huge ? 2 * kHugePage : 0);  // With room to align both ends.
   void* start = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) {
     return Error{Cat("cannot allocate a filter of ", FormatBytes(bytes), ": ", ErrnoText(errno))};

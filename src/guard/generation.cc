@@ -54,6 +54,11 @@ void Generation::MayContain(std::span<const Key> keys, uint8_t* answers) const {
   }
 }
 
+void Generation::MayContain(std::span<const uint64_t> integers, uint8_t* answers) const {
+  if (filter_ && !holds_inexact_) return filter_->MayContain(integers, answers);
+  std::fill_n(answers, integers.size(), 1);
+}
+
 uint64_t Generation::rows() const {
   const uint64_t ever = scanned_ + inserted_;
   return ever - std::min<uint64_t>(ever, deleted_);

@@ -22,6 +22,8 @@ class Generation {
 
   // Writes a 0 for each key that is surely absent, and a 1 for the others.
   void MayContain(std::span<const Key> keys, uint8_t* answers) const;
+  // The same for integers that fit int64_t.
+  void MayContain(std::span<const uint64_t> integers, uint8_t* answers) const;
 
   // Null if there is none.
   const Filter* filter() const { return filter_.get(); }

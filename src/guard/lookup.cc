@@ -8,12 +8,26 @@
 
 #include "guard/lookup.h"
 
+#include <algorithm>
+#include <numeric>
+
+#include "guard/plain_integer.h"
+
 namespace keysieve {
 namespace {
 
 TimePoint AsOf(const GuardOptions& options, TimePoint arrival) {
   if (options.consistency == Consistency::kNoFeed) return TimePoint::min();
   return options.consistency == Consistency::kBounded ? arrival - options.max_staleness : arrival;
+}
+
+// Of bytes that are 0 or 1.
+size_t CountZeros(std::span<const uint8_t> bytes) {
+  size_t zeros = bytes.size();
+  for (; bytes.size() >= 8; bytes = bytes.subspan(8)) {
+    zeros -= boost::endian::load_little_u64(bytes.data()) * 0x0101010101010101 >> 56;
+  }
+  return zeros - std::accumulate(bytes.begin(), bytes.end(), size_t{0});
 }
 
 }  // namespace
@@ -24,9 +38,15 @@ Lookup::Lookup(std::shared_ptr<Guard> guard, Kind kind, Executor& executor)
       executor_(executor),
       arrival_(guard_->context().clock.Now()),
       as_of_(AsOf(guard_->options(), arrival_)),
-      source_(guard_->trust().view()->source) {}
+      source_(guard_->trust().view()->source),
+      integer_keys_(source_->codec().type() == KeyType::kInteger) {}
+
+bool Lookup::takes_integers() const {
+  return kind_ == Kind::kCheck && keys_.empty() && integer_keys_;
+}
 
 void Lookup::Reserve(size_t keys) {
+  if (takes_integers()) return integers_.reserve(keys);
   keys_.reserve(keys);
   answers_.reserve(keys);
 }
@@ -36,7 +56,8 @@ Status Lookup::AddKey(std::string_view text) {
   if (parsed.ok()) {
     answers_.emplace_back();
   } else if (kind_ == Kind::kCheck && text.size() <= kMaxKeyBytes) {
-    answers_.push_back(MalformedAnswer());
+    const bool reject = guard_->options().reject_malformed_keys;
+    answers_.push_back({.outcome = reject ? Outcome::kAbsent : Outcome::kMaybe});
   } else {
     keys_.pop_back();
     return parsed;
@@ -45,6 +66,20 @@ Status Lookup::AddKey(std::string_view text) {
 }
 
 Status Lookup::AddKeys(std::span<const std::string_view> texts) {
+  if (takes_integers()) {
+    const size_t before = integers_.size();
+    integers_.resize(before + texts.size());
+    uint64_t* const values = integers_.data() + before;
+    size_t plain = 0;
+    while (plain < texts.size() && ParsePlainInteger(texts[plain], values[plain])) ++plain;
+    integers_.resize(before + plain);
+    texts = texts.subspan(plain);
+    if (texts.empty()) return {};
+    for (const uint64_t value : std::exchange(integers_, {})) {
+      keys_.push_back(KeyCodec::FromUnsigned(value));
+      answers_.emplace_back();
+    }
+  }
   for (const std::string_view text : texts) KS_TRY(AddKey(text));
   return {};
 }
@@ -58,6 +93,7 @@ bool Lookup::Advance() {
   const bool fenced = fence.passed_at() > as_of_;
   const auto view = guard_->trust().view();
   const bool trusted = view->complete() && (fenced || !(fence.failing() || fence_refused_));
+  if (!integers_.empty()) return AdvanceIntegers(*view, trusted, fenced);
   if (view->source != source_) Renormalise(view->source);
 
   may_exist_.assign(keys_.size(), 1);
@@ -84,8 +120,22 @@ bool Lookup::Advance() {
   }
   if (needs_fence) AwaitFence();
   if (!started.empty()) guard_->context().budget.Submit(std::move(started));
-  if (awaited_ == 0) Count();
+  if (awaited_ == 0) Finish();
   return awaited_ == 0;
+}
+
+// The same for a check, with none of the work for each key.
+bool Lookup::AdvanceIntegers(const View& view, bool trusted, bool fenced) {
+  may_exist_.assign(integers_.size(), 1);
+  if (trusted && view.source == source_) view.generation->MayContain(integers_, may_exist_.data());
+  const size_t absent = CountZeros(may_exist_);
+  if (absent > 0 && !fenced) {
+    AwaitFence();
+    return false;
+  }
+  guard_->answers(Step::kFilter, Outcome::kAbsent).Add(absent);
+  guard_->answers(Step::kFilter, Outcome::kMaybe).Add(integers_.size() - absent);
+  return true;
 }
 
 // Returns what the caches hold for a key, or else puts the lookup on the key's flight.
@@ -132,19 +182,17 @@ void Lookup::Renormalise(const std::shared_ptr<Source>& source) {
   for (size_t i = 0; i < keys_.size(); ++i) {
     const std::string spelling = keys_[i].spelling;
     const Status parsed = source_->codec().Parse(spelling, keys_[i]);
-    if (parsed.ok() || answers_[i].outcome != Outcome::kPending) continue;
+    if (answers_[i].outcome != Outcome::kPending || (parsed.ok() && kind_ == Kind::kRows)) continue;
     answers_[i] = kind_ == Kind::kCheck
-                      ? MalformedAnswer()
+                      ? Answer{.outcome = Outcome::kMaybe}
                       : Answer{.outcome = Outcome::kUnavailable,
                                .text = std::make_shared<const std::string>(parsed.error().message)};
   }
 }
 
-Answer Lookup::MalformedAnswer() const {
-  return {.outcome = guard_->options().reject_malformed_keys ? Outcome::kAbsent : Outcome::kMaybe};
-}
-
-void Lookup::Count() {
+void Lookup::Finish() {
+  std::ranges::transform(answers_, may_exist_.begin(),
+                         [](const Answer& answer) { return answer.outcome != Outcome::kAbsent; });
   std::array<uint32_t, kOutcomeNames.size()> by_filter{};  // The common case, added up first.
   for (const Answer& answer : answers_) {
     if (answer.step == Step::kFilter) {

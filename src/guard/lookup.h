@@ -27,7 +27,9 @@ class Lookup : public std::enable_shared_from_this<Lookup> {
   void Reserve(size_t keys);
   // Fails if the key is too long or, unless this is a check, malformed.
   Status AddKey(std::string_view text);
+  // Quicker. A check that is filled by this is read by may_exist(), not by answers().
   Status AddKeys(std::span<const std::string_view> texts);
+  size_t size() const { return keys_.size() + integers_.size(); }
 
   // Returns true if all keys were answered at once. Otherwise the lookup goes on by itself, even
   // if its owner lets go, and calls what OnDone() was given.
@@ -36,18 +38,20 @@ class Lookup : public std::enable_shared_from_this<Lookup> {
 
   // In the order of the keys.
   std::span<const Answer> answers() const { return answers_; }
+  std::span<const uint8_t> may_exist() const { return may_exist_; }
   const Guard& guard() const { return *guard_; }
 
  private:
   bool Advance();
+  bool AdvanceIntegers(const View& view, bool trusted, bool fenced);
   std::optional<Answer> Consult(size_t index, const View& view, bool trusted, bool suspect,
                                 Flights& started);
   void AwaitFence();
   void OnLanding(size_t index, const Landing& landing);
   void Resume();
   void Renormalise(const std::shared_ptr<Source>& source);
-  Answer MalformedAnswer() const;
-  void Count();
+  bool takes_integers() const;
+  void Finish();
 
   const std::shared_ptr<Guard> guard_;
   const Kind kind_;
@@ -56,8 +60,10 @@ class Lookup : public std::enable_shared_from_this<Lookup> {
   // "Absent" must hold for every commit that returned up to this time.
   const TimePoint as_of_;
   std::shared_ptr<Source> source_;  // Whose codec made keys_.
+  const bool integer_keys_;
   std::vector<Key> keys_;
   std::vector<Answer> answers_;
+  std::vector<uint64_t> integers_;  // In place of those two, for a check of plain integers.
   std::vector<uint8_t> may_exist_;
   size_t awaited_ = 0;  // Flights and fences.
   bool fence_refused_ = false;

@@ -1,5 +1,7 @@
 #include "protocol/resp_parser.h"
 
+#include <boost/endian/conversion.hpp>
+#include <cstring>
 #include <utility>
 
 #include "base/text.h"
@@ -23,6 +25,33 @@ inline Event ReadLength(std::string_view input, char marker, size_t& at, size_t&
   if (end == at + 1 || input[end] != '\r' || input[end + 1] != '\n') return Event::kMalformed;
   at = end + 2;
   return Event::kCommand;
+}
+
+constexpr size_t kWorthRepeating = 8;
+
+// Takes up to `most` words that are framed just like the last one, which ends at `at`, and returns
+// how many. The keys of a command mostly are, and then no word's place waits for a parsed length.
+size_t TakeAlike(std::string_view input, size_t header, size_t most, size_t& at,
+                 std::vector<std::string_view>& words) {
+  if (header > 6) return 0;
+  const size_t length = words.back().size();
+  const size_t stride = header + length + 2;
+  if (stride < 8 || input.size() - at < stride) return 0;
+  const auto load = [](const char* bytes) {
+    return boost::endian::load_little_u64(reinterpret_cast<const unsigned char*>(bytes));
+  };
+  const char* next = input.data() + at;
+  const uint64_t mask = (uint64_t{1} << (8 * header)) - 1;
+  const uint64_t frame = load(next - stride) & mask;
+  size_t taken = 0;
+  for (const char* last = input.data() + input.size() - stride; taken < most && next <= last;
+       next += stride) {
+    if ((load(next) & mask) != frame || std::memcmp(next + stride - 2, "\r\n", 2) != 0) break;
+    words.emplace_back(next + header, length);
+    ++taken;
+  }
+  at += taken * stride;
+  return taken;
 }
 
 }  // namespace
@@ -69,7 +98,11 @@ Event RespParser::ParseArray(std::string_view input, const RespLimits& limits) {
     }
     if (input[end - 2] != '\r' || input[end - 1] != '\n') return Fail(Event::kMalformed, kExpected);
     words_.emplace_back(input.data() + start, length);
+    const size_t header = start - at;
     at = end;
+    if (missing > kWorthRepeating) {
+      missing -= TakeAlike(input.substr(0, limits.command_bytes), header, missing - 1, at, words_);
+    }
   }
   scanned_ = 0;
   used_ = at;

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
+#include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "base/text.h"
 
@@ -24,18 +27,12 @@ class RespWriter {
     out_.append(bytes).append("\r\n");
   }
 
-  // `count` booleans, which `next` gives one by one.
-  template <typename Next>
-  void Booleans(size_t count, Next next) {
-    const char marker = resp3_ ? '#' : ':';
-    const char* const letters = resp3_ ? "ft" : "01";
-    out_.resize(out_.size() + 4 * count);
-    for (char *end = out_.data() + out_.size(), *at = end - 4 * count; at != end; at += 4) {
-      at[0] = marker;
-      at[1] = letters[next() ? 1 : 0];
-      at[2] = '\r';
-      at[3] = '\n';
-    }
+  // Each of `values` is 0 or 1.
+  void Booleans(std::span<const uint8_t> values) {
+    const char* const words = resp3_ ? "#f\r\n#t\r\n" : ":0\r\n:1\r\n";
+    out_.resize(out_.size() + 4 * values.size());
+    char* at = out_.data() + out_.size() - 4 * values.size();
+    for (const uint8_t value : values) std::memcpy(std::exchange(at, at + 4), words + 4 * value, 4);
   }
 
   // The elements follow; a map's, as key and value in turn.

@@ -37,13 +37,6 @@ size_t RowBytes(const Lookups& lookups) {
 
 }  // namespace
 
-void RespBatch::Begin(Form form) {
-  next_ = {form};
-  if (lookups_.empty()) return;
-  next_.lookup = static_cast<uint32_t>(lookups_.size() - 1);
-  next_.index = static_cast<uint32_t>(lookups_.back()->answers().size());
-}
-
 Status RespBatch::AddKeys(const std::shared_ptr<Guard>& guard,
                           std::span<const std::string_view> keys) {
   constexpr size_t kUsualPipeline = 32;
@@ -56,6 +49,10 @@ Status RespBatch::AddKeys(const std::shared_ptr<Guard>& guard,
     lookups_.back()->Reserve(kUsualPipeline);
     commands_.reserve(kUsualPipeline);
   }
+  if (next_.keys == 0) {
+    next_.lookup = static_cast<uint32_t>(lookups_.size() - 1);
+    next_.index = static_cast<uint32_t>(lookups_.back()->size());
+  }
   next_.keys += static_cast<uint32_t>(keys.size());
   keys_ += keys.size();
   return lookups_.back()->AddKeys(keys);
@@ -67,11 +64,11 @@ void RespBatch::End(uint32_t already_counted) {
 }
 
 void RespBatch::Write(RespWriter out, const Command& command, const Lookups& lookups) {
-  Cursor answers(lookups, command.lookup, command.index);
   if (IsCheck(command.form)) {
     if (command.form == Form::kMaybes) out.Array(command.keys);
-    return out.Booleans(command.keys, [&] { return answers.Next().outcome != Outcome::kAbsent; });
+    return out.Booleans(lookups[command.lookup]->may_exist().subspan(command.index, command.keys));
   }
+  Cursor answers(lookups, command.lookup, command.index);
   size_t found = command.already_counted;
   size_t bytes = 0;
   Cursor preview = answers;

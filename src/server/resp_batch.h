@@ -15,7 +15,7 @@ class RespBatch {
   explicit RespBatch(Executor& executor) : executor_(executor) {}
 
   // A command is its keys, and then End(). Keys that are not followed by it get no reply.
-  void Begin(Form form);
+  void Begin(Form form) { next_ = {form}; }
   Status AddKeys(const std::shared_ptr<Guard>& guard, std::span<const std::string_view> keys);
   void End(uint32_t already_counted = 0);
 

@@ -80,11 +80,12 @@ void Add(const RespCall& call) {
   const auto* guard = FilterOf(call);
   if (guard == nullptr) return;
   call.batch.Send(call.peer, call.client.resp3);  // Earlier checks come first.
-  const auto known = (*guard)->Announce(call.arguments.subspan(1));
+  auto known = (*guard)->Announce(call.arguments.subspan(1));
   if (!WellFormed(call, known.status())) return;
   RespWriter out = call.Reply();
   if (kAsArray) out.Array(known->size());
-  out.Booleans(known->size(), [next = known->begin()]() mutable { return *next++ == 0; });
+  for (uint8_t& value : *known) value ^= 1;  // The reply says whether each was new.
+  out.Booleans(*known);
 }
 
 void Reserve(const RespCall& call) {

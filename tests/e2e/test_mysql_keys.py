@@ -228,4 +228,6 @@ def test_rows_as_json(mysql, serve):
 def test_the_scan_pages_by_key(mysql, serve, kind):
     mysql.sql(f"CREATE TABLE t (id {kind} PRIMARY KEY)")
     mysql.fill("t", 1, 200_100)
-    assert serve(mysql).status()["keys"] == 200_100
+    mysql.sql("ANALYZE TABLE t")
+    status = serve(mysql).status()
+    assert (status["keys"], status["capacity"]) == (200_100, 260_130)

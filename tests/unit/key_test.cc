@@ -4,6 +4,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "base/text.h"
+#include "guard/plain_integer.h"
 
 namespace keysieve {
 namespace {
@@ -20,6 +21,21 @@ TEST(Key, SpellingsOfAnIntegerAreOneKey) {
     EXPECT_EQ(IdOf(KeyType::kInteger, text), KeyCodec::FromSigned(7).id) << text;
   }
   EXPECT_EQ(IdOf(KeyType::kInteger, " -0"), KeyCodec::FromSigned(0).id);
+}
+
+TEST(Key, ThePlainIntegerParserAgreesWithTheLibrary) {
+  for (size_t size = 0; size <= 17; ++size) {
+    for (size_t at = 0; at <= size; ++at) {
+      for (int byte = 0; byte < 256; ++byte) {
+        std::string text = std::string("98765432109876543").substr(0, size);
+        if (at < size) text[at] = static_cast<char>(byte);
+        uint64_t value = 0;
+        const bool plain = ParsePlainInteger(text, value);
+        ASSERT_EQ(plain ? std::optional(value) : std::nullopt,
+                  size <= 16 ? ParseNumber<uint64_t>(text) : std::nullopt);
+      }
+    }
+  }
 }
 
 TEST(Key, OtherTextIsNoInteger) {

@@ -46,6 +46,19 @@ TEST(Resp, CommandsSplitAtEveryByte) {
       {"MGET||\r\n*1\r\n$\0\xff"s + "abc", "", "", "get|a b|c|d", "PING", "x"});
 }
 
+TEST(Resp, RunsOfWordsOfOneLengthSplitAtEveryByte) {
+  Commands words;
+  std::string body;
+  for (int i = 0; i < 40; ++i) {
+    words.push_back(std::to_string(i * 7));
+    body += Cat("$", words.back().size(), "\r\n", words.back(), "\r\n");
+  }
+  ExpectAtEverySplit("*40\r\n" + body + "$3\r\n", {Join(words, "|"), "$3"});
+  body[body.find("140") + 3] = 'x';
+  ExpectAtEverySplit("*40\r\n" + body,
+                     {"expected an array of bulk strings, each of its stated length"});
+}
+
 TEST(Resp, ErrorsSplitAtEveryByte) {
   for (const char* frame : {"*-1\r\n", "*\r\n", "*1\n$1\r\n", "*1\r\n:1\r\n", "*1\r\n*1\r\n",
                             "*1\r\n$1\r\nab\r\n", "*1\r\n$18446744073709551617\r\n"}) {

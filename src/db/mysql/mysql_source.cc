@@ -12,6 +12,7 @@ namespace {
 
 constexpr size_t kScanPage = 200'000;
 constexpr size_t kKeysPerVisit = 2048;
+constexpr uint64_t kLeastRowsToEstimate = 100'000;
 constexpr uint64_t kMostRowsToCount = 20'000'000;
 // MySQL's own, which the MariaDB headers lack.
 constexpr unsigned kLockNowait = 3572;
@@ -97,7 +98,16 @@ class MysqlSource final : public Source {
                   Cat("SELECT TABLE_ROWS FROM information_schema.TABLES WHERE TABLE_SCHEMA = ",
                       TextLiteral(table_.name.schema),
                       " AND TABLE_NAME = ", TextLiteral(table_.name.table))));
-    if (ParseNumber<uint64_t>(count[0]).value_or(0) <= kMostRowsToCount) {
+    const uint64_t estimate = ParseNumber<uint64_t>(count[0]).value_or(0);
+    // Counting takes as long as a pass of the scan. Ids with few gaps give a close bound for free.
+    if (estimate >= kLeastRowsToEstimate && codec().type() == KeyType::kInteger) {
+      KS_ASSIGN(const auto span,
+                connection->SelectOne(Cat("SELECT CAST(MAX(", key_, ") AS DECIMAL(21)) - MIN(",
+                                          key_, ") + 1 FROM ", table_.name.Quoted())));
+      const uint64_t bound = ParseNumber<uint64_t>(span[0]).value_or(UINT64_MAX);
+      if (bound <= estimate + estimate / 5) return bound;
+    }
+    if (estimate <= kMostRowsToCount) {
       KS_ASSIGN(count, connection->SelectOne("SELECT COUNT(*) FROM " + table_.name.Quoted()));
     }
     return ParseNumber<uint64_t>(count[0]).value_or(0);
