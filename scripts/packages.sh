@@ -13,14 +13,15 @@ boost_packages() {
 build_packages() {
   boost_packages
   echo g++ cmake ninja-build ccache pkgconf libcli11-dev libspdlog-dev libsqlite3-dev libssl-dev \
-    libmariadb-dev libtomlplusplus-dev libxxhash-dev libzstd-dev prometheus-cpp-dev zlib1g-dev
+    libmariadb-dev libtomlplusplus-dev libxxhash-dev libzstd-dev prometheus-cpp-dev zlib1g-dev \
+    libhighwayhash-dev libhiredis-dev
 }
 
 test_packages() {
   build_packages
   echo libgmock-dev libgtest-dev librapidcheck-dev python3 python3-pytest python3-pytest-xdist \
     mariadb-server openssl python3-pymysql default-jdk-headless nginx-light php-cli \
-    php-laravel-framework php-redis php-sqlite3 python3-redis redis-tools
+    php-laravel-framework php-redis php-sqlite3 python3-redis redis-sentinel redis-server redis-tools
 }
 
 lint_packages() {

@@ -14,15 +14,19 @@ add_executable(unit_tests
   unit/filter_test.cc
   unit/http_test.cc
   unit/key_test.cc
+  unit/ledger_test.cc
   unit/lookup_test.cc
   unit/model_test.cc
   unit/rebuild_test.cc
+  unit/redisson_test.cc
   unit/resp_test.cc
   unit/sieve_cache_test.cc
   unit/statement_test.cc
   unit/threads_test.cc)
 keysieve_configure(unit_tests)
-target_link_libraries(unit_tests PRIVATE world keysieve_app GTest::gmock GTest::gtest_main rapidcheck)
+set_source_files_properties(unit/redisson_test.cc PROPERTIES
+  COMPILE_DEFINITIONS KEYSIEVE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(unit_tests PRIVATE world keysieve_app Boost::json GTest::gmock GTest::gtest_main rapidcheck)
 gtest_discover_tests(unit_tests
   DISCOVERY_MODE PRE_TEST
   NO_PRETTY_VALUES

@@ -71,8 +71,16 @@ std::string NotesOn(const json::value& guard) {
   note("", Text(guard, "reason"));
   note("filter bypassed: ", Text(guard, "filter_bypass"));
   note("last build failed: ", Text(rebuild, "last_error"));
-  if (rebuild.at("running").as_bool())
+  if (rebuild.at("waiting").as_bool()) {
+    note("", "waiting for another scan of the table");
+  } else if (rebuild.at("running").as_bool()) {
     note("building: ", FormatCount(Count(rebuild, "scanned")) + " keys");
+  }
+  for (const json::value& mirror : guard.at("mirrors").as_array()) {
+    const std::string problem = Text(mirror, "problem");
+    note(Cat("mirror ", Text(mirror, "name"), ": "),
+         problem.empty() ? Text(mirror, "state") : problem);
+  }
   return Printable(Join(notes, "; "));
 }
 

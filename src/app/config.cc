@@ -4,36 +4,17 @@
 #include <cerrno>
 #include <fstream>
 
-#include "app/config_section.h"
+#include "app/config_values.h"
 #include "app/database_url.h"
-#include "app/units.h"
+#include "app/guard_config.h"
 #include "base/text.h"
 
 namespace keysieve {
 namespace {
 
-auto DurationBetween(std::string_view lowest, std::string_view highest) {
-  return [=](std::string_view text) -> Result<Duration> {
-    KS_ASSIGN(const Duration value, ParseDuration(text));
-    if (value >= *ParseDuration(lowest) && value <= *ParseDuration(highest)) return value;
-    return Error{Cat("expected a time from \"", lowest, "\" to \"", highest, "\"")};
-  };
-}
-
-Result<std::string> NotEmpty(const std::string& text) {
-  if (text.empty()) return Error{"must not be empty"};
-  return text;
-}
-
 Result<std::string> ParseToken(const std::string& text) {
   if (Printable(text) == text && Trim(text) == text) return NotEmpty(text);
   return Error{"must have no control character, and no space at either end"};
-}
-
-Result<std::optional<std::chrono::minutes>> ParseRebuildAt(const std::string& text) {
-  if (text == "never") return std::nullopt;
-  KS_ASSIGN(const auto time, ParseTimeOfDay(text));
-  return time;
 }
 
 void ReadDatabase(ConfigSection section, const std::filesystem::path& folder,
@@ -43,10 +24,7 @@ void ReadDatabase(ConfigSection section, const std::filesystem::path& folder,
   section.Read("url", endpoint,
                [&](std::string_view url) { return ParseDatabaseUrl(url, folder); });
   section.Read("password", endpoint.password);
-  section.Read("tls_ca", endpoint.tls_ca, [&](const std::string& path) -> Result<std::string> {
-    if (!std::ifstream(folder / path)) return Error{Cat("cannot read ", (folder / path).string())};
-    return (folder / path).string();
-  });
+  section.Read("tls_ca", endpoint.tls_ca, ReadableFileIn(folder));
   endpoint.tls = !endpoint.tls_ca.empty();
   section.Read("tls", endpoint.tls);
   if (!endpoint.tls && !endpoint.tls_ca.empty())
@@ -78,49 +56,48 @@ void ReadListen(ConfigSection section, ListenConfig& listen) {
   }
 }
 
-GuardOptions ReadGuard(ConfigSection section, const std::string& name, bool follow_log,
-                       std::map<std::string, std::string>& filter_names) {
-  GuardOptions guard{.name = name};
-  section.Require("table", "TABLE");
-  section.Require("key", "COLUMN");
-  section.Read("table", guard.table.table, NotEmpty);
-  section.Read("key", guard.table.key, NotEmpty);
-  section.Read("columns", guard.table.columns);
-  section.Choose("filter", guard.filter,
-                 {{"blocked", FilterKind::kBlocked},
-                  {"classic", FilterKind::kClassic},
-                  {"none", std::nullopt}});
-  section.Read("false_positive_rate", guard.false_positive_rate);
-  if (const auto shape = PlanFilter(FilterKind::kClassic, 1, guard.false_positive_rate);
-      !shape.ok()) {
-    section.Reject("false_positive_rate", shape.error().message);
+void ReadRedis(ConfigSection section, const std::filesystem::path& folder,
+               redis::Options& options) {
+  using redis::Mode;
+  std::vector<std::string> nodes;
+  section.Read("nodes", nodes);
+  if (nodes.empty()) section.Reject("nodes", R"(expected a list such as ["127.0.0.1:6379"])");
+  for (const std::string& node : nodes) {
+    const Result<Address> address = Address::Parse(node);
+    if (address.ok()) {
+      options.nodes.push_back(*address);
+    } else {
+      section.Reject("nodes", R"(expected HOST:PORT, such as "127.0.0.1:6379", and not a URL)");
+    }
   }
-  section.Read("ttl", guard.ttl, ParseDuration);
-  section.Read("null_ttl", guard.null_ttl, ParseDuration);
-  section.Choose("consistency", guard.consistency,
-                 {{"strict", Consistency::kStrict}, {"bounded", Consistency::kBounded}});
-  if (!follow_log) guard.consistency = Consistency::kNoFeed;
-  section.Read("max_staleness", guard.max_staleness, DurationBetween("1ms", "1d"));
-  section.Read("rebuild_at", guard.rebuild_at, ParseRebuildAt);
-  section.Choose("malformed_keys", guard.reject_malformed_keys,
-                 {{"pass", false}, {"reject", true}});
-  section.Read("aliases", guard.aliases);
-  for (const std::string& alias : guard.aliases) {
-    if (filter_names.try_emplace(alias, name).first->second == name) continue;
-    section.Reject("aliases",
-                   Cat(Quote(alias, '"'), " already names the guard ", filter_names[alias]));
+  section.Choose("mode", options.mode,
+                 {{"standalone", Mode::kStandalone},
+                  {"sentinel", Mode::kSentinel},
+                  {"cluster", Mode::kCluster}});
+  if (options.mode == Mode::kStandalone && nodes.size() > 1) {
+    section.Reject("nodes", R"(several nodes need mode = "sentinel" or "cluster")");
   }
-  section.Read("routes", guard.routes);
-  for (const std::string& route : guard.routes) {
-    const auto pattern = PathPattern::Parse(route);
-    if (!pattern.ok()) section.Reject("routes", pattern.error().message);
+  section.Read("master", options.master, NotEmpty);
+  if (options.mode == Mode::kSentinel) {
+    section.Require("master", "NAME");
+  } else if (section.Has("master")) {
+    section.Reject("master", R"(needs mode = "sentinel")");
   }
-  return guard;
-}
+  section.Read("username", options.login.username);
+  section.Read("password", options.login.password);
+  section.Read("sentinel_username", options.sentinel_login.username);
+  section.Read("sentinel_password", options.sentinel_login.password);
+  section.Read("database", options.database, 0, options.mode == Mode::kCluster ? 0 : 65'535);
+  section.Read("timeout", options.timeout, DurationBetween("5ms", "1m"));
 
-bool IsGuardName(std::string_view name) {
-  return !name.empty() && name.size() <= kMaxGuardName &&
-         std::ranges::all_of(name, IsGuardNameCharacter);
+  TlsOptions& tls = options.tls;
+  section.Read("tls_ca", tls.ca, ReadableFileIn(folder));
+  section.Read("tls_cert", tls.cert, ReadableFileIn(folder));
+  section.Read("tls_key", tls.key, ReadableFileIn(folder));
+  if (!tls.key.empty()) section.Require("tls_cert", "FILE");
+  const bool has_files = tls.enabled = !tls.ca.empty() || !tls.cert.empty();
+  section.Read("tls", tls.enabled);
+  if (has_files && !tls.enabled) section.Reject("tls", "is false, but tls_ca or tls_cert is set");
 }
 
 Result<std::string> ReadFile(const std::filesystem::path& file) {
@@ -150,15 +127,14 @@ Result<Config> ParseConfig(std::string_view text, const std::filesystem::path& f
   cache.Read("memory", config.cache.row_bytes, ParseSize);
   cache.Read("null_memory", config.cache.null_bytes, ParseSize);
 
-  ConfigSection guards = root.Child("guards");
-  std::map<std::string, std::string> filter_names;
-  for (const std::string& name : guards.Keys()) filter_names[name] = name;
-  for (const std::string& name : guards.Keys()) {
-    if (!IsGuardName(name))
-      guards.Reject(name, "a guard's name is up to 64 letters, digits, _ and -");
-    config.guards.push_back(
-        ReadGuard(guards.Child(name), name, config.database.follow_log, filter_names));
+  if (ConfigSection redis = root.Child("redis"); root.Has("redis")) {
+    ReadRedis(redis, file.parent_path(), config.redis.emplace());
   }
+  root.Read("state_dir", config.state_dir, [&](const std::string& path) -> Result<std::string> {
+    KS_TRY(NotEmpty(path));
+    return (file.parent_path() / path).string();
+  });
+  ReadGuards(root.Child("guards"), config);
   if (config.guards.empty()) root.Reject("guards", "add a [guards.NAME] with a table and a key");
   KS_TRY(root.Finish());
   return config;

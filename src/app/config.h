@@ -8,6 +8,7 @@
 #include "guard/options.h"
 #include "net/address.h"
 #include "net/server.h"
+#include "redis/options.h"
 #include "server/service.h"
 
 namespace keysieve {
@@ -44,6 +45,8 @@ struct Config {
   DatabaseConfig database;
   ListenConfig listen;
   CacheConfig cache;
+  std::optional<redis::Options> redis;
+  std::string state_dir;  // Empty for no snapshots.
   std::vector<GuardOptions> guards;
 
   std::vector<TableSpec> Tables() const;

@@ -115,6 +115,21 @@ ConfigSection ConfigSection::Child(const std::string& key) {
   return {document_, document_->tables.emplace_back(Table{values, table_->PathOf(key)})};
 }
 
+std::vector<ConfigSection> ConfigSection::Children(const std::string& key) {
+  std::vector<ConfigSection> children;
+  const toml::node* node = table_->Take(key);
+  if (node == nullptr || (node->is_array() && node->as_array()->empty())) return children;
+  if (!node->is_array_of_tables()) {
+    Reject(key, Cat("expected sections with double brackets: [[", table_->PathOf(key), "]]"));
+    return children;
+  }
+  for (const toml::node& element : *node->as_array()) {
+    children.push_back({document_, document_->tables.emplace_back(
+                                       Table{element.as_table(), table_->PathOf(key)})});
+  }
+  return children;
+}
+
 std::vector<std::string> ConfigSection::Keys() const {
   std::vector<std::string> keys;
   if (table_->values == nullptr) return keys;

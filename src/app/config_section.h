@@ -20,6 +20,8 @@ class ConfigSection {
 
   // An empty section if the key is missing.
   ConfigSection Child(const std::string& key);
+  // The sections of [[key]].
+  std::vector<ConfigSection> Children(const std::string& key);
   std::vector<std::string> Keys() const;
   bool Has(const std::string& key) const;
 

@@ -4,6 +4,8 @@
 
 #include "app/config.h"
 #include "app/database_url.h"
+#include "app/redis_services.h"
+#include "base/log.h"
 #include "base/text.h"
 
 namespace keysieve {
@@ -12,6 +14,11 @@ Status Doctor(const std::string& config_file) {
   KS_ASSIGN(const Config config, LoadConfig(config_file));
   Findings findings =
       NewDatabase(config.database.endpoint)->Check(config.Tables(), config.database.follow_log);
+  if (config.redis) {
+    SetLogLevel(LogLevel::kError);
+    KS_ASSIGN(const auto redis, RedisServices::Start(*config.redis));
+    findings.Append(redis->Check(config.guards));
+  }
   if (!config.database.follow_log) findings.Warn(std::string(kNoFeedWarning));
   for (const std::string& text : findings.blockers)
     std::cout << "blocker: " << Printable(text) << '\n';

@@ -50,19 +50,38 @@ Result<std::unique_ptr<Engine>> Engine::Start(const Config& config) {
     engine->feed_ = NewSilentFeed(*engine->database_);
     engine->fence_ = std::make_unique<NoFence>();
   }
-  for (const GuardOptions& options : config.guards) {
-    const auto& guard = engine->guards_[options.name] =
-        std::make_shared<Guard>(options, engine->context());
-    const Status attached = engine->rebuilders_.emplace_back(*guard, *engine->feed_).Attach();
-    if (!attached.ok()) return Error{Cat("guard ", options.name, ": ", attached.error().message)};
+  if (config.redis) {
+    KS_ASSIGN(engine->redis_, RedisServices::Start(*config.redis));
   }
+  // Without a feed, nothing could tell how old a snapshot is.
+  const std::string state_dir = fence == nullptr ? "" : config.state_dir;
+  std::error_code error;
+  if (!state_dir.empty()) std::filesystem::create_directories(state_dir, error);
+  if (error) return Error{Cat("cannot make state_dir ", state_dir, ": ", error.message())};
 
-  const auto run = [&engine](auto& part) {
-    engine->threads_.emplace_back([&part](const std::stop_token& stop) { part.Run(stop); });
-  };
-  if (fence != nullptr) run(*fence);
-  for (Rebuilder& rebuilder : engine->rebuilders_) run(rebuilder);
+  for (const GuardOptions& options : config.guards) {
+    KS_TRY(engine->guards_
+               .emplace_back(options, engine->context(), *engine->feed_, engine->redis_.get(),
+                             state_dir)
+               .Attach());
+  }
+  if (fence != nullptr) {
+    engine->fence_thread_ =
+        std::jthread([fence](const std::stop_token& stop) { fence->Run(stop); });
+  }
+  for (RunningGuard& guard : engine->guards_) guard.Start();
   return engine;
+}
+
+GuardMap Engine::guards() const {
+  GuardMap guards;
+  for (const RunningGuard& running : guards_)
+    guards[running.guard()->options().name] = running.guard();
+  return guards;
+}
+
+GuardContext Engine::context() {
+  return {SystemClock(), *fence_, budget_, memory_, redis_ ? &redis_->rows() : nullptr};
 }
 
 }  // namespace keysieve

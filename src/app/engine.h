@@ -4,10 +4,10 @@
 #include <thread>
 
 #include "app/config.h"
+#include "app/running_guard.h"
 #include "db/database.h"
 #include "guard/reader.h"
 #include "sync/feed_fence.h"
-#include "sync/rebuilder.h"
 
 namespace keysieve {
 
@@ -17,22 +17,22 @@ class Engine {
   // Fails if any guard's table cannot be guarded. The first builds go on in the background.
   static Result<std::unique_ptr<Engine>> Start(const Config& config);
 
-  const GuardMap& guards() const { return guards_; }
-  GuardContext context() { return {SystemClock(), *fence_, budget_, memory_}; }
+  GuardMap guards() const;
+  GuardContext context();
 
  private:
   explicit Engine(const Config& config);
 
-  // In this order: the threads end first, and the feed before the guards that it calls.
+  // In this order: each may call those above it until it is destroyed.
   std::unique_ptr<Database> database_;
   CacheMemory memory_;
-  GuardMap guards_;
   std::unique_ptr<ChangeFeed> feed_;
   std::unique_ptr<Fence> fence_;
   Budget budget_;
-  std::list<Rebuilder> rebuilders_;
+  std::unique_ptr<RedisServices> redis_;
   Readers readers_;
-  std::vector<std::jthread> threads_;
+  std::list<RunningGuard> guards_;
+  std::jthread fence_thread_;
 };
 
 }  // namespace keysieve

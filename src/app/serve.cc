@@ -12,6 +12,7 @@ StopSignals::StopSignals() {
   sigaddset(&signals_, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);  // The write fails instead, as on a full disk.
 }
 
 bool StopSignals::Wait(Duration timeout) {

@@ -29,6 +29,8 @@ class ByteReader {
   void Skip(uint64_t count) { Bytes(count); }
   std::string_view Rest() { return Bytes(rest_.size()); }
 
+  // Bytes after their count, which takes four.
+  std::string_view Sized() { return Bytes(Little(4)); }
   uint8_t Byte() { return static_cast<uint8_t>(Little(1)); }
 
   // Unsigned integers of up to eight bytes.

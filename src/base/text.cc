@@ -116,6 +116,12 @@ std::string FormatFixed(double value, int decimals) {
   return {buffer.begin(), written.ptr};
 }
 
+std::string FormatShortest(double value) {
+  std::array<char, 400> buffer{};
+  return {buffer.begin(),
+          std::to_chars(buffer.begin(), buffer.end(), value, std::chars_format::fixed).ptr};
+}
+
 std::string ErrnoText(int number) { return std::generic_category().message(number); }
 
 }  // namespace keysieve

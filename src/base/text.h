@@ -31,6 +31,7 @@ template <typename T>
 std::optional<T> ParseNumber(std::string_view text) {
   T value{};
   const char* const end = text.data() + text.size();
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): `end` is passed too.
   const auto [stop, error] = std::from_chars(text.data(), end, value);
   if (error != std::errc() || stop != end) return std::nullopt;
   return value;
@@ -61,6 +62,8 @@ std::string FormatBytes(uint64_t bytes);
 // "64 KiB" and "8 MiB", for a whole number of them.
 std::string FormatLimit(uint64_t bytes);
 std::string FormatFixed(double value, int decimals);
+// With as many decimals as it needs, and no exponent.
+std::string FormatShortest(double value);
 
 // What errno value `number` means.
 std::string ErrnoText(int number);

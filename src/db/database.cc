@@ -14,6 +14,7 @@ class SilentFeed final : public ChangeFeed {
   Result<std::shared_ptr<Source>> Follow(const TableSpec& spec, ChangeSink& /*sink*/) override {
     return database_.Open(spec);
   }
+  void Unfollow(ChangeSink& /*sink*/) override {}
   Status CatchUp(Duration /*timeout*/) override { return {}; }
 
  private:

@@ -117,10 +117,12 @@ void Probe(const Lines& lines, const uint64_t* keys, size_t count, uint8_t* answ
 }
 
 template <typename Path>
-size_t Add(const Lines& lines, const uint64_t* keys, size_t count) {
+size_t Add(const Lines& lines, const uint64_t* keys, size_t count, uint8_t* fresh) {
   size_t added = 0;
-  ForEachLine<Path>(lines, keys, count, [&added](size_t, uint64_t* line, uint64_t hash) {
-    added += Path::Set(line, hash);
+  ForEachLine<Path>(lines, keys, count, [&added, fresh](size_t i, uint64_t* line, uint64_t hash) {
+    const bool is_new = Path::Set(line, hash);
+    added += is_new;
+    if (fresh != nullptr) fresh[i] = is_new;
   });
   return added;
 }

@@ -23,7 +23,7 @@ struct Lines {
 struct BlockedKernel {
   bool (*probe_one)(const Lines& lines, uint64_t key);
   void (*probe)(const Lines& lines, const uint64_t* keys, size_t count, uint8_t* answers);
-  size_t (*add)(const Lines& lines, const uint64_t* keys, size_t count);
+  size_t (*add)(const Lines& lines, const uint64_t* keys, size_t count, uint8_t* fresh);
 };
 
 BlockedKernel KernelFor(CpuPath path);

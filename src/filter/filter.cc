@@ -1,7 +1,8 @@
 #include "filter/filter.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include <algorithm>
+#include <atomic>
+#include <bit>
 
 #include "filter/kinds.h"
 
@@ -10,12 +11,37 @@ namespace keysieve {
 Result<std::unique_ptr<Filter>> Filter::Create(const FilterShape& shape, uint64_t seed,
                                                CpuPath path) {
   KS_ASSIGN(Pages pages, Pages::Allocate(shape.bytes()));
-  if (shape.kind == FilterKind::kClassic) return NewClassicFilter(shape, seed, std::move(pages));
-  return NewBlockedFilter(shape, seed, std::move(pages), path);
+  return Over(std::move(pages), shape, seed, path);
 }
 
-uint64_t Filter::Digest(std::string_view bytes) const {
-  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed_);
+std::unique_ptr<Filter> Filter::Over(Pages pages, const FilterShape& shape, uint64_t seed,
+                                     CpuPath path) {
+  if (shape.kind == FilterKind::kBlocked) {
+    return NewBlockedFilter(std::move(pages), shape, seed, path);
+  }
+  return NewScatteredFilter(std::move(pages), shape, seed);
+}
+
+void Filter::Merge(const Filter& other) {
+  if (&other == this) return;
+  const std::scoped_lock lock(writer_, other.writer_);
+  const std::span<const uint64_t> theirs = other.words();
+  for (size_t i = 0; i < theirs.size(); ++i) {
+    uint64_t& word = pages_.words()[i];
+    std::atomic_ref(word).store(Union(word, theirs[i]), std::memory_order_relaxed);
+  }
+}
+
+double Filter::Fill() const {
+  const std::lock_guard lock(writer_);
+  uint64_t used = 0;
+  for (const uint64_t word : words()) used += std::popcount(Used(word));
+  return std::min(1.0, static_cast<double>(used) / static_cast<double>(shape_.bits));
+}
+
+void Filter::CopyWords(size_t first, std::span<uint64_t> out) const {
+  const std::lock_guard lock(writer_);
+  std::ranges::copy(words().subspan(first, out.size()), out.begin());
 }
 
 }  // namespace keysieve

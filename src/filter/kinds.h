@@ -1,13 +1,14 @@
 #pragma once
 
+#include <memory>
+
 #include "filter/filter.h"
-#include "filter/pages.h"
 
 namespace keysieve {
 
-// One factory for each FilterKind. `pages` holds at least shape.bytes().
-std::unique_ptr<Filter> NewBlockedFilter(const FilterShape& shape, uint64_t seed, Pages pages,
+std::unique_ptr<Filter> NewBlockedFilter(Pages pages, const FilterShape& shape, uint64_t seed,
                                          CpuPath path);
-std::unique_ptr<Filter> NewClassicFilter(const FilterShape& shape, uint64_t seed, Pages pages);
+// A classic or a counting one.
+std::unique_ptr<Filter> NewScatteredFilter(Pages pages, const FilterShape& shape, uint64_t seed);
 
 }  // namespace keysieve

@@ -32,4 +32,11 @@ Result<Pages> Pages::Allocate(uint64_t bytes) {
   return Pages(std::move(mapping), static_cast<uint64_t*>(start));
 }
 
+Result<Pages> Pages::Map(const File& file, uint64_t offset, uint64_t bytes, bool writable) {
+  void* start = mmap(nullptr, bytes, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, file.fd(),
+                     static_cast<off_t>(offset));
+  if (start == MAP_FAILED) return file.Failure("map");
+  return Pages({start, Unmap{bytes}}, static_cast<uint64_t*>(start));
+}
+
 }  // namespace keysieve

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "base/file.h"
 #include "base/result.h"
 
 namespace keysieve {
@@ -12,6 +13,8 @@ namespace keysieve {
 class Pages {
  public:
   static Result<Pages> Allocate(uint64_t bytes);
+  // Instead, a part of a file, shared with all who map it. `offset` is a multiple of 64 KiB.
+  static Result<Pages> Map(const File& file, uint64_t offset, uint64_t bytes, bool writable);
 
   uint64_t* words() const { return words_; }
 

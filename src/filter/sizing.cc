@@ -39,6 +39,14 @@ double BlockedBits(double keys, double rate) {
 
 }  // namespace
 
+bool FilterShape::valid() const {
+  constexpr uint32_t kMaxHashes = 1100;  // For the least rate that a double can hold.
+  if (bits == 0 || bits > kMaxLines * kLineBits) return false;
+  if (kind == FilterKind::kBlocked) return bits % kLineBits == 0 && hashes == kLineWords;
+  return (kind == FilterKind::kClassic || kind == FilterKind::kCounting) && hashes >= 1 &&
+         hashes <= kMaxHashes;
+}
+
 Result<FilterShape> PlanFilter(FilterKind kind, uint64_t keys, double rate) {
   using std::numbers::ln2;
   if (std::isnan(rate) || rate <= 0 || rate >= 1) {

@@ -6,14 +6,18 @@
 
 namespace keysieve {
 
-enum class FilterKind { kBlocked, kClassic };
+// The values are stored in filter files.
+enum class FilterKind { kBlocked = 0, kClassic = 1, kCounting = 2 };
 
 struct FilterShape {
   FilterKind kind = FilterKind::kBlocked;
-  uint64_t bits = 0;
+  uint64_t bits = 0;  // In a counting filter, counters.
   uint32_t hashes = 0;
 
-  uint64_t bytes() const { return (bits + 63) / 64 * 8; }
+  uint64_t bytes() const { return (bits * (kind == FilterKind::kCounting ? 4 : 1) + 63) / 64 * 8; }
+  // Whether PlanFilter() could have made it.
+  bool valid() const;
+  bool operator==(const FilterShape&) const = default;
 };
 
 // The smallest filter of `kind` that gives false positives at `rate` when it holds `keys` keys.

@@ -21,15 +21,16 @@ inline constexpr std::array<std::string_view, 5> kOutcomeNames = {"pending", "fo
                                                                   "unavailable", "maybe"};
 
 // Where a key was answered.
-enum class Step : uint8_t { kFilter, kNullCache, kCache, kDatabase, kShed };
-inline constexpr std::array<std::string_view, 5> kStepNames = {"filter", "null-cache", "cache",
-                                                               "database", "shed"};
+enum class Step : uint8_t { kFilter, kNullCache, kCache, kShared, kDatabase, kShed };
+inline constexpr std::array<std::string_view, 6> kStepNames = {"filter", "null-cache", "cache",
+                                                               "redis",  "database",   "shed"};
 
 struct Answer {
   Outcome outcome = Outcome::kPending;
   Step step = Step::kFilter;
-  bool stale = false;  // A cached row that the feed cannot vouch for.
-  SharedText text;     // The row's JSON if found; the reason if unavailable.
+  bool stale = false;           // A cached row that the feed cannot vouch for.
+  bool over_allowance = false;  // The reason for being unavailable.
+  SharedText text;              // The row's JSON if found; the reason if unavailable.
 };
 
 }  // namespace keysieve

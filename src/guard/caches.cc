@@ -62,6 +62,7 @@ Caches::Boarding Caches::Board(const Key& key, const std::shared_ptr<Source>& so
 
 void Caches::Land(Flight& flight, const Landing& landing) {
   std::vector<Flight::Waiter> waiters;
+  bool cached_row = false;
   {
     const std::lock_guard lock(flights_->mutex);
     waiters.swap(flight.waiters);
@@ -73,10 +74,12 @@ void Caches::Land(Flight& flight, const Landing& landing) {
       if (landing.cacheable && ttl > Duration::zero()) {
         (found ? memory_.rows : memory_.nulls)
             .Put(found ? flight.row_space : flight.null_space, flight.key.id, landing.answer.text,
-                 Expiry(ttl));
+                 Expiry(std::min(ttl, landing.lifetime)));
+        cached_row = found;
       }
     }
   }
+  if (cached_row && flight.share) flight.share(*landing.answer.text);
   for (const Flight::Waiter& waiter : waiters) waiter(landing);
 }
 

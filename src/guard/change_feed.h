@@ -17,6 +17,15 @@ struct Change {
   bool counted = true;  // False for an insert that is likely a repeat.
 };
 
+// A point in a change log, the same for every node that follows it. A segment is a stretch of one
+// log, and no other stretch of any log ever has its number. Offsets grow within it.
+struct LogPosition {
+  uint64_t segment = 0;
+  uint64_t offset = 0;
+
+  bool operator==(const LogPosition&) const = default;
+};
+
 // Receives one table's changes, from any thread. Changes may repeat, and may never commit.
 class ChangeSink {
  public:
@@ -27,6 +36,9 @@ class ChangeSink {
   // Inserts may have been missed, or the schema changed. The feed owes this sink nothing more
   // until the next Follow().
   virtual void Lose(const std::string& reason) = 0;
+
+  // All changes up to `position` have been reported, and none past it.
+  virtual void Reach(const LogPosition& /*position*/) {}
 };
 
 // A database's change log, shared by all its guards. Thread-safe.
@@ -36,12 +48,23 @@ class ChangeFeed {
 
   // Opens the table. From the return on, each change to it reaches `sink`, with keys made by the
   // returned source's codec, or else sink.Lose() is called. Calling again for a sink renews that.
-  // The sink must outlive the feed.
+  // The sink must last until Unfollow() has returned.
   virtual Result<std::shared_ptr<Source>> Follow(const TableSpec& spec, ChangeSink& sink) = 0;
+  virtual void Unfollow(ChangeSink& sink) = 0;
 
   // Succeeds once the sinks have been told all about every commit that returned before the call.
   // One thread at a time calls this.
   virtual Status CatchUp(Duration timeout) = 0;
+
+  // Catches up, and returns that place in a form that a later process can replay from.
+  virtual Result<std::string> Bookmark() { return Error{"this feed cannot be replayed"}; }
+
+  // Tells `sink` what a follower of the table was told from `bookmark` until the call. Fails unless
+  // the log is provably the same.
+  virtual Status Replay(const TableSpec& /*spec*/, const std::string& /*bookmark*/,
+                        ChangeSink& /*sink*/, const std::stop_token& /*stop*/) {
+    return Error{"this feed cannot be replayed"};
+  }
 };
 
 }  // namespace keysieve

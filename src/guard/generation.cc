@@ -59,6 +59,16 @@ void Generation::MayContain(std::span<const uint64_t> integers, uint8_t* answers
   std::fill_n(answers, integers.size(), 1);
 }
 
+void Generation::SaveCounts(ByteWriter& out) const {
+  out.Little(scanned_).Little(inserted_).Little(new_in_filter_).Little(deleted_);
+  out.Little(holds_inexact_ ? 1 : 0, 1);
+}
+
+void Generation::RestoreCounts(ByteReader& in) {
+  for (auto* count : {&scanned_, &inserted_, &new_in_filter_, &deleted_}) *count = in.Little(8);
+  holds_inexact_ = in.Byte() != 0;
+}
+
 uint64_t Generation::rows() const {
   const uint64_t ever = scanned_ + inserted_;
   return ever - std::min<uint64_t>(ever, deleted_);

@@ -4,17 +4,28 @@
 #include <memory>
 #include <span>
 
+#include "base/byte_reader.h"
+#include "base/byte_writer.h"
 #include "filter/filter.h"
 #include "guard/change_feed.h"
 
 namespace keysieve {
 
+// How many keys a filter for a table of `rows` is sized for.
+inline uint64_t CapacityFor(uint64_t rows) {
+  return std::max<uint64_t>(1000, rows + rows * 3 / 10);
+}
+
 // One build's filter, with the counts that tell when it is worn out. Thread-safe.
 class Generation {
  public:
   // Without a filter, every key may be present.
-  Generation(std::unique_ptr<Filter> filter, uint64_t capacity)
+  Generation(std::shared_ptr<Filter> filter, uint64_t capacity)
       : filter_(std::move(filter)), capacity_(capacity) {}
+
+  // The counts, as a snapshot keeps them.
+  void SaveCounts(ByteWriter& out) const;
+  void RestoreCounts(ByteReader& in);
 
   void AddScanned(std::span<const Key> keys);
   void FinishScan(uint64_t rows) { scanned_ = rows; }
@@ -26,7 +37,7 @@ class Generation {
   void MayContain(std::span<const uint64_t> integers, uint8_t* answers) const;
 
   // Null if there is none.
-  const Filter* filter() const { return filter_.get(); }
+  const std::shared_ptr<Filter>& filter() const { return filter_; }
   // The table holds an inexact key, so the filter rejects nothing.
   bool bypassed() const { return holds_inexact_; }
   uint64_t capacity() const { return capacity_; }
@@ -39,7 +50,7 @@ class Generation {
  private:
   uint64_t Digest(const Key& key) const;
 
-  const std::unique_ptr<Filter> filter_;
+  const std::shared_ptr<Filter> filter_;
   const uint64_t capacity_;
   std::atomic<bool> holds_inexact_{false};
   std::atomic<uint64_t> scanned_{0};

@@ -1,6 +1,23 @@
 #include "guard/guard.h"
 
+#include "guard/shared_rows.h"
+
 namespace keysieve {
+
+Guard::Guard(GuardOptions options, const GuardContext& context)
+    : options_(std::move(options)),
+      context_(context),
+      trust_(options_, context.memory, context.clock),
+      mirrors_(options_.mirrors.size()) {
+  if (context.shared == nullptr || options_.ttl == Duration::zero()) return;
+  shared_rows_ = std::make_shared<SharedRows>(context, options_.ttl);
+  trust_.Listen(shared_rows_->ledger());
+}
+
+void Guard::Read(Flights flights) {
+  if (shared_rows_) return shared_rows_->Read(std::move(flights));
+  context_.budget.Submit(std::move(flights));
+}
 
 GuardStatus Guard::status() const {
   // The report first: once it shows a build as over, the view has that build's result.
@@ -25,6 +42,7 @@ GuardStatus Guard::status() const {
   }
   status.rebuild = report_;
   status.rebuild.running |= rebuild_requested_;
+  status.mirrors = mirrors_;
   return status;
 }
 
@@ -50,6 +68,7 @@ Result<bool> Guard::Forget(std::string_view key) {
   Change change{.kind = Change::Kind::kInsert};  // Which drops a null too.
   KS_TRY(view->source->codec().Parse(key, change.key));
   const bool cached = view->caches->Probe(change.key, context_.clock.Now(), false).has_value();
+  if (shared_rows_) shared_rows_->Forget(*view->source, change);
   view->caches->Invalidate({&change, 1});
   return cached;
 }
@@ -57,6 +76,7 @@ Result<bool> Guard::Forget(std::string_view key) {
 void Guard::RequestRebuild() {
   const std::lock_guard lock(report_mutex_);
   rebuild_requested_ = true;
+  ++rebuild_requests_;
 }
 
 bool Guard::TakeRebuildRequest() {
@@ -68,6 +88,11 @@ bool Guard::TakeRebuildRequest() {
 void Guard::ReportRebuild(const RebuildReport& report) {
   const std::lock_guard lock(report_mutex_);
   report_ = report;
+}
+
+void Guard::ReportMirror(size_t index, const MirrorReport& report) {
+  const std::lock_guard lock(report_mutex_);
+  mirrors_[index] = report;
 }
 
 }  // namespace keysieve

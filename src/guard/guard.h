@@ -4,11 +4,12 @@
 #include <mutex>
 
 #include "base/counter.h"
-#include "guard/budget.h"
-#include "guard/fence.h"
+#include "guard/context.h"
 #include "guard/trust.h"
 
 namespace keysieve {
+
+class SharedRows;
 
 enum class TrustState { kLoading, kTrusted, kUntrusted };
 inline constexpr std::array<std::string_view, 3> kTrustStateNames = {"loading", "trusted",
@@ -17,10 +18,20 @@ inline constexpr std::array<std::string_view, 3> kTrustStateNames = {"loading", 
 // The rebuilder's side of a guard, as operators see it.
 struct RebuildReport {
   bool running = false;  // Or asked for.
+  bool waiting = false;  // For another scan of the table to end.
   uint64_t scanned = 0;
   uint64_t expected = 0;
   uint64_t failures = 0;
   std::optional<std::string> last_error;  // Cleared by a build that finishes.
+};
+
+struct MirrorReport {
+  enum class State { kStandby, kBuilding, kFresh, kFailing };
+  static constexpr std::array<std::string_view, 4> kStateNames = {"standby", "building", "fresh",
+                                                                  "failing"};
+  State state = State::kStandby;
+  uint64_t builds = 0;
+  std::optional<std::string> problem;
 };
 
 struct GuardStatus {
@@ -33,28 +44,21 @@ struct GuardStatus {
   uint64_t filter_bytes = 0;
   double predicted_rate = 0;
   RebuildReport rebuild;
-};
-
-// What all guards of a database share. It must outlive them.
-struct GuardContext {
-  const Clock& clock;
-  Fence& fence;
-  Budget& budget;
-  CacheMemory& memory;
+  std::vector<MirrorReport> mirrors;  // In the order of the options.
 };
 
 // Protects one key column of one table. Lookup (lookup.h) asks it. Thread-safe.
 class Guard {
  public:
-  Guard(GuardOptions options, const GuardContext& context)
-      : options_(std::move(options)),
-        context_(context),
-        trust_(options_, context.memory, context.clock) {}
+  Guard(GuardOptions options, const GuardContext& context);
 
   const GuardOptions& options() const { return options_; }
   const GuardContext& context() const { return context_; }
   Trust& trust() { return trust_; }
   GuardStatus status() const;
+
+  // Gets flights that have just started landed: from the shared cache, or else through the budget.
+  void Read(Flights flights);
 
   // Treats the keys as just inserted or updated. Does nothing if one is malformed. Returns a 1 for
   // each key that the filter let through already, and a 0 for the others.
@@ -64,7 +68,9 @@ class Guard {
 
   void RequestRebuild();
   bool TakeRebuildRequest();
+  uint64_t rebuild_requests() const { return rebuild_requests_; }
   void ReportRebuild(const RebuildReport& report);
+  void ReportMirror(size_t index, const MirrorReport& report);
 
   // Keys answered so far.
   Counter& answers(Step step, Outcome outcome) {
@@ -74,11 +80,14 @@ class Guard {
  private:
   const GuardOptions options_;
   const GuardContext context_;
+  std::shared_ptr<SharedRows> shared_rows_;  // Null without a shared cache.
   Trust trust_;
+  std::atomic<uint64_t> rebuild_requests_{0};
   std::array<std::array<Counter, kOutcomeNames.size()>, kStepNames.size()> answers_;
 
-  mutable std::mutex report_mutex_;  // Guards the next two.
+  mutable std::mutex report_mutex_;  // Guards all below.
   RebuildReport report_;
+  std::vector<MirrorReport> mirrors_;
   bool rebuild_requested_ = false;
 };
 

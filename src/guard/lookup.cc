@@ -4,7 +4,7 @@
 //     │ maybe                  ├─ fence ─ start again ─ absent
 //     ├─ null cache ─ hit ─────┘
 //     ├─ row cache ─ hit ─ found
-//     └─ flight ─ budget ─ database ─ found, absent or unavailable
+//     └─ flight ─ shared cache ─ budget ─ database ─ found, absent or unavailable
 
 #include "guard/lookup.h"
 
@@ -32,14 +32,20 @@ size_t CountZeros(std::span<const uint8_t> bytes) {
 
 }  // namespace
 
-Lookup::Lookup(std::shared_ptr<Guard> guard, Kind kind, Executor& executor)
+Lookup::Lookup(std::shared_ptr<Guard> guard, Kind kind, Executor& executor,
+               std::shared_ptr<Allowance> allowance)
     : guard_(std::move(guard)),
       kind_(kind),
       executor_(executor),
+      allowance_(std::move(allowance)),
       arrival_(guard_->context().clock.Now()),
       as_of_(AsOf(guard_->options(), arrival_)),
       source_(guard_->trust().view()->source),
       integer_keys_(source_->codec().type() == KeyType::kInteger) {}
+
+Lookup::~Lookup() {
+  if (held_bytes_ > 0) allowance_->held -= held_bytes_;
+}
 
 bool Lookup::takes_integers() const {
   return kind_ == Kind::kCheck && keys_.empty() && integer_keys_;
@@ -119,7 +125,7 @@ bool Lookup::Advance() {
     }
   }
   if (needs_fence) AwaitFence();
-  if (!started.empty()) guard_->context().budget.Submit(std::move(started));
+  if (!started.empty()) guard_->Read(std::move(started));
   if (awaited_ == 0) Finish();
   return awaited_ == 0;
 }
@@ -168,8 +174,24 @@ void Lookup::OnLanding(size_t index, const Landing& landing) {
   // A read that was sent before this lookup arrived may have missed a row that was committed in
   // between. The key then goes round again, to find the null and be fenced, or to be read anew.
   const bool too_early = landing.answer.outcome == Outcome::kAbsent && landing.sent <= as_of_;
-  if (!too_early) answers_[index] = landing.answer;
+  if (!too_early) Keep(answers_[index] = landing.answer);
   Resume();
+}
+
+// Rows are let go of as they land, so that no request can make us hold all that it names.
+void Lookup::Keep(Answer& answer) {
+  static const SharedText kOverLimit = std::make_shared<const std::string>(
+      "the rows of this connection's unsent replies are over the limit of 64 MiB; ask for fewer");
+  if (answer.outcome != Outcome::kFound) return;
+  if (kind_ == Kind::kExistence) return answer.text.reset();
+  if (!allowance_ || allowance_->last == answer.text.get()) return;
+  if (allowance_->held > Allowance::kLimit) {
+    answer = {Outcome::kUnavailable, Step::kShed, false, /*over_allowance=*/true, kOverLimit};
+    return;
+  }
+  allowance_->last = answer.text.get();
+  allowance_->held += answer.text->size();
+  held_bytes_ += answer.text->size();
 }
 
 void Lookup::Resume() {
@@ -182,7 +204,8 @@ void Lookup::Renormalise(const std::shared_ptr<Source>& source) {
   for (size_t i = 0; i < keys_.size(); ++i) {
     const std::string spelling = keys_[i].spelling;
     const Status parsed = source_->codec().Parse(spelling, keys_[i]);
-    if (answers_[i].outcome != Outcome::kPending || (parsed.ok() && kind_ == Kind::kRows)) continue;
+    if (answers_[i].outcome != Outcome::kPending || (parsed.ok() && kind_ != Kind::kCheck))
+      continue;
     answers_[i] = kind_ == Kind::kCheck
                       ? Answer{.outcome = Outcome::kMaybe}
                       : Answer{.outcome = Outcome::kUnavailable,

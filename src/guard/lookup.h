@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "base/allowance.h"
 #include "base/executor.h"
 #include "guard/guard.h"
 
@@ -15,14 +16,18 @@ namespace keysieve {
 class Lookup : public std::enable_shared_from_this<Lookup> {
  public:
   enum class Kind {
-    kRows,   // Found, absent or unavailable.
-    kCheck,  // Absent or maybe, from the filter alone.
+    kRows,       // Found, absent or unavailable.
+    kExistence,  // The same, without the rows.
+    kCheck,      // Absent or maybe, from the filter alone.
   };
 
   using Done = std::function<void(std::shared_ptr<const Lookup>)>;
 
   // Notes the time of arrival: every key must have been received by now.
-  Lookup(std::shared_ptr<Guard> guard, Kind kind, Executor& executor);
+  // Rows that it reads count against `allowance`, if there is one, for as long as it lasts.
+  Lookup(std::shared_ptr<Guard> guard, Kind kind, Executor& executor,
+         std::shared_ptr<Allowance> allowance = nullptr);
+  ~Lookup();
 
   void Reserve(size_t keys);
   // Fails if the key is too long or, unless this is a check, malformed.
@@ -48,6 +53,7 @@ class Lookup : public std::enable_shared_from_this<Lookup> {
                                 Flights& started);
   void AwaitFence();
   void OnLanding(size_t index, const Landing& landing);
+  void Keep(Answer& answer);
   void Resume();
   void Renormalise(const std::shared_ptr<Source>& source);
   bool takes_integers() const;
@@ -56,6 +62,8 @@ class Lookup : public std::enable_shared_from_this<Lookup> {
   const std::shared_ptr<Guard> guard_;
   const Kind kind_;
   Executor& executor_;
+  const std::shared_ptr<Allowance> allowance_;
+  size_t held_bytes_ = 0;
   const TimePoint arrival_;
   // "Absent" must hold for every commit that returned up to this time.
   const TimePoint as_of_;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "filter/sizing.h"
+#include "guard/mirror_options.h"
 #include "guard/source.h"
 
 namespace keysieve {
@@ -31,6 +32,9 @@ struct GuardOptions {
   bool reject_malformed_keys = false;
   std::vector<std::string> aliases;  // For BF.* commands.
   std::vector<std::string> routes;   // For the gate.
+  std::vector<MirrorOptions> mirrors;
+
+  bool operator==(const GuardOptions&) const = default;
 };
 
 }  // namespace keysieve

@@ -17,6 +17,8 @@ struct TableSpec {
   std::string table;
   std::string key;
   std::vector<std::string> columns;  // {"*"} for all.
+
+  bool operator==(const TableSpec&) const = default;
 };
 
 struct StoredRow {
@@ -45,6 +47,9 @@ class Source {
   virtual const KeyCodec& codec() const = 0;
   // Equal for two sources of a table exactly when they make the same keys and rows.
   virtual const std::string& schema() const = 0;
+
+  // Names the table and its server, in the same way for every node.
+  virtual const std::string& origin() const = 0;
   // Why no key of this column is exact. Empty if some are.
   virtual std::string bypass_reason() const { return {}; }
 

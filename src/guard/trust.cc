@@ -18,12 +18,15 @@ void Trust::Publish(View next) {
 
 void Trust::Adopt(std::shared_ptr<Source> source) {
   const std::lock_guard lock(writer_);
-  if (view_->source && view_->source->schema() == source->schema()) return;
+  const bool same_schema = view_->source && view_->source->schema() == source->schema();
+  if (same_schema && view_->source->origin() == source->origin()) return;
   View next = *view_;
-  if (next.generation && !next.loss) next.loss = "the table's schema changed";
   next.source = std::move(source);
-  next.caches = std::make_shared<Caches>(memory_, options_, clock_);
-  next.generation = nullptr;
+  if (!same_schema) {
+    if (next.generation && !next.loss) next.loss = "the table's schema changed";
+    next.caches = std::make_shared<Caches>(memory_, options_, clock_);
+    next.generation = nullptr;
+  }
   Publish(std::move(next));
 }
 
@@ -56,11 +59,13 @@ void Trust::Apply(std::span<const Change> changes) {
   const std::lock_guard lock(writer_);
   if (view_->generation) view_->generation->Apply(changes);
   if (building_) building_->Apply(changes);
+  for (ChangeSink* listener : listeners_) listener->Apply(changes);
   if (view_->caches) view_->caches->Invalidate(changes);
 }
 
 void Trust::DropRows() {
   const std::lock_guard lock(writer_);
+  for (ChangeSink* listener : listeners_) listener->DropRows();
   if (view_->caches) view_->caches->DropRows();
 }
 
@@ -70,8 +75,24 @@ void Trust::Lose(const std::string& reason) {
   View next = *view_;
   next.loss = reason;
   ++next.losses;
+  for (ChangeSink* listener : listeners_) listener->Lose(reason);
   if (next.caches) next.caches->DropAll();
   Publish(std::move(next));
+}
+
+void Trust::Reach(const LogPosition& position) {
+  const std::lock_guard lock(writer_);
+  for (ChangeSink* listener : listeners_) listener->Reach(position);
+}
+
+void Trust::Listen(ChangeSink& listener) {
+  const std::lock_guard lock(writer_);
+  listeners_.push_back(&listener);
+}
+
+void Trust::Unlisten(ChangeSink& listener) {
+  const std::lock_guard lock(writer_);
+  std::erase(listeners_, &listener);
 }
 
 }  // namespace keysieve

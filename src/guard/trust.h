@@ -44,6 +44,11 @@ class Trust final : public ChangeSink {
   void Apply(std::span<const Change> changes) override;
   void DropRows() override;
   void Lose(const std::string& reason) override;
+  void Reach(const LogPosition& position) override;
+
+  // `listener` gets each of those calls too, one at a time, before the caches act on it.
+  void Listen(ChangeSink& listener);
+  void Unlisten(ChangeSink& listener);
 
  private:
   void Publish(View next);  // Requires writer_.
@@ -54,6 +59,7 @@ class Trust final : public ChangeSink {
 
   std::mutex writer_;  // Held to change anything, so that no change falls between two filters.
   std::shared_ptr<Generation> building_;
+  std::vector<ChangeSink*> listeners_;
   mutable std::mutex view_mutex_;  // view_ is written under both locks and read under either.
   std::shared_ptr<const View> view_ = std::make_shared<const View>();
 };

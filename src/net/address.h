@@ -17,6 +17,8 @@ struct Address {
   std::string ToString() const;
   // Whether `host` is "localhost" or a loopback IP address. No name is resolved.
   bool IsLoopback() const;
+
+  auto operator<=>(const Address&) const = default;
 };
 
 }  // namespace keysieve

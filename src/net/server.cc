@@ -109,6 +109,7 @@ Server::Server(const ServerOptions& options) : parts_(new Parts{.state = {.optio
   }
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): it throws only when memory has run out.
 Server::~Server() { Stop(0s); }
 
 Result<Address> Server::Listen(const Address& address, SessionFactory new_session) {

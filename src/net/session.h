@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/allowance.h"
 #include "base/executor.h"
 
 namespace keysieve {
@@ -29,6 +30,8 @@ class Peer {
   virtual Executor& executor() = 0;
   virtual bool loopback() const = 0;
   virtual bool stopping() const = 0;
+
+  const std::shared_ptr<Allowance> allowance = std::make_shared<Allowance>();
 };
 
 // One connection's side of a protocol.

@@ -31,13 +31,30 @@ bool IsConventionalPage(std::string_view key) {
 Lookups ChecksFor(const HttpCall& call) {
   if (!OnlyReads(call.request)) return {};
   const std::vector<std::string> segments = UnambiguousSegments(OriginalTarget(call.request));
-  Lookups checks;
+  struct Match {
+    const std::shared_ptr<Guard>* guard;
+    std::string_view key;
+    bool well_formed;
+  };
+  std::vector<Match> matches;
   for (const auto& [pattern, guard] : call.catalog->routes) {
     const auto key = pattern.Match(segments);
     if (!key) continue;
     if (pattern.exception() || IsConventionalPage(*key)) return {};
-    checks.push_back(std::make_shared<Lookup>(guard, Lookup::Kind::kCheck, call.peer.executor()));
-    if (!checks.back()->AddKey(*key).ok()) return {};
+    Key parsed;
+    matches.push_back(
+        {&guard, *key, guard->trust().view()->source->codec().Parse(*key, parsed).ok()});
+  }
+  Lookups checks;
+  for (const Match& match : matches) {
+    // /coupons/7.json is not a malformed /coupons/{key} if the guard has /coupons/{key}.json too.
+    const auto explains = [&](const Match& other) {
+      return *other.guard == *match.guard && other.well_formed && match.key.starts_with(other.key);
+    };
+    if (!match.well_formed && std::ranges::any_of(matches, explains)) continue;
+    checks.push_back(
+        std::make_shared<Lookup>(*match.guard, Lookup::Kind::kCheck, call.peer.executor()));
+    if (!checks.back()->AddKey(match.key).ok()) return {};
   }
   return checks;
 }

@@ -108,12 +108,11 @@ HttpHandler ResolveRoute(HttpCall& call) {
                                              call.peer.loopback())) {
     call.Fail(denial->status, denial->reason,
               denial->status == 401 ? "WWW-Authenticate: Bearer\r\n" : "");
-  } else if (route->tail == Tail::kNothing || route->tail == Tail::kAnyPath) {
-    return route->handler;
-  } else if (const Status read = ReadTail(call, path.substr(route->prefix.size())); !read.ok()) {
-    call.Fail(400, read.error().message);
   } else {
-    return route->handler;
+    const bool has_tail = route->tail == Tail::kGuard || route->tail == Tail::kGuardAndKey;
+    const Status read = has_tail ? ReadTail(call, path.substr(route->prefix.size())) : Status();
+    if (read.ok()) return route->handler;
+    call.Fail(400, read.error().message);
   }
   return nullptr;
 }

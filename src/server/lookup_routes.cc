@@ -25,7 +25,8 @@ std::string HeadersFor(std::span<const Answer> answers) {
 }
 
 void WriteUnavailable(std::string& out, const HttpFraming& framing, const Answer& answer) {
-  WriteHttpReply(out, framing, {503, "Retry-After: 1\r\n"}, {ErrorBody(*answer.text)});
+  const HttpHead head = answer.over_allowance ? HttpHead{413} : HttpHead{503, "Retry-After: 1\r\n"};
+  WriteHttpReply(out, framing, head, {ErrorBody(*answer.text)});
 }
 
 void WriteOne(std::string& out, const HttpFraming& framing, const Lookup& lookup) {
@@ -57,7 +58,8 @@ void WriteMany(std::string& out, const HttpFraming& framing, const Lookup& looku
 }
 
 void AnswerOne(const HttpCall& call, Lookup::Kind kind) {
-  const auto lookup = std::make_shared<Lookup>(call.guard, kind, call.peer.executor());
+  const auto lookup =
+      std::make_shared<Lookup>(call.guard, kind, call.peer.executor(), call.peer.allowance);
   if (const Status added = lookup->AddKey(call.key); !added.ok()) {
     return call.Fail(400, added.error().message);
   }
@@ -75,8 +77,8 @@ void CheckOne(const HttpCall& call) { AnswerOne(call, Lookup::Kind::kCheck); }
 void LookUpMany(const HttpCall& call) {
   const auto keys = ParseKeyList(call.request.body, kMaxKeysPerRequest);
   if (!keys.ok()) return call.Fail(400, keys.error().message);
-  const auto lookup =
-      std::make_shared<Lookup>(call.guard, Lookup::Kind::kRows, call.peer.executor());
+  const auto lookup = std::make_shared<Lookup>(call.guard, Lookup::Kind::kRows,
+                                               call.peer.executor(), call.peer.allowance);
   lookup->Reserve(keys->size());
   for (size_t i = 0; i < keys->size(); ++i) {
     if (const Status added = lookup->AddKey((*keys)[i]); !added.ok()) {

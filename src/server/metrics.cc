@@ -38,6 +38,7 @@ constexpr auto kAnswerKinds = std::to_array<std::pair<Step, Outcome>>({
     {Step::kFilter, Outcome::kMaybe},
     {Step::kNullCache, Outcome::kAbsent},
     {Step::kCache, Outcome::kFound},
+    {Step::kShared, Outcome::kFound},
     {Step::kDatabase, Outcome::kFound},
     {Step::kDatabase, Outcome::kAbsent},
     {Step::kDatabase, Outcome::kUnavailable},
@@ -62,6 +63,11 @@ void AddGuard(Scrape& scrape, Guard& guard) {
   scrape.Add("filter_bytes", "The filter's size.", status.filter_bytes, labels);
   scrape.Add("builds_total", "Finished builds.", status.generation, labels);
   scrape.Add("build_failures_total", "Failed builds.", status.rebuild.failures, labels);
+  for (size_t i = 0; i < status.mirrors.size(); ++i) {
+    scrape.Add("mirror_fresh", "1 on the node that writes a mirror, while that is complete.",
+               status.mirrors[i].state == MirrorReport::State::kFresh,
+               {{"guard", name}, {"mirror", guard.options().mirrors[i].name}});
+  }
 }
 
 }  // namespace

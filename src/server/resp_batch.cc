@@ -10,6 +10,11 @@ using Form = RespBatch::Form;
 
 bool IsCheck(Form form) { return form == Form::kMaybe || form == Form::kMaybes; }
 
+Lookup::Kind KindOf(Form form) {
+  if (IsCheck(form)) return Lookup::Kind::kCheck;
+  return form == Form::kRowCount ? Lookup::Kind::kExistence : Lookup::Kind::kRows;
+}
+
 // Walks the answers of several lookups as one list.
 class Cursor {
  public:
@@ -40,9 +45,9 @@ size_t RowBytes(const Lookups& lookups) {
 Status RespBatch::AddKeys(const std::shared_ptr<Guard>& guard,
                           std::span<const std::string_view> keys) {
   constexpr size_t kUsualPipeline = 32;
-  const auto kind = IsCheck(next_.form) ? Lookup::Kind::kCheck : Lookup::Kind::kRows;
+  const Lookup::Kind kind = KindOf(next_.form);
   if (lookups_.empty() || &lookups_.back()->guard() != guard.get() || kind != last_kind_) {
-    lookups_.push_back(std::make_shared<Lookup>(guard, kind, executor_));
+    lookups_.push_back(std::make_shared<Lookup>(guard, kind, peer_.executor(), peer_.allowance));
     last_kind_ = kind;
     lookups_.back()->Reserve(keys.size());
   } else if (keys_ == 1) {
@@ -74,10 +79,12 @@ void RespBatch::Write(RespWriter out, const Command& command, const Lookups& loo
   Cursor preview = answers;
   for (size_t i = 0; i < command.keys; ++i) {
     const Answer& answer = preview.Next();
-    if (answer.outcome == Outcome::kUnavailable) return out.Fail("UNAVAILABLE " + *answer.text);
+    if (answer.outcome == Outcome::kUnavailable) {
+      return out.Fail(Cat(answer.over_allowance ? "LIMIT " : "UNAVAILABLE ", *answer.text));
+    }
     if (answer.outcome != Outcome::kFound) continue;
     ++found;
-    bytes += answer.text->size();
+    bytes += answer.text ? answer.text->size() : 0;
   }
   if (command.form == Form::kRowCount) return out.Integer(found);
   if (bytes > kMaxReplyBytes) return out.Fail(Cat("LIMIT ", kRowsOverLimit));
@@ -88,7 +95,7 @@ void RespBatch::Write(RespWriter out, const Command& command, const Lookups& loo
   }
 }
 
-void RespBatch::Send(Peer& peer, bool resp3) {
+void RespBatch::Send(bool resp3) {
   constexpr size_t kWrittenAtOnce = 256 << 10;
   Lookups lookups = std::exchange(lookups_, {});
   const size_t keys = std::exchange(keys_, 0);
@@ -97,7 +104,7 @@ void RespBatch::Send(Peer& peer, bool resp3) {
   StartAll(waiting);
   const bool only_checks = std::ranges::all_of(commands_, IsCheck, &Command::form);
   if (waiting.empty() && (only_checks || RowBytes(lookups) < kWrittenAtOnce)) {
-    const RespWriter out(peer.Reply(), resp3);
+    const RespWriter out(peer_.Reply(), resp3);
     for (const Command& command : commands_) Write(out, command, lookups);
     return commands_.clear();
   }
@@ -112,7 +119,7 @@ void RespBatch::Send(Peer& peer, bool resp3) {
   const size_t step = only_checks ? sent->commands.size() : 1;
   std::vector<std::function<void(ReplyWriter)>> places;
   for (size_t i = 0; i < sent->commands.size(); i += step) {
-    places.push_back(peer.Defer(only_checks ? keys : sent->commands[i].keys));
+    places.push_back(peer_.Defer(only_checks ? keys : sent->commands[i].keys));
   }
   WhenAllDone(waiting, [places = std::move(places), sent, step, resp3] {
     for (size_t i = 0; i < places.size(); ++i) {

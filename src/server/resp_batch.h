@@ -12,7 +12,7 @@ class RespBatch {
  public:
   enum class Form { kRow, kRows, kRowCount, kMaybe, kMaybes };
 
-  explicit RespBatch(Executor& executor) : executor_(executor) {}
+  explicit RespBatch(Peer& peer) : peer_(peer) {}
 
   // A command is its keys, and then End(). Keys that are not followed by it get no reply.
   void Begin(Form form) { next_ = {form}; }
@@ -21,8 +21,9 @@ class RespBatch {
 
   size_t keys() const { return keys_; }
 
-  // Starts the lookups, and gives `peer` the replies or keeps their places. Leaves the batch empty.
-  void Send(Peer& peer, bool resp3);
+  // Starts the lookups, and gives the peer the replies or keeps their places. Leaves the batch
+  // empty.
+  void Send(bool resp3);
 
  private:
   struct Command {
@@ -36,7 +37,7 @@ class RespBatch {
 
   static void Write(RespWriter out, const Command& command, const Lookups& lookups);
 
-  Executor& executor_;
+  Peer& peer_;
   Lookups lookups_;
   Lookup::Kind last_kind_ = Lookup::Kind::kCheck;
   std::vector<Command> commands_;

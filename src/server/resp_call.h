@@ -28,7 +28,7 @@ struct RespCall {
 
   // The batch's replies go first.
   RespWriter Reply() const {
-    batch.Send(peer, client.resp3);
+    batch.Send(client.resp3);
     return {peer.Reply(), client.resp3};
   }
 

@@ -31,7 +31,8 @@ void Hello(const RespCall& call) {
   for (size_t i = 1; i < call.arguments.size(); ++i) {
     const size_t left = call.arguments.size() - i - 1;
     if (EqualsIgnoringCase(call.arguments[i], "AUTH") && left >= 2) {
-      if (!Authenticate(call, call.arguments[i += 2])) return;
+      i += 2;
+      if (!Authenticate(call, call.arguments[i])) return;
     } else if (EqualsIgnoringCase(call.arguments[i], "SETNAME") && left >= 1) {
       client.name = call.arguments[++i].substr(0, kMaxNameBytes);
     } else {
@@ -39,7 +40,7 @@ void Hello(const RespCall& call) {
     }
   }
   if (!client.authenticated) return call.Fail("NOAUTH send listen.token as the password");
-  call.batch.Send(call.peer, client.resp3);
+  call.batch.Send(client.resp3);
   client.resp3 = version == "3";
   RespWriter out = call.Reply();
   out.Map(7);

@@ -58,6 +58,7 @@ void Get(const RespCall& call) {
 }
 
 void Delete(const RespCall& call) {
+  call.batch.Send(call.client.resp3);  // Earlier lookups come first.
   size_t dropped = 0;
   for (std::string_view name : call.arguments) {
     if (const auto* filter = call.catalog.FindFilter(name)) {
@@ -79,7 +80,7 @@ template <bool kAsArray>
 void Add(const RespCall& call) {
   const auto* guard = FilterOf(call);
   if (guard == nullptr) return;
-  call.batch.Send(call.peer, call.client.resp3);  // Earlier checks come first.
+  call.batch.Send(call.client.resp3);  // Earlier checks come first.
   auto known = (*guard)->Announce(call.arguments.subspan(1));
   if (!WellFormed(call, known.status())) return;
   RespWriter out = call.Reply();

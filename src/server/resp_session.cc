@@ -35,8 +35,7 @@ struct Transaction {
 
 class RespSession final : public Session {
  public:
-  RespSession(const Service& service, Peer& peer)
-      : service_(service), peer_(peer), batch_(peer.executor()) {
+  RespSession(const Service& service, Peer& peer) : service_(service), peer_(peer), batch_(peer) {
     static std::atomic<uint64_t> sessions{0};
     client_.id = ++sessions;
   }
@@ -61,7 +60,7 @@ class RespSession final : public Session {
       if (!parser_.words().empty()) Handle(call, parser_.words());
       if (batch_.keys() == 0 || batch_.keys() >= kKeysPerBatch) break;
     }
-    batch_.Send(peer_, client_.resp3);
+    batch_.Send(client_.resp3);
     if (client_.quit) peer_.Finish();
     return used;
   }

@@ -14,6 +14,14 @@ json::value OrNull(const std::optional<std::string>& text) {
 
 json::object Describe(const Guard& guard) {
   const GuardStatus status = guard.status();
+  json::array mirrors;
+  for (const MirrorReport& mirror : status.mirrors) {
+    mirrors.push_back(
+        json::object{{"name", guard.options().mirrors[mirrors.size()].name},
+                     {"state", MirrorReport::kStateNames[static_cast<size_t>(mirror.state)]},
+                     {"builds", mirror.builds},
+                     {"problem", OrNull(mirror.problem)}});
+  }
   return {
       {"state", kTrustStateNames[static_cast<size_t>(status.state)]},
       {"reason", OrNull(status.reason)},
@@ -24,10 +32,12 @@ json::object Describe(const Guard& guard) {
       {"filter_bypass", OrNull(status.filter_bypass)},
       {"predicted_false_positive_rate", status.predicted_rate},
       {"rebuild", json::object{{"running", status.rebuild.running},
+                               {"waiting", status.rebuild.waiting},
                                {"scanned", status.rebuild.scanned},
                                {"expected", status.rebuild.expected},
                                {"failures", status.rebuild.failures},
                                {"last_error", OrNull(status.rebuild.last_error)}}},
+      {"mirrors", std::move(mirrors)},
   };
 }
 

@@ -1,3 +1,3 @@
 keysieve_library(sync
-  SOURCES feed_fence.cc rebuilder.cc
+  SOURCES feed_fence.cc mirror_keeper.cc rebuilder.cc snapshot.cc
   PUBLIC keysieve_guard)

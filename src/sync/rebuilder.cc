@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr uint64_t kMinCapacity = 1000;
+constexpr Duration kSnapshotInterval = 10min;
 
 // The first time after `now` at which local clocks show `time_of_day`.
 std::optional<WallTime> NextDaily(std::optional<std::chrono::minutes> time_of_day, WallTime now) {
@@ -34,11 +34,15 @@ std::optional<WallTime> NextDaily(std::optional<std::chrono::minutes> time_of_da
 
 }  // namespace
 
-Rebuilder::Rebuilder(Guard& guard, ChangeFeed& feed)
+Rebuilder::Rebuilder(Guard& guard, ChangeFeed& feed, ScanLock* lock,
+                     const std::filesystem::path& state_dir)
     : guard_(guard),
       feed_(feed),
       clock_(guard.context().clock),
-      next_daily_(NextDaily(guard.options().rebuild_at, clock_.WallNow())) {}
+      lock_(lock),
+      next_daily_(NextDaily(guard.options().rebuild_at, clock_.WallNow())) {
+  if (!state_dir.empty()) snapshot_.emplace(state_dir, guard, feed);
+}
 
 // Returns a count of losses that are all older than the attachment. It has to be read before
 // Follow(), which may itself report a loss; then it is read again.
@@ -70,22 +74,23 @@ bool Rebuilder::Step(const std::stop_token& stop) {
   if (!reason) return false;
   const GuardOptions& options = guard_.options();
   const bool repair = guard_.trust().view()->loss.has_value();
-  const TimePoint start = clock_.Now();
   next_daily_ = NextDaily(options.rebuild_at, clock_.WallNow());
   report_ = {.running = true, .failures = report_.failures, .last_error = report_.last_error};
+  ScanLock::Turn turn;
+  if (lock_ != nullptr && options.filter) {
+    report_.waiting = true;
+    guard_.ReportRebuild(report_);
+    turn = lock_->Await(guard_.trust().view()->source->origin(), stop);
+    report_.waiting = false;
+  }
   guard_.ReportRebuild(report_);
 
+  const TimePoint start = clock_.Now();
   const Status built = Build(stop);
   const Duration took = clock_.Now() - start;
   if (built.ok()) {
     report_.last_error.reset();
-    const GuardStatus status = guard_.status();
-    LogInfo(Cat("guard ", options.name, " built generation ", status.generation, " (", *reason,
-                "): ", FormatCount(status.keys), " keys, ", FormatBytes(status.filter_bytes), ", ",
-                FormatFixed(Seconds(took), 2), " s"));
-    if (status.filter_bypass) {
-      LogWarning(Cat("guard ", options.name, " bypasses its filter: ", *status.filter_bypass));
-    }
+    LogBuilt(*reason, took);
   } else if (!stop.stop_requested()) {
     if (report_.last_error != built.error().message) {
       LogError(
@@ -98,6 +103,17 @@ bool Rebuilder::Step(const std::stop_token& stop) {
   report_.running = false;
   guard_.ReportRebuild(report_);
   return true;
+}
+
+void Rebuilder::LogBuilt(const std::string& reason, Duration took) const {
+  const std::string& name = guard_.options().name;
+  const GuardStatus status = guard_.status();
+  LogInfo(Cat("guard ", name, " built generation ", status.generation, " (", reason,
+              "): ", FormatCount(status.keys), " keys, ", FormatBytes(status.filter_bytes), ", ",
+              FormatFixed(Seconds(took), 2), " s"));
+  if (status.filter_bypass) {
+    LogWarning(Cat("guard ", name, " bypasses its filter: ", *status.filter_bypass));
+  }
 }
 
 // The wait doubles while faults keep coming, and keeps scans to a fifth of the time.
@@ -120,7 +136,7 @@ Result<std::shared_ptr<Generation>> Rebuilder::NewGeneration(Source& source,
       last && last->scanned() > last->capacity()) {
     report_.expected = std::max(report_.expected, last->scanned());
   }
-  const uint64_t capacity = std::max(kMinCapacity, report_.expected + report_.expected * 3 / 10);
+  const uint64_t capacity = CapacityFor(report_.expected);
   KS_ASSIGN(const auto shape, PlanFilter(*options.filter, capacity, options.false_positive_rate));
   // A new seed each time, so that false positives found by an attacker do not last.
   KS_ASSIGN(auto filter, Filter::Create(shape, RandomSeed()));
@@ -152,15 +168,62 @@ Status Rebuilder::Build(const std::stop_token& stop) {
       return rows.ok() ? Error{"stopped"} : rows.error();
     }
   }
+  // The old snapshot may lack rows that were hidden from the log, and that this scan has found.
+  if (snapshot_) snapshot_->Discard();
+  save_at_ = clock_.Now();
+  scanned_at_ = clock_.WallNow();
   if (trust.FinishBuild(losses)) return {};
   return Error{Cat("during the scan, ", trust.view()->loss.value_or(""))};
 }
 
+// As in a build, but the snapshot and a replay of the log take the place of the scan.
+Status Rebuilder::Restore(const std::stop_token& stop) {
+  Trust& trust = guard_.trust();
+  KS_ASSIGN(const uint64_t losses, AttachAndCountLosses());
+  KS_ASSIGN(const Snapshot::Loaded loaded, snapshot_->Load());
+  trust.BeginBuild(loaded.generation);
+  if (const Status replayed = snapshot_->Replay(loaded, stop); !replayed.ok()) {
+    trust.AbandonBuild();
+    return replayed;
+  }
+  if (!trust.FinishBuild(losses)) return Error{trust.view()->loss.value_or("")};
+  scanned_at_ = loaded.scanned_at;
+  next_daily_ = NextDaily(guard_.options().rebuild_at, scanned_at_);
+  return {};
+}
+
+bool Rebuilder::Resume(const std::stop_token& stop) {
+  if (!snapshot_ || !snapshot_->exists()) return false;
+  const TimePoint start = clock_.Now();
+  const Status restored = Restore(stop);
+  if (restored.ok()) {
+    LogBuilt("from its snapshot", clock_.Now() - start);
+    save_at_ = clock_.Now() + kSnapshotInterval;
+  } else {
+    LogWarning(Cat("guard ", guard_.options().name,
+                   " cannot resume from its snapshot: ", restored.error().message));
+  }
+  return restored.ok();
+}
+
+void Rebuilder::SaveSnapshot() {
+  if (!snapshot_) return;
+  const Status saved = snapshot_->Save(scanned_at_);
+  save_at_ = clock_.Now() + (saved.ok() ? kSnapshotInterval : kSnapshotInterval / 10);
+  const std::string error = saved.ok() ? "" : saved.error().message;
+  if (std::exchange(snapshot_error_, error) != error && !saved.ok()) {
+    LogWarning(Cat("guard ", guard_.options().name, " cannot save its snapshot: ", error));
+  }
+}
+
 void Rebuilder::Run(const std::stop_token& stop) {
+  Resume(stop);
   Event never;
   while (!stop.stop_requested()) {
     if (!Step(stop)) never.Wait(20ms, stop);
+    if (clock_.Now() >= save_at_) SaveSnapshot();
   }
+  SaveSnapshot();
 }
 
 }  // namespace keysieve

@@ -8,6 +8,7 @@ from daemon import Daemon, write_config
 from databases import Mysql, Sqlite
 from mysql_server import MysqlServer, initialise, mysqld
 from proxy import Proxy
+from redis_server import Cluster, RedisServer
 
 FLAVOURS = ["mariadb", "mysql"]
 
@@ -68,6 +69,18 @@ def db(request, tmp_path, shared_mysql):
         database = Sqlite(tmp_path / "shop.db", "WAL" if request.param == "sqlite-wal" else "DELETE")
     with contextlib.closing(database):
         yield database
+
+
+@pytest.fixture
+def start_redis(tmp_path_factory):
+    with contextlib.ExitStack() as stack:
+        yield lambda *lines, **options: stack.enter_context(
+            contextlib.closing(RedisServer(tmp_path_factory.mktemp("redis"), *lines, **options)))
+
+
+@pytest.fixture
+def cluster(start_redis):
+    return Cluster(start_redis)
 
 
 @pytest.fixture

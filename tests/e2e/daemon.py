@@ -52,15 +52,23 @@ def freeze(process):
     os.waitpid(process.pid, os.WUNTRACED)
 
 
+def literal(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {literal(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(literal, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)
+
+
 def toml(sections):
     return "".join(
-        f"[{name}]\n" + "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
-                                for key, value in values.items())
+        (f"[{name}]\n" if name else "") + "".join(f"{key} = {literal(value)}\n" for key, value in values.items())
         for name, values in sections.items())
 
 
-def write_config(path, url, guards, database=None, listen=None, **others):
+def write_config(path, url, guards, database=None, listen=None, state_dir=None, **others):
     path.write_text(toml({
+        "": {"state_dir": str(state_dir)} if state_dir else {},
         "database": {"url": url, **(database or {})},
         "listen": {"http": "127.0.0.1:0", "resp": "127.0.0.1:0", **(listen or {})},
         **others,
@@ -97,6 +105,10 @@ class Daemon:
     def stop(self):
         self.process.terminate()
         assert self.process.wait(30) == 0, self.log
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
 
     def request(self, method, path, body=None, headers=None):
         """Each thread keeps a connection of its own."""

@@ -8,6 +8,7 @@ import pymysql
 class Sqlite:
     binary_type = "BLOB"
     auto_id = "INTEGER PRIMARY KEY"
+    binlog = False
 
     def __init__(self, path, journal="WAL"):
         self.path = path
@@ -36,6 +37,7 @@ class Mysql:
 
     binary_type = "BINARY(16)"
     auto_id = "INT AUTO_INCREMENT PRIMARY KEY"
+    binlog = True
     password = "s3cret@/#"
 
     def __init__(self, server, fresh=True):

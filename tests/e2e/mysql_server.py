@@ -2,6 +2,7 @@
 
 import contextlib
 import getpass
+import itertools
 import os
 import shutil
 import socket
@@ -10,9 +11,15 @@ import time
 from pathlib import Path
 
 
+# Below the ports that the system gives to outgoing connections, and apart for each worker.
+FIRST_PORT = 10_000 + 2000 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+PORTS = itertools.cycle(range(FIRST_PORT, FIRST_PORT + 2000))
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    for port in PORTS:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def mysqld():
@@ -31,7 +38,9 @@ def initialise(flavour, folder):
         command = ["mariadb-install-db", "--no-defaults", "--auth-root-authentication-method=normal", "--skip-test-db"]
     else:
         command = [mysqld(), "--no-defaults", "--initialize-insecure"]
-    result = subprocess.run([*command, f"--datadir={folder}", *SMALL], capture_output=True, text=True)
+    # A server that starts deletes the temporary tables that it finds, so each has a folder of its own for them.
+    result = subprocess.run([*command, f"--datadir={folder}", f"--tmpdir={folder.parent}", *SMALL],
+                            capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     return folder
 
@@ -51,6 +60,7 @@ class MysqlServer:
             "/usr/sbin/mariadbd" if self.mariadb else mysqld(), "--no-defaults", f"--datadir={self.folder}", *SMALL,
             "--bind-address=127.0.0.1", f"--port={self.port}", "--socket=sock", f"--log-error={log}",
             "--loose-mysqlx=OFF", "--log-bin=binlog", "--binlog-format=ROW", "--sync-binlog=0", "--local-infile",
+            f"--tmpdir={self.folder.parent}",
             f"--server-id={self.port}", "--character-set-server=utf8mb4", "--max-allowed-packet=256M", *options,
         ], cwd=self.folder, stderr=subprocess.DEVNULL)
         deadline = time.monotonic() + 120

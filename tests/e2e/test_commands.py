@@ -2,11 +2,11 @@
 
 import os
 import re
-import subprocess
 
 import pytest
 
 from daemon import Daemon, run, write_config
+from tls import certificate
 
 GUARD = {"g": {"table": "t", "key": "id"}}
 
@@ -91,13 +91,6 @@ def test_doctor_on_keys(mysql, tmp_path, column, status, finding):
     mysql.script("CREATE TABLE parent (id INT PRIMARY KEY)", f"CREATE TABLE t ({column})")
     result = run("doctor", "--config", write_config(tmp_path / "k.toml", mysql.url, GUARD))
     assert result.returncode == status and finding in result.stdout
-
-
-def certificate(folder, name):
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", f"/CN={name}", "-addext",
-                    "subjectAltName=DNS:localhost", "-keyout", f"{name}.key", "-out", f"{name}.pem"],
-                   cwd=folder, check=True, capture_output=True)
-    return str(folder / f"{name}.pem")
 
 
 def test_tls_verifies_the_certificate_and_the_name(own_mysql, tmp_path, serve):

@@ -9,18 +9,20 @@ def gate(shop, serve):
     shop.sql("UPDATE t SET v = 'é 1' WHERE id = 7")
     exact = {"table": "t", "false_positive_rate": 1e-9}
     return serve(shop, guards={
-        "g": {**exact, "key": "id", "routes": ["/coupons/{key}", "/shops/{shop}/c-{key}.json/", "/either/{key}"]},
+        "g": {**exact, "key": "id",
+              "routes": ["/coupons/{key}", "/coupons/{key}.xml", "/shops/{shop}/c-{key}.json/", "/either/{key}"]},
         "strict": {**exact, "key": "id", "malformed_keys": "reject", "routes": ["/strict/{key}"]},
         "code": {**exact, "key": "v", "routes": ["/codes/{key}", "!/codes/popular", "/either/{key}"]}})
 
 
 DENIED = ["/coupons/999", "/coupons/999/", "/coupons/999?id=7&a=/b;c+d", "/coupons/%39%39%39", "/codes/nope",
-          "/shops/7/c-999.json", "/either/999", "/strict/abc"]
+          "/shops/7/c-999.json", "/either/999", "/strict/abc", "/coupons/999.xml"]
 PASSED = ["/coupons/7", "/coupons/007/", "/coupons/7?x=999", "/coupons/%37", "/coupons/new", "/coupons/7.json",
           "/coupons/", "/coupons/999/edit", "/coupons//999", "/other/999", "/coupons/999/../7", "/coupons/%zz",
           "/codes/%C3%A9%201", "/codes/%c3%a9+1", "/codes/%C3%A9%201;jsessionid=1", "/codes/%25C3%25A9%25201",
           "/codes/new", "/codes/create/", "/codes/Popular", "/codes/a%2Fb", "/codes/..", "/codes/%E9%201",
-          "/shops/999/c-7.json", "/either/7", "/either/%C3%A9%201", "/strict/new", "/codes/" + "x" * 5000, "/"]
+          "/shops/999/c-7.json", "/either/7", "/either/%C3%A9%201", "/strict/new", "/codes/" + "x" * 5000, "/",
+          "/coupons/7.xml", "/coupons/999.json"]
 
 
 @pytest.mark.parametrize("header", [None, "X-Original-URI", "X-Forwarded-Uri"])

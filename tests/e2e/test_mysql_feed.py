@@ -252,3 +252,13 @@ def test_a_binlog_without_checksums(own_mysql, serve):
         assert count_denials(db, daemon, range(first, first + 20)) == 0
         db.sql(f"SET GLOBAL binlog_checksum = {checksum}")
     assert_no_rebuild(daemon)
+
+
+def test_ddl_on_another_table_with_a_chinese_name_causes_no_rebuild(mysql, serve):
+    mysql.script("CREATE TABLE 优惠券 (id INT PRIMARY KEY)", "CREATE TABLE 订单 (id INT)")
+    daemon = serve(mysql, {"table": "优惠券"})
+    mysql.sql("TRUNCATE 订单")
+    daemon.settle()
+    assert daemon.status()["generation"] == 1
+    mysql.sql("TRUNCATE 优惠券")
+    daemon.wait_trusted(generation=2)

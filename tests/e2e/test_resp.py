@@ -138,3 +138,21 @@ def test_a_client_that_never_reads_takes_bounded_memory(shop, serve, command):
             redis.socket.sendall(encode(*command) * 10_000)
     assert json.loads(daemon.resp()("GET", "g:7"))["id"] == 7
     assert daemon.peak_memory() < 64 << 20
+
+
+def test_the_rows_that_one_client_names_take_bounded_memory(shop, serve):
+    shop.fill("t", 101, 3000)
+    shop.sql("UPDATE t SET v = printf('%.200000c', 'x')")
+    daemon = serve(shop, cache={"memory": "1MB"}, database={"connections": 1, "timeout": "60s"})
+    names = [f"g:{key}" for key in range(1, 3001)]
+    assert daemon.resp()("EXISTS", *names) == 3000
+    assert daemon.resp()("MGET", *names).startswith("LIMIT")
+    assert daemon.get_many(range(1, 3001)).status == 413
+    assert daemon.peak_memory() < 400 << 20, "the rows are 600 MB"
+
+
+def test_del_comes_after_the_lookups_before_it(shop, serve):
+    daemon = serve(shop)
+    daemon.cache(7)
+    assert daemon.resp().pipeline([["GET", "g:7"], ["DEL", "g:7"]]) == [ROW, 1]
+    assert daemon.get(7).source == "database"

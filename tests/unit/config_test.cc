@@ -46,6 +46,28 @@ TEST(Config, AcceptsAByteOrderMarkAndWindowsLineEnds) {
   EXPECT_EQ(ErrorOf(text), "no error");
 }
 
+TEST(Config, RefusesNamesThatTheKeyPrefixMakesAmbiguous) {
+  EXPECT_THAT(ErrorOf(kMinimal + "[guards.shop_coupon]\ntable = \"t\"\nkey = \"id\"\n" +
+                      "[listen]\nkey_prefix = \"shop_\""),
+              HasSubstr("shop_coupon could also mean the guard coupon"));
+}
+
+TEST(Config, NamesMistakesInRedisAndMirrors) {
+  const std::string redis = "[redis]\nnodes = [\"127.0.0.1:1\"]\n";
+  const std::string mirror = "[[guards.coupon.mirrors]]\nlayout = \"redisson\"\nkey = \"m\"\n";
+  for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
+           {mirror + redis, "no error"},
+           {mirror, "k.toml:7: guards.coupon.mirrors.layout: needs a [redis] section"},
+           {mirror + mirror + redis, "another mirror has that name"},
+           {mirror + "capacity = 1000000000\n" + redis, "4,294,967,294 bits"},
+           {"[guards.coupon.mirrors]\n" + redis, "double brackets"},
+           {redis + "mode = \"sentinel\"", "redis.master: missing"},
+           {"[redis]\nnodes = [\"redis://:secret@h:1\"]", "not a URL"},
+           {"state_dir = \"state\"", "it belongs at the top"}}) {
+    EXPECT_THAT(ErrorOf(kMinimal + text), HasSubstr(cause));
+  }
+}
+
 TEST(Config, NamesTheLineAndTheFix) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"nul_ttl = \"1s\"",

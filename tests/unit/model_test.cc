@@ -60,7 +60,7 @@ class Simulation {
     TimePoint arrival;
   };
 
-  int Below(size_t limit) { return static_cast<int>(random_() % limit); }
+  int Below(size_t limit) { return static_cast<int>(random_() % std::max<size_t>(limit, 1)); }
 
   void Step() {
     const std::vector<std::pair<int, std::function<void()>>> actions = {
@@ -144,7 +144,7 @@ class Simulation {
         const Answer& answer = asked.lookup->answers()[i];
         const int key = asked.keys[i];
         const TimePoint since = asked.arrival - (bounded ? options.max_staleness : 0s);
-        ++verdict_.answers[Describe({answer.outcome, answer.step, false, kNoText})];
+        ++verdict_.answers[Describe({answer.outcome, answer.step, false, false, kNoText})];
         if (answer.outcome == Outcome::kAbsent && !WasAbsent(key, since)) Violation(key, answer);
         if (answer.outcome == Outcome::kFound &&
             std::ranges::count(history_[key], std::optional(*answer.text), &Version::row) == 0) {

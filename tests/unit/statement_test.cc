@@ -39,7 +39,10 @@ TEST(Statement, DdlThatOnlyMentionsTheTableIsHarmless) {
 TEST(Statement, NamesBeyondAsciiMatchInAnyCharsetOrCase) {
   EXPECT_TRUE(EffectOf("TRUNCATE \xb6\xa9\xb5\xa5", "shop").Touches({"shop", "订单"}));
   EXPECT_TRUE(EffectOf("TRUNCATE CAFÉ", "shop").Touches({"shop", "café"}));
-  EXPECT_FALSE(EffectOf("TRUNCATE 订单", "shop").Touches({"shop", "优惠券"}));
+  StatementEffect effect = EffectOf("TRUNCATE 订单", "shop");
+  EXPECT_TRUE(effect.Touches({"shop", "优惠券"}));  // In GBK, that too has six bytes.
+  effect.known_utf8 = true;
+  EXPECT_FALSE(effect.Touches({"shop", "优惠券"}));
 }
 
 TEST(Statement, WhatIsNotKnownToBeHarmlessMayWriteRows) {

@@ -48,10 +48,12 @@ class FakeDatabase final : public Source, public ChangeFeed {
 
   const KeyCodec& codec() const override { return codec_; }
   const std::string& schema() const override { return schema_; }
+  const std::string& origin() const override { return schema_; }
   Result<ReadResult> Read(std::span<const Key> keys) override;
   Result<uint64_t> CountRows(const std::stop_token& /*stop*/) override { return rows_.size(); }
   Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& /*stop*/) override;
   Result<std::shared_ptr<Source>> Follow(const TableSpec& spec, ChangeSink& sink) override;
+  void Unfollow(ChangeSink& /*sink*/) override { sink_ = nullptr; }
   Status CatchUp(Duration timeout) override;
 
   bool reads_fail = false;

@@ -105,6 +105,28 @@ ByteReader BodyOf(std::string_view event, bool checksummed) {
       event.substr(kHeaderBytes, event.size() - kHeaderBytes - (checksummed ? kChecksumBytes : 0)));
 }
 
+// From a query's session variables. False if that is not sure.
+bool ClientWritesUtf8(ByteReader variables) {
+  enum Variable { kFlags = 0, kSqlMode = 1, kAutoIncrement = 3, kCharsets = 4, kCatalog = 6 };
+  while (!variables.empty()) {
+    const uint8_t variable = variables.Byte();
+    if (variable == kCharsets) {
+      const uint64_t id = variables.Little(2);  // Of the usual utf8mb3 and utf8mb4 collations.
+      return id == 33 || id == 45 || id == 46 || id == 83 || id == 192 || id == 224 || id == 255;
+    }
+    if (variable == kFlags || variable == kAutoIncrement) {
+      variables.Skip(4);
+    } else if (variable == kSqlMode) {
+      variables.Skip(8);
+    } else if (variable == kCatalog) {
+      variables.Skip(variables.Byte());
+    } else {
+      break;
+    }
+  }
+  return false;
+}
+
 // The kWriteRows type that `type` is one of the three of, or 0.
 uint8_t RowsFamily(uint8_t type) {
   for (const uint8_t first :
@@ -195,8 +217,8 @@ Status BinlogDecoder::OnBody(uint8_t type, ByteReader body, bool nested) {
 Status BinlogDecoder::OnQuery(ByteReader body, bool compressed) {
   body.Skip(8);  // The thread and the time taken.
   const uint8_t schema_bytes = body.Byte();
-  body.Skip(2);               // The error code.
-  body.Skip(body.Little(2));  // The session's variables.
+  body.Skip(2);  // The error code.
+  const bool utf8 = ClientWritesUtf8(ByteReader(body.Bytes(body.Little(2))));
   const std::string_view schema = body.Bytes(schema_bytes);
   body.Skip(1);
   if (!body.ok()) return Error{"a query event is malformed"};
@@ -204,7 +226,9 @@ Status BinlogDecoder::OnQuery(ByteReader body, bool compressed) {
   if (compressed) {
     KS_ASSIGN(inflated, InflateMariadb(body.Rest()));
   }
-  listener_.OnStatement(EffectOf(compressed ? inflated : body.Rest(), schema));
+  StatementEffect effect = EffectOf(compressed ? inflated : body.Rest(), schema);
+  effect.known_utf8 = utf8;
+  listener_.OnStatement(effect);
   return {};
 }
 

@@ -40,8 +40,12 @@ class BinlogDecoder {
   // Takes one whole event. After an error, the position can no longer be relied on.
   Status Decode(std::string_view event);
 
-  // A new dump starts at position(). The decoder fails unless that turns out to be the same file.
-  void ExpectResume() { resuming_ = true; }
+  // A new dump starts at position(). The decoder fails unless that turns out to be a file of that
+  // time.
+  void ExpectResume(uint64_t file_time) {
+    resuming_ = true;
+    file_time_ = file_time;
+  }
 
   // Everything before this has been reported.
   const BinlogPosition& position() const { return position_; }

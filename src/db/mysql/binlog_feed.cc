@@ -6,7 +6,9 @@
 #include <thread>
 
 #include "base/event.h"
+#include "base/hash.h"
 #include "base/text.h"
+#include "db/mysql/binlog_replay.h"
 #include "db/mysql/binlog_stream.h"
 
 namespace keysieve::mysql {
@@ -36,6 +38,7 @@ struct Link {
 
   // Guarded by the feed's mutex.
   BinlogPosition applied;
+  uint64_t file_time = 0;  // Of that file, once it has outlived its first second.
   std::optional<Error> ended;
 
   std::atomic<bool> unresumable = false;  // The log lacks changes, for the reason in `ended`.
@@ -63,16 +66,38 @@ class BinlogFeed final : public ChangeFeed {
     followers_.Expect(sink, name);
     KS_ASSIGN(Table table, client_.Describe(spec));
     if (!table.unfollowable.empty()) return Error{table.unfollowable};
-    followers_.Begin(sink, {name, head.names_ignore_case, table.key, table.ancestors});
+    followers_.Begin(
+        sink, {name, head.link->dump->server().names_ignore_case, table.key, table.ancestors});
     return NewSource(client_, std::move(table));
   }
 
+  void Unfollow(ChangeSink& sink) override { followers_.Remove(sink); }
   Status CatchUp(Duration timeout) override { return CatchUpWithin(timeout).status(); }
+
+  Result<std::string> Bookmark() override {
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, 3s, [this] { return !link_ || link_->file_time != 0; });
+    lock.unlock();
+    KS_ASSIGN(const Head head, CatchUpWithin(endpoint_.timeout));
+    lock.lock();
+    const Link& link = *head.link;
+    if (link.file_time == 0 || link.applied.file != head.binlog.position.file) {
+      return Error{"the binlog's current file is too new to be told from another"};
+    }
+    return BinlogBookmark{link.dump->server().identity, head.binlog.position, link.file_time,
+                          link.unlogged_position}
+        .Encode();
+  }
+
+  Status Replay(const TableSpec& spec, const std::string& bookmark, ChangeSink& sink,
+                const std::stop_token& stop) override {
+    return ReplayBinlog(client_, spec, bookmark, sink, stop);
+  }
 
  private:
   struct Head {
     BinlogHead binlog;
-    bool names_ignore_case;
+    std::shared_ptr<const Link> link;
   };
 
   Result<Head> CatchUpWithin(Duration timeout) {
@@ -94,7 +119,7 @@ class BinlogFeed final : public ChangeFeed {
       return Error{Cat("the binlog feed is more than ", Milliseconds(timeout), " ms behind")};
     }
     if (link->ended) return *link->ended;
-    return Head{*head, link->dump->server().names_ignore_case};
+    return Head{*head, link};
   }
 
   Result<BinlogHead> AskForHead(Link& link, Duration timeout) {
@@ -159,8 +184,14 @@ class BinlogFeed final : public ChangeFeed {
       }
       if (decoder_->resuming() || decoder_->file_time() == 0) continue;
       last_seen_ = server_time + (SystemClock().Now() - connected_at) / 1s;
+      const uint64_t file_time = last_seen_ > decoder_->file_time() ? decoder_->file_time() : 0;
+      if (file_time != 0) {
+        const BinlogPosition& at = decoder_->position();
+        followers_.Reach({Hash(at.file, Hash(identity_, file_time)), at.offset});
+      }
       const std::lock_guard lock(mutex_);
       link->applied = decoder_->position();
+      link->file_time = file_time;
       link_ = link;
       changed_.notify_all();
     }
@@ -190,7 +221,7 @@ class BinlogFeed final : public ChangeFeed {
     identity_ = identity;
     unlogged_position_ = role.unlogged_position;
     if (decoder_) {
-      decoder_->ExpectResume();
+      decoder_->ExpectResume(decoder_->file_time());
       return {};
     }
     KS_ASSIGN(const BinlogHead head, ReadHead(*link.control));

@@ -112,7 +112,8 @@ Result<Role> ReadRole(Connection& connection, const Endpoint& endpoint,
                                          "Variable_name IN ('Slaves_running', 'wsrep_connected')"
                                        : "SHOW REPLICA STATUS",
                         timeout));
-  if (sources.empty()) return Role{.unlogged_position = rows[0][2]};
+  if (sources.empty())
+    return Role{.unlogged_position = rows[0][2], .could_hide_writes = !server.mariadb};
   return Role{
       Cat("the server replicates from another and leaves those writes out of its binlog; put ",
           logs, " under [mysqld] in its config and restart it")};

@@ -30,6 +30,7 @@ struct Role {
   bool behind = false;  // It may lack commits that have returned elsewhere.
   // Changes whenever MariaDB applies a replicated write that it does not log.
   std::string unlogged_position;
+  bool could_hide_writes = false;  // MySQL would apply such writes without a trace.
 };
 
 Result<Role> ReadRole(Connection& connection, const Endpoint& endpoint,

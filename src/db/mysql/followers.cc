@@ -77,11 +77,34 @@ void Followers::Expect(ChangeSink& sink, const TableName& name) {
 void Followers::Begin(ChangeSink& sink, Watch watch) {
   const std::lock_guard lock(mutex_);
   const auto expected = watches_.find(&sink);
-  if (expected != watches_.end()) expected->second = std::move(watch);
+  if (expected == watches_.end()) return;
+  expected->second = std::move(watch);
+  if (position_) sink.Reach(*position_);
+}
+
+void Followers::Remove(ChangeSink& sink) {
+  const std::lock_guard lock(mutex_);
+  watches_.erase(&sink);
+}
+
+bool Followers::empty() {
+  const std::lock_guard lock(mutex_);
+  return watches_.empty();
+}
+
+void Followers::Reach(const LogPosition& position) {
+  const std::lock_guard lock(mutex_);
+  // Not every event says where it ends.
+  if (std::exchange(last_reached_, position) == position) return;
+  position_ = position;
+  for (const auto& [sink, watch] : watches_) {
+    if (watch.key) sink->Reach(position);
+  }
 }
 
 void Followers::ForEach(const std::function<Status(ChangeSink&, const Watch&)>& visit) {
   const std::lock_guard lock(mutex_);
+  position_.reset();
   std::erase_if(watches_, [&](const auto& entry) {
     const Status status = visit(*entry.first, entry.second);
     if (!status.ok()) entry.first->Lose(status.error().message);
@@ -117,6 +140,8 @@ void Followers::OnStatement(const StatementEffect& effect) {
 
 void Followers::OnGap(const std::string& reason) {
   ForEach([&](ChangeSink& /*sink*/, const Watch& /*watch*/) { return Error{reason}; });
+  const std::lock_guard lock(mutex_);
+  last_reached_ = {};
 }
 
 }  // namespace keysieve::mysql

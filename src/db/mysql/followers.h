@@ -31,6 +31,10 @@ class Followers final : public BinlogListener {
   // the first step is a loss, and makes the second do nothing.
   void Expect(ChangeSink& sink, const TableName& name);
   void Begin(ChangeSink& sink, Watch watch);
+  void Remove(ChangeSink& sink);
+  bool empty();
+  // Tells the sinks, also those that begin later, that the events so far end at `position`.
+  void Reach(const LogPosition& position);
 
   void OnRows(const RowsEvent& event) override;
   void OnStatement(const StatementEffect& effect) override;
@@ -40,8 +44,10 @@ class Followers final : public BinlogListener {
   // Calls `visit` for each follower. If that fails, the follower has lost changes and is dropped.
   void ForEach(const std::function<Status(ChangeSink&, const Watch&)>& visit);
 
-  std::mutex mutex_;
-  std::map<ChangeSink*, Watch> watches_;  // Guarded by mutex_.
+  std::mutex mutex_;  // Guards all below.
+  std::map<ChangeSink*, Watch> watches_;
+  LogPosition last_reached_;
+  std::optional<LogPosition> position_;  // The same, unless a change has come since.
 };
 
 }  // namespace keysieve::mysql

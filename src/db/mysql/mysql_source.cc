@@ -38,6 +38,7 @@ class MysqlSource final : public Source {
   MysqlSource(Client& client, Table table)
       : client_(client),
         table_(std::move(table)),
+        origin_(Cat(table_.name.Quoted(), " on ", table_.server)),
         key_(Quote(table_.key_name, '`')),
         // Without the hint, a long IN list can become a scan that locks other rows.
         from_(Cat(" FROM ", table_.name.Quoted(), " FORCE INDEX (", Quote(table_.index, '`'), ")")),
@@ -49,6 +50,7 @@ class MysqlSource final : public Source {
 
   const KeyCodec& codec() const override { return table_.key.codec; }
   const std::string& schema() const override { return schema_; }
+  const std::string& origin() const override { return origin_; }
   std::string bypass_reason() const override { return table_.bypass_reason; }
 
   // A change is logged before it is visible, so a plain read after its event can still see the old
@@ -221,6 +223,7 @@ class MysqlSource final : public Source {
 
   Client& client_;
   const Table table_;
+  const std::string origin_;
   const std::string key_;
   const std::string from_;
   std::string select_;
@@ -236,7 +239,9 @@ Result<std::unique_ptr<Connection>> Client::ConnectPatiently() {
 Result<Table> Client::Describe(const TableSpec& spec) {
   KS_ASSIGN(const TableName name, NameOf(spec.table));
   KS_ASSIGN(const auto connection, connector.Connect(5 * connector.endpoint().timeout));
-  return DescribeTable(*connection, name, spec, collations);
+  KS_ASSIGN(Table table, DescribeTable(*connection, name, spec, collations));
+  table.server = connection->server().identity;
+  return table;
 }
 
 std::shared_ptr<Source> NewSource(Client& client, Table table) {

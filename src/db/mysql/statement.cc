@@ -9,7 +9,7 @@ namespace {
 
 // A statement is in its client's charset, and the server may ignore the case of names. So this
 // errs towards a match. `ours` is UTF-8.
-bool MayBeSameName(std::string_view written, std::string_view ours) {
+bool MayBeSameName(std::string_view written, std::string_view ours, bool known_utf8) {
   const auto count = [](std::string_view name, uint8_t lowest, uint8_t highest) {
     return static_cast<size_t>(std::ranges::count_if(
         name, [=](uint8_t byte) { return byte >= lowest && byte <= highest; }));
@@ -18,7 +18,8 @@ bool MayBeSameName(std::string_view written, std::string_view ours) {
   if (count(written, 0x80, 0xff) == 0 || count(ours, 0x80, 0xff) == 0) return false;
   // CJK has no case, and takes a byte less a character in its own charsets.
   const size_t cjk = count(ours, 0xe3, 0xed);
-  return cjk != count(ours, 0xc0, 0xff) || !IsUtf8(written) || written.size() == ours.size() - cjk;
+  return cjk != count(ours, 0xc0, 0xff) || !IsUtf8(written) ||
+         (!known_utf8 && written.size() == ours.size() - cjk);
 }
 
 void SkipIfExists(SqlLexer& sql) {
@@ -92,8 +93,8 @@ StatementEffect Ddl(SqlLexer& sql, std::string_view schema) {
 
 bool StatementEffect::Touches(const TableName& name) const {
   return std::ranges::any_of(tables, [&](const TableName& changed) {
-    return MayBeSameName(changed.schema, name.schema) &&
-           (changed.table.empty() || MayBeSameName(changed.table, name.table));
+    return MayBeSameName(changed.schema, name.schema, known_utf8) &&
+           (changed.table.empty() || MayBeSameName(changed.table, name.table, known_utf8));
   });
 }
 

@@ -16,6 +16,7 @@ struct StatementEffect {
   std::vector<TableName> tables;
   // It may have renamed those tables or given them foreign keys.
   bool relinks = false;
+  bool known_utf8 = false;  // The names are in the charset of the client that sent it.
 
   bool Touches(const TableName& name) const;
 };

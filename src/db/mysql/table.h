@@ -19,6 +19,7 @@ struct Table {
   };
 
   TableName name;
+  std::string server;  // Its identity.
   std::string key_name;
   std::string key_type;  // With its collation.
   std::string charset;   // Of a text key.

@@ -33,6 +33,7 @@ class SqliteSource final : public Source {
   SqliteSource(Pool<Connection>& pool, Table table)
       : pool_(pool),
         table_(std::move(table)),
+        origin_(Cat(Quote(table_.name, '"'), " in ", table_.file)),
         key_(Cat(Quote(table_.key, '"'), " COLLATE ", table_.collation)),
         from_(Cat(" FROM ", Quote(table_.name, '"'))),
         select_(Cat("SELECT ", key_)) {
@@ -43,6 +44,7 @@ class SqliteSource final : public Source {
 
   const KeyCodec& codec() const override { return table_.codec; }
   const std::string& schema() const override { return schema_; }
+  const std::string& origin() const override { return origin_; }
 
   Result<ReadResult> Read(std::span<const Key> keys) override {
     // Padded with NULLs, so that few statements need preparing.
@@ -109,6 +111,7 @@ class SqliteSource final : public Source {
 
   Pool<Connection>& pool_;
   const Table table_;
+  const std::string origin_;
   const std::string key_;
   const std::string from_;
   std::string select_;

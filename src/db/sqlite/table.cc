@@ -158,6 +158,9 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
                      ", which only its application knows; use BINARY, NOCASE or RTRIM")};
   }
   table.codec = KeyCodec(*type, collation);
+  KS_ASSIGN(const auto file,
+            connection.Strings("SELECT file FROM pragma_database_list WHERE name = 'main'"));
+  table.file = file.at(0);
   KS_ASSIGN(const auto encoding, connection.Strings("PRAGMA encoding", {}));
   if (encoding != std::vector<std::string>{"UTF-8"}) {
     // On the way into a UTF-16 file, U+FFFE and U+FFFF become U+FFFD.

@@ -27,6 +27,7 @@ struct Table {
     ValueKind kind;
   };
 
+  std::string file;
   std::string name;
   std::string key;
   std::string collation;  // That the key is compared by.

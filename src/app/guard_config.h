@@ -1,0 +1,11 @@
+#pragma once
+
+#include "app/config.h"
+#include "app/config_section.h"
+
+namespace keysieve {
+
+// Reads [guards] into `config`, whose other sections must have been read.
+void ReadGuards(ConfigSection guards, Config& config);
+
+}  // namespace keysieve

@@ -1,0 +1,33 @@
+#include "app/running_guard.h"
+
+#include "base/text.h"
+
+namespace keysieve {
+
+RunningGuard::RunningGuard(const GuardOptions& options, const GuardContext& context,
+                           ChangeFeed& feed, RedisServices* redis, const std::string& state_dir)
+    : redis_(redis),
+      guard_(std::make_shared<Guard>(options, context)),
+      rebuilder_(*guard_, feed, redis == nullptr ? nullptr : &redis->lock(), state_dir) {}
+
+Status RunningGuard::Attach() {
+  const GuardOptions& options = guard_->options();
+  const Status attached = rebuilder_.Attach();
+  if (!attached.ok()) return Error{Cat("guard ", options.name, ": ", attached.error().message)};
+  const bool integers = guard_->trust().view()->source->codec().type() == KeyType::kInteger;
+  for (const MirrorOptions& mirror : options.mirrors) {
+    if (integers || mirror.java_type == MirrorOptions::JavaType::kString) continue;
+    return Error{Cat("mirror ", mirror.name, ": the key of guard ", options.name,
+                     " is not an integer, so java_type must be \"String\"")};
+  }
+  return {};
+}
+
+void RunningGuard::Start() {
+  for (const MirrorOptions& mirror : guard_->options().mirrors) {
+    mirrors_.emplace_back(*guard_, mirrors_.size(), redis_->NewMirror(mirror), redis_->lock());
+  }
+  builder_ = std::jthread([this](const std::stop_token& stop) { rebuilder_.Run(stop); });
+}
+
+}  // namespace keysieve

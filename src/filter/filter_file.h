@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "filter/filter.h"
+
+namespace keysieve {
+
+// One filter of a file. docs/formats.md has the layout.
+struct FilterRecord {
+  std::shared_ptr<Filter> filter;
+  // What it was planned for.
+  uint64_t capacity = 0;
+  double rate = 0;
+  uint64_t keys = 0;  // That it holds, as far as its writer counted.
+  std::string note;   // Empty but in a snapshot.
+};
+
+// Writes the records and commits. Keys may be added meanwhile; those added before the call are in
+// the file.
+Status WriteFilterFile(Replacement& replacement, std::span<const FilterRecord> records);
+
+// At least one record. Sizes are checked against the file's before anything is allocated.
+Result<std::vector<FilterRecord>> ReadFilterFile(const std::string& path);
+
+}  // namespace keysieve

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "base/result.h"
+
+namespace keysieve {
+
+// A filter in a store that several nodes can write, though only one at a time may. Keys are in
+// their stored spelling. For one thread at a time; its calls block for a bounded time, and may be
+// repeated after a failure.
+class Mirror {
+ public:
+  static constexpr size_t kMaxKeys = 500;  // In one call.
+
+  enum class Standing {
+    kAnothers,  // Another node is its writer. Nothing was added.
+    kDamaged,   // It may lack keys that we gave it, or we have only just become its writer.
+    kIntact,
+  };
+
+  // Gives up being the writer.
+  virtual ~Mirror() = default;
+
+  // Makes this node the writer for some seconds, if no other is, and adds the keys.
+  virtual Result<Standing> Add(std::span<const std::string> keys) = 0;
+
+  // Has the writer, whichever node that is, find the mirror damaged.
+  virtual Status RequestRebuild() = 0;
+
+  // Start a new filter, add to it, and put it in the place of the old one in one step.
+  virtual Status Begin(uint64_t rows) = 0;
+  virtual Status Fill(std::span<const std::string> keys) = 0;
+  virtual Status Swap() = 0;
+
+  // What an operator should know of it, when it holds `rows` keys.
+  virtual std::optional<std::string> Caveat(uint64_t /*rows*/) const { return std::nullopt; }
+};
+
+}  // namespace keysieve

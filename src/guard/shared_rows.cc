@@ -1,0 +1,107 @@
+#include "guard/shared_rows.h"
+
+#include <algorithm>
+
+#include "base/byte_reader.h"
+#include "base/byte_writer.h"
+#include "base/hash.h"
+#include "base/random.h"
+#include "base/text.h"
+
+namespace keysieve {
+namespace {
+
+// docs/formats.md has the layout of names and entries.
+constexpr uint8_t kVersion = 1;
+constexpr size_t kMaxRowBytes = 512 << 10;  // Larger ones would hold up the others.
+
+std::string PrefixOf(const Source& source) {
+  const uint64_t table = Hash(ByteWriter().Sized(source.origin()).Sized(source.schema()).bytes());
+  return Cat("keysieve:row:", ToHex(ByteWriter().Big(table, 8).bytes()), ":");
+}
+
+std::string NameOf(const std::string& prefix, const KeyCodec& codec, const Key& key) {
+  return prefix + (codec.type() == KeyType::kInteger ? KeyCodec::ToDecimal(key) : ToHex(key.id));
+}
+
+int64_t WallMilliseconds(const Clock& clock) {
+  return clock.WallNow().time_since_epoch() / std::chrono::milliseconds(1);
+}
+
+// Flights that missed. They go to the budget together, so that they can share statements.
+struct Misses {
+  std::mutex mutex;
+  size_t unanswered = 0;
+  Flights flights;
+};
+
+}  // namespace
+
+void SharedRows::Read(Flights flights) {
+  const std::optional<LogPosition> position = ledger_.position();
+  if (!position) return context_.budget.Submit(std::move(flights));
+  const auto unlikely = std::ranges::stable_partition(
+      flights, [](const auto& flight) { return !flight->suspect && !flight->key.overlong; });
+  if (!unlikely.empty()) context_.budget.Submit({unlikely.begin(), unlikely.end()});
+  flights.erase(unlikely.begin(), unlikely.end());
+  if (flights.empty()) return;
+
+  const auto self = shared_from_this();
+  const auto misses = std::make_shared<Misses>();
+  misses->unanswered = flights.size();
+  const std::string prefix = PrefixOf(*flights[0]->source);
+  for (const auto& flight : flights) {
+    const std::string name = NameOf(prefix, flight->source->codec(), flight->key);
+    context_.shared->Get(name, [self, misses, flight, name, read_at = *position](auto entry) {
+      const bool landed = entry && self->Land(*flight, name, *entry);
+      std::unique_lock lock(misses->mutex);
+      if (!landed) {
+        flight->share = [self, name, read_at](const auto& row) { self->Share(name, read_at, row); };
+        misses->flights.push_back(flight);
+      }
+      if (--misses->unanswered > 0) return;
+      lock.unlock();
+      // A slow cache must not use up their time in the budget's queue.
+      for (const auto& missed : misses->flights) missed->started = self->context_.clock.Now();
+      self->context_.budget.Submit(std::move(misses->flights));
+    });
+  }
+}
+
+bool SharedRows::Land(Flight& flight, const std::string& name, std::string_view entry) const {
+  ByteReader fields(entry);
+  const uint8_t version = fields.Byte();
+  const uint64_t checksum = fields.Little(8);
+  if (version != kVersion || !fields.ok() || checksum != Hash(entry.substr(9), Hash(name))) {
+    return false;
+  }
+  const LogPosition read_at{fields.Little(8), fields.Little(8)};
+  const auto lifetime = std::chrono::milliseconds(static_cast<int64_t>(fields.Little(8)) -
+                                                  WallMilliseconds(context_.clock));
+  if (lifetime.count() <= 0 || !ledger_.Unchanged(flight.key, read_at)) return false;
+  const Answer found{.outcome = Outcome::kFound,
+                     .step = Step::kShared,
+                     .stale = context_.fence.failing(),
+                     .text = std::make_shared<const std::string>(fields.Rest())};
+  flight.caches->Land(flight, {.answer = found, .cacheable = true, .lifetime = lifetime});
+  return true;
+}
+
+void SharedRows::Share(const std::string& name, const LogPosition& read_at,
+                       const std::string& row) const {
+  if (row.size() > kMaxRowBytes) return;
+  const auto ttl = std::chrono::ceil<std::chrono::milliseconds>(ttl_ * (1 - RandomFraction() / 10));
+  ByteWriter body;
+  body.Little(read_at.segment).Little(read_at.offset);
+  body.Little(WallMilliseconds(context_.clock) + ttl.count()).Bytes(row);
+  ByteWriter entry;
+  entry.Little(kVersion, 1).Little(Hash(body.bytes(), Hash(name))).Bytes(body.bytes());
+  context_.shared->Put(name, entry.bytes(), ttl);
+}
+
+void SharedRows::Forget(const Source& source, const Change& change) {
+  ledger_.Apply({&change, 1});
+  context_.shared->Erase(NameOf(PrefixOf(source), source.codec(), change.key));
+}
+
+}  // namespace keysieve

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+
+#include "net/dialer.h"
+#include "redis/wire.h"
+
+namespace keysieve::redis {
+
+using Callback = std::function<void(Result<Reply>)>;
+
+// A pipelined connection to one server, behind a breaker: once it has failed, commands fail at once
+// until a new connection, made in the background, has answered. For its dialer's thread only.
+class Link {
+ public:
+  // Each connection starts with the commands of `greeting`, which must succeed.
+  Link(Dialer& dialer, Address address, std::vector<Command> greeting, Duration timeout);
+  ~Link();
+
+  // An error reply is a reply. `done` may be called before this returns.
+  void Send(std::string_view wire, Callback done);
+  // Keeps the deadlines, reconnects and pings.
+  void Tick(TimePoint now);
+
+  Error Named(std::string_view problem) const;
+  TimePoint used_at() const { return used_at_; }
+
+ private:
+  struct Pending {
+    Callback done;
+    TimePoint sent;
+    size_t bytes = 0;
+  };
+
+  void Connect();
+  void Write(std::string_view wire, Callback done);
+  void OnData(std::string_view bytes);
+  void OnReply(Reply reply);
+  void Fail(const std::string& reason);
+
+  Dialer& dialer_;
+  const Address address_;
+  const std::vector<Command> greeting_;
+  const Duration timeout_;
+
+  std::shared_ptr<Stream> stream_;  // Null between attempts.
+  ReplyReader reader_;
+  size_t greetings_left_ = 0;
+  std::string held_;  // Until the first greeting is answered.
+  std::deque<Pending> pending_;
+  size_t pending_bytes_ = 0;
+  std::optional<Error> fault_;  // While the breaker is open.
+  Duration back_off_{0};
+  TimePoint due_;  // When the greeting times out; else the time for a ping or a new attempt.
+  TimePoint used_at_;
+};
+
+}  // namespace keysieve::redis

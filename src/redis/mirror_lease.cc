@@ -1,0 +1,83 @@
+#include "redis/mirror_lease.h"
+
+#include "base/random.h"
+#include "base/text.h"
+
+namespace keysieve::redis {
+namespace {
+
+// A script whose number is not the highest was held up on a connection that we gave up on. `since`
+// is the first write of an unbroken run, so a break is still found if the reply to it is lost.
+constexpr std::string_view kBefore = R"lua(
+local lease, live, next, companion = unpack(KEYS)
+local owner, number, confirmed = table.remove(ARGV), table.remove(ARGV), tonumber(table.remove(ARGV))
+local holder, since, last = unpack(redis.call('HMGET', lease, 'owner', 'since', 'last'))
+if holder and (holder ~= owner or tonumber(last) >= tonumber(number)) then return 0 end
+local unbroken = since and tonumber(since) <= confirmed and confirmed <= tonumber(last)
+redis.call('HSET', lease, 'owner', owner, 'since', unbroken and since or number, 'last', number)
+redis.call('PEXPIRE', lease, 5000)
+local function body()
+)lua";
+constexpr std::string_view kAfter = R"lua(
+end
+return body() and unbroken and 2 or 1)lua";
+enum Verdict { kAnothers = 0, kDamaged = 1, kIntact = 2 };
+
+constexpr const char* kRelease = R"lua(
+if redis.call('HGET', KEYS[1], 'owner') == ARGV[1] then redis.call('UNLINK', KEYS[1], KEYS[3]) end)lua";
+
+// A hash tag for the mirror's slot. The mirror's own name will not do if it has a stray brace.
+std::string TagFor(const std::string& mirror) {
+  const uint16_t slot = SlotOf(mirror);
+  uint64_t tag = 0;
+  while (SlotOf(Cat(tag)) != slot) ++tag;
+  return Cat("{", tag, "}");
+}
+
+std::vector<std::string> KeysOf(const std::string& mirror, const std::string& companion) {
+  const std::string prefix = "keysieve:" + TagFor(mirror);
+  return {Cat(prefix, ":lease:", mirror), mirror, Cat(prefix, ":next:", mirror), companion};
+}
+
+}  // namespace
+
+MirrorLease::MirrorLease(Client& client, const std::string& mirror, const std::string& companion)
+    : client_(client), keys_(KeysOf(mirror, companion)), owner_(Cat(RandomSeed())) {}
+
+MirrorLease::~MirrorLease() { (void)Evaluate(kRelease, {owner_}); }  // Or else it expires.
+
+Result<Reply> MirrorLease::Evaluate(std::string script, std::vector<std::string> arguments) {
+  Command command = {"EVAL", std::move(script), Cat(keys_.size())};
+  command.insert(command.end(), keys_.begin(), keys_.end());
+  std::ranges::move(arguments, std::back_inserter(command));
+  return client_.Call(keys_[0], command);
+}
+
+Result<Mirror::Standing> MirrorLease::Run(std::string_view body,
+                                          std::vector<std::string> arguments) {
+  arguments.insert(arguments.end(), {Cat(confirmed_), Cat(++sent_), owner_});
+  KS_ASSIGN(const Reply verdict, Evaluate(Cat(kBefore, body, kAfter), std::move(arguments)));
+  confirmed_ = sent_;
+  const bool earlier_break = std::exchange(unreported_break_, false);
+  if (verdict.integer == kAnothers) return Mirror::Standing::kAnothers;
+  return verdict.integer == kIntact && !earlier_break ? Mirror::Standing::kIntact
+                                                      : Mirror::Standing::kDamaged;
+}
+
+Status MirrorLease::RunStep(std::string_view body, std::vector<std::string> arguments) {
+  KS_ASSIGN(const Mirror::Standing standing, Run(body, std::move(arguments)));
+  if (standing == Mirror::Standing::kIntact) return {};
+  unreported_break_ = true;
+  return Error{"its keys were removed, rolled back or changed during its build"};
+}
+
+Result<bool> MirrorLease::ExistsAs(std::string_view type) {
+  const Result<Reply> found = client_.Call(keys_[1], {"TYPE", keys_[1]});
+  if (!found.ok()) return found.error();
+  if (found->text == type || found->text == "none") return found->text == type;
+  return Error{Cat("the key holds a ", found->text, ", which keysieve will not overwrite")};
+}
+
+Status MirrorLease::Break() { return client_.Call(keys_[0], {"HDEL", keys_[0], "since"}).status(); }
+
+}  // namespace keysieve::redis

@@ -1,0 +1,97 @@
+#include "base/text.h"
+#include "guard/generation.h"
+#include "redis/mirror_lease.h"
+#include "redis/mirrors.h"
+
+namespace keysieve::redis {
+namespace {
+
+// A client's BF.ADD makes a filter anew where one was evicted. So a filter counts as ours only
+// while it has the first few keys that we gave it, its witnesses. ARGV is their count, they, and
+// new keys.
+constexpr size_t kWitnesses = 4;
+constexpr std::string_view kFunctions = R"lua(
+local function add(key)
+  if redis.call('TYPE', key).ok ~= 'MBbloom--' then return false end
+  local witnesses, ours = tonumber(ARGV[1]), true
+  for i = 2, witnesses + 1 do ours = ours and redis.call('BF.EXISTS', key, ARGV[i]) == 1 end
+  if #ARGV > witnesses + 1 then redis.call('BF.MADD', key, unpack(ARGV, witnesses + 2)) end
+  return ours
+end
+)lua";
+
+class RedisBloomMirror final : public Mirror {
+ public:
+  RedisBloomMirror(Client& client, const MirrorOptions& options)
+      : client_(client), options_(options), lease_(client, options.name, options.name) {}
+
+  Result<Standing> Add(std::span<const std::string> keys) override {
+    KS_ASSIGN(const Standing standing,
+              lease_.Run(Cat(kFunctions, "return add(live) or ", built_ ? "false" : "true"),
+                         Arguments(live_witnesses_, keys)));
+    built_ &= standing == Standing::kIntact;
+    Remember(live_witnesses_, keys);
+    return standing;
+  }
+
+  Status RequestRebuild() override { return lease_.Break(); }
+
+  Status Begin(uint64_t rows) override {
+    const std::string& name = options_.name;
+    KS_ASSIGN(const bool exists, lease_.ExistsAs("MBbloom--"));
+    if (capacity_ == 0 && exists) {
+      KS_ASSIGN(const Reply info, client_.Call(name, {"BF.INFO", name}));
+      capacity_ = info[1].integer;
+    }
+    const Result<Reply> probe = client_.Call(name, {"BF.EXISTS", name, ""});
+    if (!probe.ok()) return Error{"it needs the RedisBloom module: " + probe.error().message};
+    next_witnesses_.clear();
+    return lease_.RunStep(
+        "redis.call('UNLINK', next) return redis.call('BF.RESERVE', next, ARGV[1], ARGV[2])",
+        {FormatShortest(options_.rate), Cat(std::max(capacity_, CapacityFor(rows)))});
+  }
+
+  Status Fill(std::span<const std::string> keys) override {
+    KS_TRY(lease_.RunStep(Cat(kFunctions, "return add(next)"), Arguments(next_witnesses_, keys)));
+    Remember(next_witnesses_, keys);
+    return {};
+  }
+
+  Status Swap() override {
+    KS_TRY(lease_.RunStep(
+        Cat(kFunctions, "return unbroken and add(next) and redis.call('RENAME', next, live)"),
+        Arguments(next_witnesses_, {})));
+    live_witnesses_ = next_witnesses_;
+    built_ = true;
+    return {};
+  }
+
+ private:
+  static std::vector<std::string> Arguments(std::vector<std::string> witnesses,
+                                            std::span<const std::string> keys) {
+    witnesses.insert(witnesses.begin(), Cat(witnesses.size()));
+    witnesses.insert(witnesses.end(), keys.begin(), keys.end());
+    return witnesses;
+  }
+
+  static void Remember(std::vector<std::string>& witnesses, std::span<const std::string> keys) {
+    keys = keys.first(std::min(keys.size(), kWitnesses - witnesses.size()));
+    witnesses.insert(witnesses.end(), keys.begin(), keys.end());
+  }
+
+  Client& client_;
+  const MirrorOptions options_;
+  MirrorLease lease_;
+  uint64_t capacity_ = options_.capacity;
+  bool built_ = false;  // Until then, a live filter that is not ours is no news.
+  std::vector<std::string> live_witnesses_;
+  std::vector<std::string> next_witnesses_;
+};
+
+}  // namespace
+
+std::unique_ptr<Mirror> NewRedisBloomMirror(Client& client, const MirrorOptions& options) {
+  return std::make_unique<RedisBloomMirror>(client, options);
+}
+
+}  // namespace keysieve::redis

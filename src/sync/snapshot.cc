@@ -1,0 +1,89 @@
+#include "sync/snapshot.h"
+
+#include "base/text.h"
+#include "filter/filter_file.h"
+
+namespace keysieve {
+namespace {
+
+// docs/formats.md has the note's layout. A change to how keys are normalised needs a new version.
+constexpr uint64_t kNoteVersion = 1;
+
+class ReplaySink final : public ChangeSink {
+ public:
+  explicit ReplaySink(Generation& generation) : generation_(generation) {}
+
+  void Apply(std::span<const Change> changes) override { generation_.Apply(changes); }
+  void DropRows() override {}
+  void Lose(const std::string& reason) override { loss = Error{reason}; }
+
+  Status loss;
+
+ private:
+  Generation& generation_;
+};
+
+}  // namespace
+
+Snapshot::Snapshot(const std::filesystem::path& folder, Guard& guard, ChangeFeed& feed)
+    : path_(folder / (guard.options().name + ".snapshot")), guard_(guard), feed_(feed) {}
+
+bool Snapshot::exists() const {
+  std::error_code unreadable;
+  return std::filesystem::exists(path_, unreadable);
+}
+
+Result<Snapshot::Loaded> Snapshot::Load() const {
+  KS_ASSIGN(const auto records, ReadFilterFile(path_));
+  const FilterRecord& record = records[0];
+  ByteReader note(record.note);
+  if (note.Little(4) != kNoteVersion) return Error{path_ + " is not a snapshot of this version"};
+  const auto source = guard_.trust().view()->source;
+  if (note.Sized() != source->origin()) return Error{"it is of another table or server"};
+  if (note.Sized() != source->schema()) return Error{"the schema or the columns have changed"};
+  if (record.filter->shape().kind != guard_.options().filter ||
+      record.rate != guard_.options().false_positive_rate) {
+    return Error{"the filter's settings have changed"};
+  }
+  Loaded loaded{.generation = std::make_shared<Generation>(record.filter, record.capacity),
+                .bookmark = std::string(note.Sized()),
+                .scanned_at = WallTime(std::chrono::seconds(note.Little(8)))};
+  loaded.generation->RestoreCounts(note);
+  if (!note.ok()) return Error{path_ + " is damaged: its note is cut short"};
+  return loaded;
+}
+
+Status Snapshot::Replay(const Loaded& loaded, const std::stop_token& stop) {
+  ReplaySink sink(*loaded.generation);
+  KS_TRY(feed_.Replay(guard_.options().table, loaded.bookmark, sink, stop));
+  return sink.loss;
+}
+
+// The bookmark is taken before the bits are copied, so they hold all that comes before it.
+Status Snapshot::Save(WallTime scanned_at) {
+  const auto view = guard_.trust().view();
+  if (!view->complete() || !view->generation->filter()) return {};
+  KS_ASSIGN(const std::string bookmark, feed_.Bookmark());
+  if (guard_.trust().view()->losses != view->losses) return {};
+
+  const Generation& generation = *view->generation;
+  ByteWriter note;
+  note.Little(kNoteVersion, 4).Sized(view->source->origin()).Sized(view->source->schema());
+  note.Sized(bookmark).Little(scanned_at.time_since_epoch() / std::chrono::seconds(1));
+  generation.SaveCounts(note);
+  if (note.bytes() == saved_note_ && exists()) return {};
+
+  const FilterRecord record{generation.filter(), generation.capacity(),
+                            guard_.options().false_positive_rate, generation.load(), note.bytes()};
+  KS_ASSIGN(Replacement replacement, Replacement::Begin(path_));
+  KS_TRY(WriteFilterFile(replacement, {&record, 1}));
+  saved_note_ = note.bytes();
+  return {};
+}
+
+void Snapshot::Discard() {
+  std::error_code absent;
+  std::filesystem::remove(path_, absent);
+}
+
+}  // namespace keysieve

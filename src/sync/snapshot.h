@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "guard/guard.h"
+
+namespace keysieve {
+
+// A guard's filter on disk, with the place in the log up to which it is complete. Only the thread
+// that builds the guard's filters may use it.
+class Snapshot {
+ public:
+  struct Loaded {
+    std::shared_ptr<Generation> generation;
+    std::string bookmark;
+    WallTime scanned_at;
+  };
+
+  Snapshot(const std::filesystem::path& folder, Guard& guard, ChangeFeed& feed);
+
+  bool exists() const;
+  // Fails unless it was made for the guard's table, schema and settings as they are now.
+  Result<Loaded> Load() const;
+  // Adds to the loaded filter what the log has had since.
+  Status Replay(const Loaded& loaded, const std::stop_token& stop);
+  // Does nothing unless the guard has a complete filter, and that has changed since the last call.
+  Status Save(WallTime scanned_at);
+  void Discard();
+
+ private:
+  const std::string path_;
+  Guard& guard_;
+  ChangeFeed& feed_;
+  std::string saved_note_;
+};
+
+}  // namespace keysieve
