@@ -12,7 +12,7 @@ import rig
 
 ROWS = 5_000_000
 BULK_ROWS = 1_000_000  # Within the filter's headroom, so that no rebuild does the feed's work.
-ROUNDS = 3
+ROUNDS = 5
 
 
 def measure(server: mysql_rig.Server, folder: Path) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 import rig
 
 ROWS = 100_000_000
-ROUNDS = 7
+ROUNDS = 15
 
 
 def evict(path: Path) -> None:
@@ -24,14 +24,20 @@ def main() -> None:
         url = rig.sqlite_coupons(folder, ROWS)
         snapshot = folder / "coupon.snapshot"
 
-        def start(scans: bool = False) -> float:
-            """From the start of the process until the guard is trusted."""
+        (folder / "k.toml").write_text(f'state_dir = "."\n[database]\nurl = "{url}"\n[listen]\nhttp = "127.0.0.1:0"\n'
+                                       '[guards.coupon]\ntable = "coupons"\nkey = "id"\n')
+
+        def start(reason: str = "from its snapshot") -> float:
+            """From the start of the process until it logs that the guard is built."""
             begin = time.monotonic()
-            with rig.keysieve(folder, url, prefix=[], top='state_dir = "."') as (_, port):
+            with subprocess.Popen([rig.KEYSIEVE, "serve", "--config", folder / "k.toml"], text=True,
+                                  stderr=subprocess.PIPE) as process:
+                line = next(line for line in process.stderr or [] if "built generation" in line)
                 took = time.monotonic() - begin
-                status = rig.guard_status(port)
-                if status["keys"] != ROWS or (status["rebuild"]["scanned"] > 0) != scans:
-                    raise RuntimeError(status)
+                process.terminate()
+                process.communicate()
+            if f"({reason}): {ROWS:,} keys" not in line:
+                raise RuntimeError(line)
             return took
 
         def read() -> float:
@@ -39,7 +45,7 @@ def main() -> None:
             subprocess.run(["dd", f"if={snapshot}", "of=/dev/null", "bs=1M", "status=none"], check=True)
             return time.monotonic() - begin
 
-        print(f"{ROWS:,} keys: ready in {start(scans=True):.1f} s by a scan; the median of {ROUNDS} rounds")
+        print(f"{ROWS:,} keys: ready in {start('first build'):.1f} s by a scan; the median of {ROUNDS} rounds")
         for cold in (True, False):
             reads: list[float] = []
             starts: list[float] = []

@@ -156,6 +156,7 @@ Result<std::vector<FilterRecord>> ReadFilterFile(const std::string& path) {
   constexpr size_t kMaxRecords = 64;
   KS_ASSIGN(const File file, File::Open(path, O_RDONLY | O_NONBLOCK));
   KS_ASSIGN(const uint64_t size, file.Size());
+  posix_fadvise(file.fd(), 0, 0, POSIX_FADV_SEQUENTIAL);
   Cursor cursor{file, size};
   std::vector<FilterRecord> records;
   while (cursor.more && records.size() < kMaxRecords) {
