@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(keysieve VERSION 0.1.0 LANGUAGES CXX)
 
+option(KEYSIEVE_PROGRAM "Build the command and the daemon, and not only the library" ${PROJECT_IS_TOP_LEVEL})
 option(KEYSIEVE_TESTS "Build the tests" OFF)
 option(KEYSIEVE_BENCHMARKS "Build the benchmarks" OFF)
 option(KEYSIEVE_LIBFUZZER "Link the fuzz targets with libFuzzer" OFF)
@@ -15,6 +16,7 @@ include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
 
 add_subdirectory(src)
+include(cmake/Install.cmake)
 if(KEYSIEVE_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -84,17 +84,20 @@ struct Entrant {
   std::string name;
   size_t bits;
   std::function<void(std::span<const uint64_t>, uint8_t*)> probe;
+  std::function<void(std::span<const uint64_t>)> add;
   std::vector<double> nanoseconds;  // A key, in each round.
+  std::vector<double> insert_nanoseconds;
   size_t false_positives = 0;
 };
 
 template <typename Subject, typename... Args>
 Entrant Enter(const char* name, std::span<const uint64_t> keys, Args... args) {
   const auto filter = std::make_shared<Subject>(keys.size(), args...);
-  filter->Add(keys);
-  return {name, filter->bits(), [filter](std::span<const uint64_t> batch, uint8_t* answers) {
+  return {name, filter->bits(),
+          [filter](std::span<const uint64_t> batch, uint8_t* answers) {
             filter->Probe(batch, answers);
-          }};
+          },
+          [filter](std::span<const uint64_t> batch) { filter->Add(batch); }};
 }
 
 double Median(std::vector<double> values) {
@@ -117,6 +120,22 @@ void Compare(size_t count) {
   }
 
   std::vector<uint64_t> batch(kBatch);
+  for (int round = 0; round < kRounds; ++round) {
+    const size_t first = count * round / kRounds;
+    const size_t end = count * (round + 1) / kRounds;
+    for (Entrant& entrant : entrants) {
+      Duration took{0};
+      for (size_t at = first; at < end; at += kBatch) {
+        const size_t size = std::min(kBatch, end - at);
+        std::copy_n(&keys[at], size, batch.begin());
+        const TimePoint start = SystemClock().Now();
+        entrant.add({batch.data(), size});
+        took += SystemClock().Now() - start;
+      }
+      entrant.insert_nanoseconds.push_back(Seconds(took) * 1e9 / static_cast<double>(end - first));
+    }
+  }
+
   std::vector<uint8_t> answers(kBatch);
   for (int round = 0; round < kRounds; ++round) {
     for (Entrant& entrant : entrants) {
@@ -134,18 +153,23 @@ void Compare(size_t count) {
     }
   }
 
-  double best_peer = Median(entrants[0].nanoseconds);
-  for (size_t i = 1; i < peers; ++i)
-    best_peer = std::min(best_peer, Median(entrants[i].nanoseconds));
-  std::printf("\nBatch lookup in %zu keys; the median of %d rounds\n", count, kRounds);
-  std::printf("%-28s %10s %16s %8s %20s\n", "", "bits a key", "false positives", "ns a key",
-              "times Boost's best");
+  const auto best_peer = [&](std::vector<double> Entrant::* times) {
+    double best = Median(entrants[0].*times);
+    for (size_t i = 1; i < peers; ++i) best = std::min(best, Median(entrants[i].*times));
+    return best;
+  };
+  std::printf("\nBatches in %zu keys; the median of %d rounds; ns a key, and times Boost's best\n",
+              count, kRounds);
+  std::printf("%-28s %10s %16s %14s %14s\n", "", "bits a key", "false positives", "lookup",
+              "insert");
   for (const Entrant& entrant : entrants) {
-    const double time = Median(entrant.nanoseconds);
-    std::printf("%-28s %10.2f %15.3f%% %8.2f %20.2f\n", entrant.name.c_str(),
+    const double lookup = Median(entrant.nanoseconds);
+    const double insert = Median(entrant.insert_nanoseconds);
+    std::printf("%-28s %10.2f %15.3f%% %8.2f %5.2f %8.2f %5.2f\n", entrant.name.c_str(),
                 static_cast<double>(entrant.bits) / static_cast<double>(count),
-                100.0 * static_cast<double>(entrant.false_positives) / kProbes / kRounds, time,
-                best_peer / time);
+                100.0 * static_cast<double>(entrant.false_positives) / kProbes / kRounds, lookup,
+                best_peer(&Entrant::nanoseconds) / lookup, insert,
+                best_peer(&Entrant::insert_nanoseconds) / insert);
   }
 }
 

@@ -14,26 +14,29 @@ build_packages() {
   boost_packages
   echo g++ cmake ninja-build ccache pkgconf libcli11-dev libspdlog-dev libsqlite3-dev libssl-dev \
     libmariadb-dev libtomlplusplus-dev libxxhash-dev libzstd-dev prometheus-cpp-dev zlib1g-dev \
-    libhighwayhash-dev libhiredis-dev
+    libcsv-dev libhighwayhash-dev libhiredis-dev
 }
+
+packaging_packages() { echo dpkg-dev file; }
 
 test_packages() {
   build_packages
-  echo libgmock-dev libgtest-dev librapidcheck-dev python3 python3-pytest python3-pytest-xdist \
+  packaging_packages
+  echo git libgmock-dev libgtest-dev librapidcheck-dev python3 python3-pytest python3-pytest-xdist \
     mariadb-server openssl python3-pymysql default-jdk-headless nginx-light php-cli \
     php-laravel-framework php-redis php-sqlite3 python3-redis redis-sentinel redis-server redis-tools
 }
 
 lint_packages() {
   test_packages
-  echo clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev flake8 git mypy php-codesniffer \
+  echo clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev flake8 mypy php-codesniffer \
     shellcheck
 }
 
 bench_packages() {
   build_packages
   echo mariadb-server nginx-light php-fpm php-laravel-framework php-mysql php-redis python3 \
-    redis-server wrk
+    gawk mawk redis-server wrk
 }
 
 # install_packages LIST: installs those that the function LIST names and the system lacks.

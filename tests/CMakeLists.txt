@@ -15,6 +15,7 @@ add_executable(unit_tests
   unit/http_test.cc
   unit/key_test.cc
   unit/ledger_test.cc
+  unit/library_test.cc
   unit/lookup_test.cc
   unit/model_test.cc
   unit/rebuild_test.cc
@@ -26,10 +27,14 @@ add_executable(unit_tests
 keysieve_configure(unit_tests)
 set_source_files_properties(unit/redisson_test.cc PROPERTIES
   COMPILE_DEFINITIONS KEYSIEVE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(unit_tests PRIVATE world keysieve_app Boost::json GTest::gmock GTest::gtest_main rapidcheck)
+target_link_libraries(unit_tests PRIVATE world keysieve_app keysieve::keysieve Boost::json GTest::gmock GTest::gtest_main rapidcheck)
 gtest_discover_tests(unit_tests
   DISCOVERY_MODE PRE_TEST
   NO_PRETTY_VALUES
   PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 600)
 
 add_subdirectory(fuzz)
+
+# So that they get the project's warnings and linter.
+add_library(examples OBJECT ../examples/cpp/guarded_table.cc ../examples/cpp/seen_urls.cc)
+keysieve_configure(examples)

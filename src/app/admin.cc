@@ -7,8 +7,8 @@
 
 #include "app/config.h"
 #include "app/http_client.h"
-#include "app/progress_bar.h"
 #include "base/text.h"
+#include "tool/progress_bar.h"
 
 namespace keysieve {
 namespace {

@@ -134,7 +134,7 @@ Result<Config> ParseConfig(std::string_view text, const std::filesystem::path& f
     KS_TRY(NotEmpty(path));
     return (file.parent_path() / path).string();
   });
-  ReadGuards(root.Child("guards"), config);
+  ReadGuards(root.Child("guards"), file.parent_path(), config);
   if (config.guards.empty()) root.Reject("guards", "add a [guards.NAME] with a table and a key");
   KS_TRY(root.Finish());
   return config;

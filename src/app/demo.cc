@@ -9,11 +9,11 @@
 #include "app/daemon.h"
 #include "app/demo_table.h"
 #include "app/http_client.h"
-#include "app/progress_bar.h"
 #include "app/serve.h"
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "tool/progress_bar.h"
 
 namespace keysieve {
 namespace {

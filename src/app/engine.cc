@@ -11,7 +11,9 @@ FenceOptions FenceOptionsFor(const Config& config) {
   FenceOptions options{.interval = config.database.fence_interval,
                        .timeout = config.database.endpoint.timeout / 4};
   for (const GuardOptions& guard : config.guards) {
-    if (guard.consistency != Consistency::kBounded) continue;
+    const bool leases =
+        std::ranges::count(guard.mirrors, MirrorOptions::Layout::kFile, &MirrorOptions::layout) > 0;
+    if (guard.consistency != Consistency::kBounded && !leases) continue;
     options.heartbeat = std::min(options.heartbeat, guard.max_staleness / 3);
   }
   return options;

@@ -60,13 +60,23 @@ GuardOptions ReadGuard(ConfigSection section, const std::string& name, bool foll
   return guard;
 }
 
-MirrorOptions ReadMirror(ConfigSection& section, const GuardOptions& guard, const Config& config) {
+MirrorOptions ReadMirror(ConfigSection& section, const GuardOptions& guard, const Config& config,
+                         const std::filesystem::path& folder) {
   using enum MirrorOptions::Layout;
   using Codec = MirrorOptions::Codec;
   using JavaType = MirrorOptions::JavaType;
   MirrorOptions mirror{.rate = guard.false_positive_rate};
   section.Require("layout", "redisson");
-  section.Choose("layout", mirror.layout, {{"redisbloom", kRedisBloom}, {"redisson", kRedisson}});
+  section.Choose("layout", mirror.layout,
+                 {{"redisbloom", kRedisBloom}, {"redisson", kRedisson}, {"file", kFile}});
+  if (mirror.layout == kFile) {
+    section.Require("path", "/run/keysieve/NAME");
+    section.Read("path", mirror.name, NotEmpty);
+    mirror.name = folder / mirror.name;
+    if (!guard.filter)
+      section.Reject("layout", "a file mirror is a copy of the guard's filter, and it has none");
+    return mirror;
+  }
   if (!config.redis) section.Reject("layout", "needs a [redis] section");
   section.Require("key", "NAME");
   section.Read("key", mirror.name, NotEmpty);
@@ -97,7 +107,7 @@ bool IsGuardName(std::string_view name) {
 
 }  // namespace
 
-void ReadGuards(ConfigSection guards, Config& config) {
+void ReadGuards(ConfigSection guards, const std::filesystem::path& folder, Config& config) {
   std::map<std::string, std::string> filter_names;
   std::set<std::string> mirror_names;
   for (const std::string& name : guards.Keys()) filter_names[name] = name;
@@ -107,9 +117,9 @@ void ReadGuards(ConfigSection guards, Config& config) {
     ConfigSection section = guards.Child(name);
     GuardOptions guard = ReadGuard(section, name, config.database.follow_log, filter_names);
     for (ConfigSection& mirror : section.Children("mirrors")) {
-      guard.mirrors.push_back(ReadMirror(mirror, guard, config));
+      guard.mirrors.push_back(ReadMirror(mirror, guard, config, folder));
       if (mirror_names.insert(guard.mirrors.back().name).second) continue;
-      mirror.Reject("key", "another mirror has that name");
+      mirror.Reject(mirror.Has("path") ? "path" : "key", "another mirror has that name");
     }
     config.guards.push_back(std::move(guard));
   }

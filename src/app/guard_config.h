@@ -6,6 +6,6 @@
 namespace keysieve {
 
 // Reads [guards] into `config`, whose other sections must have been read.
-void ReadGuards(ConfigSection guards, Config& config);
+void ReadGuards(ConfigSection guards, const std::filesystem::path& folder, Config& config);
 
 }  // namespace keysieve

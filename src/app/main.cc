@@ -6,6 +6,7 @@
 #include "app/doctor.h"
 #include "app/init.h"
 #include "app/serve.h"
+#include "app/tool_options.h"
 #include "base/text.h"
 
 namespace keysieve {
@@ -21,9 +22,7 @@ int Main(int argc, char** argv) {
   app.require_subcommand(0, 1);
   std::function<Status()> run;
   const auto command = [&](const char* name, const char* summary, std::function<Status()> body) {
-    return app.add_subcommand(name, summary)->callback([&run, body = std::move(body)] {
-      run = body;
-    });
+    return AddCommand(app, name, summary, run, std::move(body));
   };
 
   std::string config;
@@ -61,6 +60,9 @@ int Main(int argc, char** argv) {
   rebuild->add_option("GUARD", guard, "The guard's name")->required();
   add_config(rebuild);
 
+  AddPlanCommand(app, run);
+  AddFilterCommands(app, run);
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -70,8 +72,9 @@ int Main(int argc, char** argv) {
     std::cerr << app.help();
     return kBadUsage;
   }
-  const Status status = run();
-  if (status.ok()) return 0;
+  Status status = run();
+  if (status.ok() && std::cout.flush()) return 0;
+  if (status.ok()) status = Error{"cannot write to standard output"};
   std::cerr << "keysieve: " << Printable(status.error().message) << '\n';
   return kFailure;
 }

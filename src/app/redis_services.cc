@@ -70,6 +70,7 @@ Findings RedisServices::Check(std::span<const GuardOptions> guards) {
   if (!probe.ok()) findings.Warn("nodes would share nothing: " + probe.error().message);
   for (const GuardOptions& guard : guards) {
     for (const MirrorOptions& mirror : guard.mirrors) {
+      if (mirror.layout == Layout::kFile) continue;
       const Status checked = CheckMirror(*patient_, mirror, findings);
       if (!checked.ok()) findings.Block(Cat("mirror ", mirror.name, ": ", checked.error().message));
     }

@@ -24,8 +24,13 @@ Status RunningGuard::Attach() {
 }
 
 void RunningGuard::Start() {
-  for (const MirrorOptions& mirror : guard_->options().mirrors) {
-    mirrors_.emplace_back(*guard_, mirrors_.size(), redis_->NewMirror(mirror), redis_->lock());
+  const std::vector<MirrorOptions>& mirrors = guard_->options().mirrors;
+  for (size_t i = 0; i < mirrors.size(); ++i) {
+    if (mirrors[i].layout == MirrorOptions::Layout::kFile) {
+      files_.emplace_back(*guard_, i);
+    } else {
+      mirrors_.emplace_back(*guard_, i, redis_->NewMirror(mirrors[i]), redis_->lock());
+    }
   }
   builder_ = std::jthread([this](const std::stop_token& stop) { rebuilder_.Run(stop); });
 }

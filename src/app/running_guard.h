@@ -6,6 +6,7 @@
 
 #include "app/redis_services.h"
 #include "guard/guard.h"
+#include "sync/file_keeper.h"
 #include "sync/mirror_keeper.h"
 #include "sync/rebuilder.h"
 
@@ -30,6 +31,7 @@ class RunningGuard {
   Rebuilder rebuilder_;
   std::jthread builder_;
   std::list<MirrorKeeper> mirrors_;
+  std::list<FileKeeper> files_;
 };
 
 }  // namespace keysieve

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <vector>
 
 #include "filter/kinds.h"
 
@@ -23,12 +24,16 @@ std::unique_ptr<Filter> Filter::Over(Pages pages, const FilterShape& shape, uint
 }
 
 void Filter::Merge(const Filter& other) {
-  if (&other == this) return;
-  const std::scoped_lock lock(writer_, other.writer_);
-  const std::span<const uint64_t> theirs = other.words();
-  for (size_t i = 0; i < theirs.size(); ++i) {
-    uint64_t& word = pages_.words()[i];
-    std::atomic_ref(word).store(Union(word, theirs[i]), std::memory_order_relaxed);
+  // In pieces, so that the writers of neither filter wait for long.
+  std::vector<uint64_t> theirs;
+  for (size_t first = 0; first < words().size(); first += theirs.size()) {
+    theirs.resize(std::min<size_t>(32'768, words().size() - first));
+    other.CopyWords(first, theirs);
+    const std::lock_guard lock(writer_);
+    for (size_t i = 0; i < theirs.size(); ++i) {
+      uint64_t& word = pages_.words()[first + i];
+      std::atomic_ref(word).store(Union(word, theirs[i]), std::memory_order_relaxed);
+    }
   }
 }
 

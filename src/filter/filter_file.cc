@@ -17,7 +17,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "words are stored as they are in memory");
 
-constexpr std::string_view kMagic = "KEYSIEVE";
+constexpr std::string_view kMagic = kFilterFileMagic;
 constexpr uint64_t kVersion = 1;
 constexpr size_t kHeaderBytes = 80;
 constexpr size_t kChecksumBytes = 8;

@@ -10,6 +10,8 @@
 
 namespace keysieve {
 
+inline constexpr std::string_view kFilterFileMagic = "KEYSIEVE";
+
 // One filter of a file. docs/formats.md has the layout.
 struct FilterRecord {
   std::shared_ptr<Filter> filter;
@@ -26,5 +28,11 @@ Status WriteFilterFile(Replacement& replacement, std::span<const FilterRecord> r
 
 // At least one record. Sizes are checked against the file's before anything is allocated.
 Result<std::vector<FilterRecord>> ReadFilterFile(const std::string& path);
+
+// A snapshot's keys are in a guard's normal form, so plain keys would not be found in it.
+inline Status RefuseSnapshot(const std::string& path, std::span<const FilterRecord> records) {
+  if (records[0].note.empty()) return {};
+  return Error{path + " is a daemon's snapshot; to read a guard's filter, give it a file mirror"};
+}
 
 }  // namespace keysieve

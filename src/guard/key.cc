@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/text.h"
+#include "guard/text_rule.h"
 
 namespace keysieve {
 namespace {
@@ -47,6 +48,27 @@ std::string FormatUuid(std::string_view bytes) {
 
 }  // namespace
 
+KeyCodec::KeyCodec(const TextRule& rule, size_t max_characters)
+    : KeyCodec(KeyType::kText, rule, max_characters) {}
+
+std::string KeyCodec::Encode() const {
+  ByteWriter out;
+  out.Little(static_cast<uint8_t>(type_), 1);
+  if (collation_) {
+    const auto* rule = collation_.target<TextRule>();
+    (rule != nullptr ? *rule : TextRule{.order = TextRule::Order::kUnknown}).Write(out);
+  }
+  return out.bytes();
+}
+
+std::optional<KeyCodec> KeyCodec::Decode(std::string_view bytes) {
+  ByteReader in(bytes);
+  const auto type = static_cast<KeyType>(in.Byte());
+  KeyCodec codec = in.empty() ? KeyCodec(type) : KeyCodec(TextRule::Read(in));
+  if (!in.ok() || type > KeyType::kBytes) return std::nullopt;
+  return codec;
+}
+
 Status KeyCodec::Parse(std::string_view text, Key& key) const {
   if (text.size() > kMaxKeyBytes) return Error{"the key is longer than the limit of 4 KiB"};
   if (type_ == KeyType::kText) {
@@ -57,7 +79,9 @@ Status KeyCodec::Parse(std::string_view text, Key& key) const {
         static_cast<size_t>(std::ranges::count_if(text, starts_character)) > max_characters_;
     return {};
   }
-  if (type_ == KeyType::kInteger) {
+  if (type_ == KeyType::kBytes) {
+    key.id = text;
+  } else if (type_ == KeyType::kInteger) {
     if (!ParseInteger(text, key.id)) return Error{"malformed key: expected an integer"};
   } else {
     const bool uuid = type_ == KeyType::kUuid;

@@ -28,7 +28,16 @@ struct Key {
   bool overlong = false;
 };
 
-enum class KeyType { kInteger, kText, kUuid, kBinary };
+// The values are stored in file mirrors.
+enum class KeyType {
+  kInteger = 0,
+  kText = 1,
+  kUuid = 2,
+  kBinary = 3,  // Typed in hex.
+  kBytes = 4,   // Taken as they are.
+};
+
+struct TextRule;
 
 // Normalises the keys of one column, for requests, the scan and the feed alike.
 class KeyCodec {
@@ -39,6 +48,11 @@ class KeyCodec {
   // A text column without a collation compares bytes.
   explicit KeyCodec(KeyType type, Collation collation = nullptr, size_t max_characters = SIZE_MAX)
       : type_(type), collation_(std::move(collation)), max_characters_(max_characters) {}
+  explicit KeyCodec(const TextRule& rule, size_t max_characters = SIZE_MAX);
+
+  // A form from which another process makes a codec that gives the same ids.
+  std::string Encode() const;
+  static std::optional<KeyCodec> Decode(std::string_view bytes);
 
   // Sets `key` from what a user typed. Fails if that is malformed for the column's type.
   Status Parse(std::string_view text, Key& key) const;

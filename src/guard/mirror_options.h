@@ -7,12 +7,12 @@ namespace keysieve {
 
 // A copy of a guard's filter that others read without asking keysieve.
 struct MirrorOptions {
-  enum class Layout { kRedisBloom, kRedisson };
+  enum class Layout { kRedisBloom, kRedisson, kFile };
   enum class Codec { kString, kKryo5, kMarshalling };
   enum class JavaType { kString, kLong, kInteger };
 
   Layout layout = Layout::kRedisBloom;
-  std::string name;       // Its key.
+  std::string name;       // Its key, or its path.
   uint64_t capacity = 0;  // 0 adopts what the clients created.
   double rate = 0.01;
   Codec codec = Codec::kString;

@@ -1,3 +1,3 @@
 keysieve_library(sync
-  SOURCES feed_fence.cc mirror_keeper.cc rebuilder.cc snapshot.cc
+  SOURCES feed_fence.cc file_keeper.cc mirror_file.cc mirror_keeper.cc rebuilder.cc snapshot.cc
   PUBLIC keysieve_guard)

@@ -39,8 +39,7 @@ Result<Snapshot::Loaded> Snapshot::Load() const {
   ByteReader note(record.note);
   if (note.Little(4) != kNoteVersion) return Error{path_ + " is not a snapshot of this version"};
   const auto source = guard_.trust().view()->source;
-  if (note.Sized() != source->origin()) return Error{"it is of another table or server"};
-  if (note.Sized() != source->schema()) return Error{"the schema or the columns have changed"};
+  if (note.Sized() != source->schema()) return Error{"the table or its columns have changed"};
   if (record.filter->shape().kind != guard_.options().filter ||
       record.rate != guard_.options().false_positive_rate) {
     return Error{"the filter's settings have changed"};
@@ -68,7 +67,7 @@ Status Snapshot::Save(WallTime scanned_at) {
 
   const Generation& generation = *view->generation;
   ByteWriter note;
-  note.Little(kNoteVersion, 4).Sized(view->source->origin()).Sized(view->source->schema());
+  note.Little(kNoteVersion, 4).Sized(view->source->schema());
   note.Sized(bookmark).Little(scanned_at.time_since_epoch() / std::chrono::seconds(1));
   generation.SaveCounts(note);
   if (note.bytes() == saved_note_ && exists()) return {};

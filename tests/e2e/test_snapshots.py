@@ -1,12 +1,15 @@
 """A restart resumes from a snapshot only when that cannot deny a row."""
 
+import contextlib
 import random
 import resource
+import shutil
 import time
 
 import pytest
 
-from daemon import wait_until
+from daemon import ROOT, wait_until
+from databases import Sqlite
 from promise import count_denials, repeating
 
 RESUMED = "(from its snapshot)"
@@ -134,3 +137,12 @@ def test_kills_at_random_moments_beside_writes_and_rebuilds(shop, start):
             time.sleep(chance.random() / 10)
             daemon.kill()
     assert resumed > 0
+
+
+def test_a_snapshot_and_a_log_of_version_1(tmp_path, serve):
+    """The snapshot has the ids 1 to 100, and the log has 101 after it."""
+    shutil.copytree(ROOT / "tests/e2e/stored/v1", tmp_path, dirs_exist_ok=True)
+    with contextlib.closing(Sqlite(tmp_path / "shop.db")) as db:
+        daemon = serve(db, state_dir=tmp_path)
+        wait_until(lambda: RESUMED in daemon.log)
+        assert passes(daemon, *range(1, 102)) and not passes(daemon, 999)

@@ -20,5 +20,6 @@ keysieve_configure(conversation)
 target_link_libraries(conversation PUBLIC world keysieve_server)
 
 keysieve_fuzzer(binlog keysieve_binlog)
+keysieve_fuzzer(filter_file keysieve_filter)
 keysieve_fuzzer(http conversation)
 keysieve_fuzzer(resp conversation)

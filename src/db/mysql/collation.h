@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "db/mysql/connection.h"
+#include "guard/weight_table.h"
 
 namespace keysieve::mysql {
 
-// A collation, rebuilt from the weight that the server gives each character. That works only
-// where a character's weight does not depend on its neighbours.
+// A collation, rebuilt from the weight that the server gives each character.
 class Collation {
  public:
   // Whether the collation is one of those that are tested against the servers' own =.
@@ -22,32 +22,16 @@ class Collation {
                                                        const std::string& charset,
                                                        const std::string& name);
 
-  // Appends the weights of UTF-8 `text`. Returns false if the result cannot be relied on.
-  bool Weigh(std::string_view text, std::string& id) const;
-  // Whether the charset has all the characters of UTF-8 `text`.
-  bool CanHold(std::string_view text) const;
+  std::shared_ptr<const WeightTable> weights() const { return weights_; }
+
   // From the charset. Only for those that are not UTF-8.
   std::optional<std::string> ToUtf8(std::string_view bytes) const;
 
-  bool pads() const { return pads_; }
-
  private:
-  struct Span {
-    uint32_t start = 0;
-    uint16_t length = 0;
-    bool exists = false;
-  };
-
   Status LoadPlane(Connection& connection, const std::string& charset, const std::string& name,
                    uint32_t plane);
-  std::optional<std::string_view> WeightOf(uint32_t point, std::string& scratch) const;
 
-  std::vector<std::vector<Span>> planes_;  // Into weights_; empty for a plane that was not read.
-  std::string weights_;
-  bool has_all_planes_ = false;
-  std::optional<std::string> weight_elsewhere_;  // If all characters of unread planes share one.
-  bool pads_ = false;
-  bool has_contractions_ = false;
+  const std::shared_ptr<WeightTable> weights_ = std::make_shared<WeightTable>();
   std::unordered_map<std::string, uint32_t> points_;  // By their bytes in the charset.
 };
 

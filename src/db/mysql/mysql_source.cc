@@ -72,7 +72,7 @@ class MysqlSource final : public Source {
     if (!locked.ok() && IsUnconvertible(connection->last_error())) {
       if (keys.size() == 1) return result;
       std::erase_if(keys, [this](const Key& key) {
-        return table_.collation && !table_.collation->CanHold(key.spelling);
+        return table_.collation && !table_.collation->weights()->CanHold(key.spelling);
       });
       locked = read(share + " NOWAIT");
     }

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "db/mysql/constraints.h"
+#include "guard/text_rule.h"
 
 namespace keysieve::mysql {
 namespace {
@@ -108,12 +109,13 @@ Status DescribeTextKey(Connection& connection, const ColumnInfo& column, Collati
             "utf8mb4_general_ci and utf8mb4_bin are among those that can");
   }
   const auto collation = table.collation;
-  // CHAR drops trailing spaces, and its indexes and = then disagree about them under NO PAD.
-  const bool spaces_unclear = collation && column.type == "char" && !collation->pads();
-  const auto weigh = [collation, spaces_unclear](std::string_view text, std::string& id) {
-    return collation && !(spaces_unclear && text.ends_with(' ')) && collation->Weigh(text, id);
-  };
-  table.key.codec = KeyCodec(KeyType::kText, weigh, column.max_length);
+  TextRule rule{.order = TextRule::Order::kUnknown};
+  if (collation) {
+    rule = {.order = TextRule::Order::kWeights, .weights = collation->weights()};
+    // CHAR drops trailing spaces, and its indexes and = then disagree about them under NO PAD.
+    rule.doubts_trailing_space = column.type == "char" && !rule.weights->pads;
+  }
+  table.key.codec = KeyCodec(rule, column.max_length);
   if (!IsUtf8Charset(column.charset)) {
     table.key.to_utf8 = [collation](std::string_view bytes) {
       return collation ? collation->ToUtf8(bytes) : std::nullopt;

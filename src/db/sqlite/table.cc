@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "guard/text_rule.h"
 
 namespace keysieve::sqlite {
 namespace {
@@ -29,22 +30,11 @@ ValueKind ValueKindOf(const std::string& type) {
   return Mentions(type, {"decimal", "numeric"}) ? ValueKind::kText : ValueKind::kNumber;
 }
 
-KeyCodec::Collation CollationNamed(const std::string& name) {
-  if (name == "nocase") {
-    return [](std::string_view text, std::string& id) {
-      // NOCASE compares up to the first zero byte, and then the lengths.
-      const std::string_view compared = text.substr(0, text.find('\0'));
-      id.append(Lower(compared)).append(text.size() - compared.size(), '\0');
-      return true;
-    };
-  }
-  if (name == "rtrim") {
-    return [](std::string_view text, std::string& id) {
-      id += text.substr(0, text.find_last_not_of(' ') + 1);
-      return true;
-    };
-  }
-  return nullptr;
+TextRule::Order OrderOf(const std::string& collation) {
+  using enum TextRule::Order;
+  if (collation == "nocase") return kAsciiCaseless;
+  if (collation == "rtrim") return kUnpadded;
+  return collation == "binary" ? kBytes : kUnknown;
 }
 
 Result<std::string> FindTable(Connection& connection, const std::string& wanted) {
@@ -152,24 +142,18 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
   }
   KS_ASSIGN(table.unique_indexes, UniqueIndexes(connection, table.name));
   KS_ASSIGN(table.collation, KeyCollation(connection, table));
-  const KeyCodec::Collation collation = CollationNamed(table.collation);
-  if (!collation && table.collation != "binary") {
+  TextRule rule{.order = OrderOf(table.collation)};
+  if (rule.order == TextRule::Order::kUnknown) {
     return Error{Cat("column ", table.name, ".", table.key, " has the collation ", table.collation,
                      ", which only its application knows; use BINARY, NOCASE or RTRIM")};
   }
-  table.codec = KeyCodec(*type, collation);
   KS_ASSIGN(const auto file,
             connection.Strings("SELECT file FROM pragma_database_list WHERE name = 'main'"));
   table.file = file.at(0);
   KS_ASSIGN(const auto encoding, connection.Strings("PRAGMA encoding", {}));
-  if (encoding != std::vector<std::string>{"UTF-8"}) {
-    // On the way into a UTF-16 file, U+FFFE and U+FFFF become U+FFFD.
-    table.codec = KeyCodec(*type, [collation](std::string_view text, std::string& id) {
-      if (Mentions(std::string(text), {"\xef\xbf\xbe", "\xef\xbf\xbf"})) return false;
-      if (!collation) id += text;
-      return !collation || collation(text, id);
-    });
-  }
+  // On the way into a UTF-16 file, U+FFFE and U+FFFF become U+FFFD.
+  rule.doubts_noncharacters = encoding != std::vector<std::string>{"UTF-8"};
+  table.codec = *type == KeyType::kText ? KeyCodec(rule) : KeyCodec(*type);
   return table;
 }
 

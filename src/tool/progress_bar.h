@@ -11,6 +11,7 @@ class ProgressBar {
   explicit ProgressBar(std::string label);
   ~ProgressBar();
 
+  // A `total` of 0 is unknown.
   void Show(uint64_t done, uint64_t total) const;
 
  private:

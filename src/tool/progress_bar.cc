@@ -1,4 +1,4 @@
-#include "app/progress_bar.h"
+#include "tool/progress_bar.h"
 
 #include <unistd.h>
 
@@ -25,9 +25,10 @@ ProgressBar::~ProgressBar() {
 void ProgressBar::Show(uint64_t done, uint64_t total) const {
   if (!visible_) return;
   const uint64_t filled = total == 0 ? 0 : std::min(done, total) * kWidth / total;
-  std::cerr << Cat(kClearLine, label_, " [", std::string(filled, '#'),
-                   std::string(kWidth - filled, '.'), "] ", FormatCount(done), " of ",
-                   FormatCount(std::max(done, total)));
+  std::cerr << (total == 0 ? Cat(kClearLine, label_, " ", FormatCount(done))
+                           : Cat(kClearLine, label_, " [", std::string(filled, '#'),
+                                 std::string(kWidth - filled, '.'), "] ", FormatCount(done), " of ",
+                                 FormatCount(std::max(done, total))));
 }
 
 }  // namespace keysieve

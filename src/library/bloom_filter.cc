@@ -1,0 +1,107 @@
+#include "keysieve/bloom_filter.h"
+
+#include <array>
+
+#include "base/text.h"
+#include "filter/filter_file.h"
+#include "filter/fullness.h"
+
+namespace keysieve {
+namespace {
+
+// Calls visit(first, digests) for each piece of `keys`.
+template <typename Visit>
+void WithDigests(const Filter& filter, std::span<const std::string_view> keys, Visit visit) {
+  std::array<uint64_t, 1024> digests;
+  for (size_t first = 0; first < keys.size(); first += digests.size()) {
+    const size_t count = std::min(digests.size(), keys.size() - first);
+    for (size_t i = 0; i < count; ++i) digests[i] = filter.Digest(keys[first + i]);
+    visit(first, std::span(digests).first(count));
+  }
+}
+
+}  // namespace
+
+struct BloomFilter::Parts : FilterRecord {};
+
+BloomFilter::BloomFilter(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+BloomFilter::BloomFilter(BloomFilter&&) noexcept = default;
+BloomFilter& BloomFilter::operator=(BloomFilter&&) noexcept = default;
+BloomFilter::~BloomFilter() = default;
+
+Result<BloomFilter> BloomFilter::Create(const Options& options) {
+  static_assert(static_cast<FilterKind>(Kind::kClassic) == FilterKind::kClassic &&
+                static_cast<FilterKind>(Kind::kCounting) == FilterKind::kCounting);
+  if (options.capacity == 0) return Error{"the capacity must be at least 1"};
+  KS_ASSIGN(const FilterShape shape, PlanFilter(static_cast<FilterKind>(options.kind),
+                                                options.capacity, options.false_positive_rate));
+  KS_ASSIGN(auto filter, Filter::Create(shape, options.seed));
+  return BloomFilter(std::make_unique<Parts>(
+      Parts{{std::move(filter), options.capacity, options.false_positive_rate}}));
+}
+
+Result<BloomFilter> BloomFilter::Load(const std::string& path) {
+  KS_ASSIGN(auto records, ReadFilterFile(path));
+  KS_TRY(RefuseSnapshot(path, records));
+  if (records.size() > 1) return Error{path + " is the state of a dedupe, with several filters"};
+  return BloomFilter(std::make_unique<Parts>(Parts{std::move(records[0])}));
+}
+
+bool BloomFilter::Add(std::string_view key) { return Add(parts_->filter->Digest(key)); }
+bool BloomFilter::Add(uint64_t key) { return parts_->filter->Add(key); }
+size_t BloomFilter::Add(std::span<const uint64_t> keys) { return parts_->filter->Add(keys); }
+
+size_t BloomFilter::Add(std::span<const std::string_view> keys) {
+  size_t added = 0;
+  WithDigests(*parts_->filter, keys,
+              [&](size_t, std::span<const uint64_t> digests) { added += Add(digests); });
+  return added;
+}
+
+bool BloomFilter::MayContain(std::string_view key) const {
+  return MayContain(parts_->filter->Digest(key));
+}
+bool BloomFilter::MayContain(uint64_t key) const { return parts_->filter->MayContain(key); }
+
+void BloomFilter::MayContain(std::span<const uint64_t> keys, bool* answers) const {
+  static_assert(sizeof(bool) == sizeof(uint8_t));
+  parts_->filter->MayContain(keys, reinterpret_cast<uint8_t*>(answers));
+}
+
+void BloomFilter::MayContain(std::span<const std::string_view> keys, bool* answers) const {
+  WithDigests(*parts_->filter, keys, [&](size_t first, std::span<const uint64_t> digests) {
+    MayContain(digests, answers + first);
+  });
+}
+
+Status BloomFilter::Remove(std::string_view key) { return Remove(parts_->filter->Digest(key)); }
+
+Status BloomFilter::Remove(uint64_t key) {
+  if (parts_->filter->shape().kind != FilterKind::kCounting) {
+    return Error{"only a counting filter can remove keys"};
+  }
+  return parts_->filter->Remove(key) ? Status() : Error{"the key is not in the filter"};
+}
+
+Status BloomFilter::Merge(const BloomFilter& other) {
+  const Filter& theirs = *other.parts_->filter;
+  if (parts_->filter->shape() != theirs.shape() || parts_->filter->seed() != theirs.seed()) {
+    return Error{"only filters with the same kind, capacity, rate and seed can be merged"};
+  }
+  parts_->filter->Merge(theirs);
+  return {};
+}
+
+uint64_t BloomFilter::EstimatedCount() const { return EstimateKeys(*parts_->filter); }
+
+double BloomFilter::EstimatedRate() const {
+  return PredictedRate(parts_->filter->shape(), EstimatedCount());
+}
+
+Status BloomFilter::Save(const std::string& path) const {
+  const FilterRecord record{parts_->filter, parts_->capacity, parts_->rate, EstimatedCount()};
+  KS_ASSIGN(Replacement replacement, Replacement::Begin(path));
+  return WriteFilterFile(replacement, {&record, 1});
+}
+
+}  // namespace keysieve

@@ -1,0 +1,124 @@
+#include "keysieve/table_guard.h"
+
+#include <condition_variable>
+#include <deque>
+
+#include "base/log.h"
+#include "guard/lookup.h"
+#include "guard/reader.h"
+#include "library/table_source.h"
+#include "sync/feed_fence.h"
+#include "sync/rebuilder.h"
+
+namespace keysieve {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr uint64_t kNullBytes = 16 << 20;
+
+// Runs a lookup's steps on the thread that waits for it.
+class CallerExecutor final : public Executor {
+ public:
+  void Post(std::function<void()> task) override {
+    const std::lock_guard lock(mutex_);
+    tasks_.push_back(std::move(task));
+    posted_.notify_one();
+  }
+
+  void RunOne() {
+    std::unique_lock lock(mutex_);
+    posted_.wait(lock, [this] { return !tasks_.empty(); });
+    const auto task = std::move(tasks_.front());
+    tasks_.pop_front();
+    lock.unlock();
+    task();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable posted_;
+  std::deque<std::function<void()>> tasks_;  // Guarded by mutex_.
+};
+
+}  // namespace
+
+struct TableGuard::Parts {
+  Parts(Table table, const Options& options)
+      : budget({.connections = options.concurrent_loads,
+                .reads_per_second = static_cast<double>(options.loads_per_second)},
+               SystemClock()),
+        memory{SieveCache(options.cache_bytes), SieveCache(kNullBytes)},
+        feed(NewTableFeed(std::move(table))),
+        guard(
+            std::make_shared<Guard>(GuardOptions{.name = "table",
+                                                 .false_positive_rate = options.false_positive_rate,
+                                                 .ttl = options.ttl,
+                                                 .null_ttl = options.null_ttl,
+                                                 .consistency = Consistency::kNoFeed},
+                                    GuardContext{SystemClock(), fence, budget, memory})) {}
+
+  Status LastBuild() const {
+    const auto error = guard->status().rebuild.last_error;
+    return error ? Error{*error} : Status();
+  }
+
+  Budget budget;
+  NoFence fence;
+  CacheMemory memory;
+  const std::unique_ptr<ChangeFeed> feed;
+  const std::shared_ptr<Guard> guard;
+  Rebuilder rebuilder{*guard, *feed};
+  Readers readers{budget, SystemClock()};
+  std::jthread builder;
+};
+
+TableGuard::TableGuard(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+TableGuard::TableGuard(TableGuard&&) noexcept = default;
+TableGuard& TableGuard::operator=(TableGuard&&) noexcept = default;
+TableGuard::~TableGuard() = default;
+
+Result<TableGuard> TableGuard::Start(Table table, const Options& options) {
+  if (!table.load || !table.scan) return Error{"the table needs both load and scan"};
+  if (options.concurrent_loads < 1 || options.concurrent_loads > 1024 ||
+      options.loads_per_second < 1) {
+    return Error{"concurrent_loads must be from 1 to 1024, and loads_per_second at least 1"};
+  }
+  if (options.ttl > 87'600h || options.null_ttl > 87'600h)
+    return Error{"a TTL is at most ten years"};
+  KS_TRY(PlanFilter(FilterKind::kBlocked, 1, options.false_positive_rate));
+  SetLogLevel(LogLevel::kError);
+  auto parts = std::make_unique<Parts>(std::move(table), options);
+  KS_TRY(parts->rebuilder.Attach());
+  parts->rebuilder.Step();
+  KS_TRY(parts->LastBuild());
+  parts->builder = std::jthread(
+      [&rebuilder = parts->rebuilder](const std::stop_token& stop) { rebuilder.Run(stop); });
+  return TableGuard(std::move(parts));
+}
+
+TableGuard::Answer TableGuard::Get(std::string_view key) const {
+  using enum Answer::Outcome;
+  thread_local CallerExecutor executor;  // Making one for each call would allocate.
+  const auto lookup = std::make_shared<Lookup>(parts_->guard, Lookup::Kind::kRows, executor);
+  if (const Status added = lookup->AddKey(key); !added.ok())
+    return {kUnavailable, added.error().message};
+  bool done = lookup->Start();
+  if (!done) lookup->OnDone([&done](const auto&) { done = true; });
+  while (!done) executor.RunOne();
+  const keysieve::Answer& answer = lookup->answers()[0];
+  if (answer.outcome == Outcome::kAbsent) return {kAbsent, ""};
+  return {answer.outcome == Outcome::kFound ? kFound : kUnavailable, *answer.text};
+}
+
+Status TableGuard::Announce(std::string_view key) {
+  return parts_->guard->Announce({&key, 1}).status();
+}
+
+Status TableGuard::Rebuild() {
+  parts_->guard->RequestRebuild();
+  while (parts_->guard->status().rebuild.running) std::this_thread::sleep_for(2ms);
+  return parts_->LastBuild();
+}
+
+}  // namespace keysieve

@@ -1,0 +1,4 @@
+keysieve_library(tool
+  SOURCES csv_input.cc filter_commands.cc growing_filter.cc input.cc progress_bar.cc reports.cc
+  PUBLIC keysieve_filter
+  PRIVATE "${CSV_LIBRARY}")

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/result.h"
+#include "filter/sizing.h"
+
+namespace keysieve {
+
+inline constexpr double kDefaultRate = 0.01;
+// A false positive there is a lost line.
+inline constexpr double kDefaultDedupeRate = 0.00001;
+
+struct FilterArguments {
+  std::string file;
+  std::string input;
+  std::string column;
+  FilterKind kind = FilterKind::kBlocked;
+  std::optional<double> rate;
+  std::optional<uint64_t> capacity;
+  bool absent = false;
+};
+
+// The commands of `keysieve filter`. A file is left as it was unless its command succeeds, except
+// that a dedupe's state is also saved when its input fails or it is interrupted.
+Status BuildFilter(const FilterArguments& arguments);
+Status AddToFilter(const FilterArguments& arguments);
+Status RemoveFromFilter(const FilterArguments& arguments);
+Status CheckFilter(const FilterArguments& arguments);
+Status Dedupe(const FilterArguments& arguments);
+
+}  // namespace keysieve

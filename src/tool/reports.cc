@@ -1,0 +1,64 @@
+#include "tool/reports.h"
+
+#include <iomanip>
+#include <iostream>
+
+#include "base/text.h"
+#include "filter/filter_file.h"
+
+namespace keysieve {
+
+Status Plan(uint64_t keys, double rate, bool json) {
+  KS_ASSIGN(const FilterShape textbook, PlanFilter(FilterKind::kClassic, keys, rate));
+  std::vector<std::string> kinds;
+  for (size_t kind = 0; kind < kFilterKindNames.size(); ++kind) {
+    const std::string_view name = kFilterKindNames[kind];
+    const auto shape = PlanFilter(static_cast<FilterKind>(kind), keys, rate);
+    const std::string label = Cat(name, std::string(10 - name.size(), ' '));
+    if (!shape.ok()) {
+      kinds.push_back(json ? Cat('"', name, "\":null") : label + "too large at this rate");
+      continue;
+    }
+    const std::string per_key =
+        FormatFixed(8.0 * static_cast<double>(shape->bytes()) / static_cast<double>(keys), 2);
+    kinds.push_back(
+        json ? Cat('"', name, R"(":{"bytes":)", shape->bytes(), R"(,"bits_per_key":)", per_key, "}")
+             : Cat(label, FormatBytes(shape->bytes()), ", ", per_key, " bits a key"));
+  }
+  if (json) {
+    std::cout << Cat(R"({"keys":)", keys, R"(,"rate":)", FormatShortest(rate), R"(,"bits":)",
+                     textbook.bits, R"(,"hashes":)", textbook.hashes, R"(,"kinds":{)",
+                     Join(kinds, ","), "}}\n");
+  } else {
+    std::cout << Cat("bits      ", FormatCount(textbook.bits), "\nhashes    ", textbook.hashes,
+                     "\n\n", Join(kinds, "\n"), "\n");
+  }
+  return {};
+}
+
+Status DescribeFilter(const std::string& path) {
+  KS_ASSIGN(const auto records, ReadFilterFile(path));
+  uint64_t keys = 0;
+  uint64_t capacity = 0;
+  uint64_t bytes = 0;
+  double planned = 0;
+  double predicted = 0;
+  for (const FilterRecord& record : records) {
+    keys += record.keys;
+    capacity += record.capacity;
+    bytes += record.filter->shape().bytes();
+    planned += record.rate;
+    predicted += PredictedRate(record.filter->shape(), record.keys);
+  }
+  const FilterShape& shape = records.back().filter->shape();
+  std::cout << "kind              " << kFilterKindNames[static_cast<size_t>(shape.kind)]
+            << (records.size() > 1 ? Cat(", in ", records.size(), " layers") : "")
+            << (records[0].note.empty() ? "" : ", a daemon's snapshot")
+            << "\nkeys              about " << FormatCount(keys) << "\ncapacity          "
+            << FormatCount(capacity) << "\nsize              " << FormatBytes(bytes)
+            << "\nhashes            " << shape.hashes << std::setprecision(3)
+            << "\nrate at capacity  " << planned << "\nrate now          " << predicted << '\n';
+  return {};
+}
+
+}  // namespace keysieve

@@ -1,0 +1,97 @@
+"""The file mirror, read by PHP through the C API."""
+
+import contextlib
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from daemon import BINARY, ROOT, freeze, wait_until
+from promise import repeating
+
+STALENESS = 0.1
+
+
+@pytest.fixture
+def mirrored(serve, tmp_path):
+    path = tmp_path / "mirror"
+    guard = {"false_positive_rate": 1e-7, "mirrors": [{"layout": "file", "path": "mirror"}]}
+    with contextlib.ExitStack() as stack:
+        def start(db):
+            daemon = serve(db, guard)
+            wait_until(lambda: daemon.status()["mirrors"][0]["state"] in ("fresh", "failing"))
+            php = stack.enter_context(subprocess.Popen(
+                ["php", ROOT / "tests/e2e/clients/mirror.php", path, Path(BINARY).with_name("libkeysieve.so")],
+                stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1))
+
+            def absent(key):
+                print(key, file=php.stdin)
+                return {"absent\n": True, "maybe\n": False}[php.stdout.readline()]
+
+            return daemon, absent
+
+        yield start
+
+
+def test_a_reader_follows_inserts_rebuilds_and_restarts(shop, mirrored, tmp_path):
+    daemon, absent = mirrored(shop)
+    wait_until(lambda: absent(999))
+    assert not any(absent(key) for key in (7, "007", "+7", "malformed"))
+    with repeating(daemon.rebuild):
+        for key in range(200, 215):
+            shop.sql("INSERT INTO t (id) VALUES (?)", key)
+            time.sleep(STALENESS)
+            assert not any(absent(old) for old in range(200, key + 1))
+    assert daemon.status()["mirrors"][0]["builds"] > 3
+    wait_until(lambda: absent(999))
+    daemon.stop()
+    assert not absent(999)
+    shop.sql("INSERT INTO t (id) VALUES (999)")
+    mirrored(shop)
+    wait_until(lambda: absent(998))
+    assert not absent(999)
+    (tmp_path / "mirror").unlink()
+    wait_until((tmp_path / "mirror").exists)
+
+
+@pytest.mark.parametrize("fault", ["frozen", "killed", "untrusted"])
+def test_the_lease_runs_out(shop, mirrored, fault):
+    daemon, absent = mirrored(shop)
+    wait_until(lambda: absent(999))
+    {"frozen": lambda: freeze(daemon.process), "killed": daemon.kill,
+     "untrusted": lambda: shop.sql("ALTER TABLE t RENAME TO u")}[fault]()
+    time.sleep(STALENESS)
+    assert not absent(999)
+    if fault == "frozen":
+        daemon.process.send_signal(signal.SIGCONT)
+        wait_until(lambda: absent(999))
+
+
+def test_a_reader_compares_text_as_the_server_does(mysql, mirrored):
+    mysql.sql("CREATE TABLE t (id VARCHAR(20) COLLATE utf8mb4_unicode_ci PRIMARY KEY)")
+    mysql.sql("INSERT INTO t VALUES ('Straße'), ('券😀')")
+    _, absent = mirrored(mysql)
+    for key in ("strasse", "STRÁSSE ", "strase", " strasse", "券😀", "券😁", "券"):
+        if mysql.sql("SELECT 1 FROM t WHERE id = ?", key):
+            assert not absent(key)
+        else:
+            wait_until(lambda: absent(key))
+
+
+@pytest.mark.parametrize("column, stored, same", [
+    ("TEXT COLLATE NOCASE", "abc", "ABC"), ("TEXT COLLATE RTRIM", "abc", "abc  "), ("BLOB", b"\xab\xcd", "ABcd")])
+def test_a_reader_compares_keys_as_sqlite_does(sqlite, mirrored, column, stored, same):
+    sqlite.sql(f"CREATE TABLE t (id {column} PRIMARY KEY)")
+    sqlite.sql("INSERT INTO t VALUES (?)", stored)
+    _, absent = mirrored(sqlite)
+    wait_until(lambda: absent("abce"))
+    assert not absent(same)
+
+
+def test_another_file_at_the_path_is_kept(shop, mirrored, tmp_path):
+    (tmp_path / "mirror").write_text("precious")
+    daemon, absent = mirrored(shop)
+    assert "will not overwrite" in daemon.status()["mirrors"][0]["problem"]
+    assert not absent(999) and (tmp_path / "mirror").read_text() == "precious"

@@ -1,0 +1,61 @@
+"""What users install, used from outside the checkout."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from daemon import BINARY, ROOT
+
+BUILD = Path(BINARY).parent
+
+
+def output(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def check_examples(build, *settings):
+    output("cmake", "-GNinja", "-S", ROOT / "examples/cpp", "-B", build, *settings)
+    output("cmake", "--build", build)
+    assert output(build / "seen_urls") == "fetch /a\nfetch /b\nskip /a\n"
+    assert output(build / "guarded_table") == "7: SPRING\n8: absent\n"
+    linked = output("ldd", build / "seen_urls")
+    assert "libkeysieve" in linked
+    assert not [name for name in ("maria", "sqlite", "libpq", "redis", "ssl", "boost") if name in linked]
+
+
+def test_the_debian_package(tmp_path):
+    output("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path, cwd=tmp_path)
+    [package] = tmp_path.glob("*.deb")
+    root = tmp_path / "root"
+    output("dpkg-deb", "--raw-extract", package, root)
+    assert "libmariadb3" in (root / "DEBIAN/control").read_text()
+    assert (root / "DEBIAN/conffiles").read_text() == "/etc/keysieve/keysieve.toml\n"
+    assert "User=keysieve" in (root / "lib/systemd/system/keysieve.service").read_text()
+    assert list(root.glob("usr/share/man/man1/keysieve.1*"))
+
+    program = root / "usr/bin/keysieve"
+    assert output(program, "--version").startswith("keysieve ")
+    assert output(program, "demo", cwd=tmp_path).split("Wrong answers")[1].split()[0] == "0"
+    config = (root / "etc/keysieve/keysieve.toml").read_text()
+    (tmp_path / "k.toml").write_text(config.replace("mysql://keysieve@127.0.0.1:3306/shop", "sqlite:none.db"))
+    doctor = subprocess.run([program, "doctor", "--config", tmp_path / "k.toml"], capture_output=True, text=True,
+                            env={"DB_PASSWORD": ""})
+    assert doctor.stdout.startswith("blocker") and "none.db" in doctor.stdout
+    check_examples(tmp_path / "build", f"-DCMAKE_PREFIX_PATH={root}/usr")
+
+
+def test_cmake_install(tmp_path):
+    output("cmake", "--install", BUILD, "--prefix", tmp_path / "prefix")
+    assert "958,505,838" in output(tmp_path / "prefix/bin/keysieve", "plan", "--keys", "1e8")
+    check_examples(tmp_path / "build", f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix")
+
+
+def test_fetch_content(tmp_path):
+    if not (ROOT / ".git").exists():
+        assert not os.environ.get("CI")
+        pytest.skip("this is not a git checkout")
+    check_examples(tmp_path / "build", f"-DKEYSIEVE_GIT_URL=file://{ROOT}")
