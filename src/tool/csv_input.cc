@@ -15,7 +15,7 @@ constexpr size_t kMaxLinesBeforeHeader = 30;
 class CsvParser {
  public:
   CsvParser(char separator, bool trims) {
-    csv_init(&parser_, CSV_STRICT_FINI);
+    csv_init(&parser_, CSV_STRICT | CSV_STRICT_FINI);  // Or a stray quote could swallow rows.
     csv_set_delim(&parser_, separator);
     csv_set_blk_size(&parser_, 64 << 10);
     if (trims) {
@@ -38,13 +38,15 @@ class CsvParser {
     };
     if (csv_parse(&parser_, text.data(), text.size(), on_field, on_record, this) != text.size() ||
         (last && csv_fini(&parser_, on_field, on_record, this) != 0)) {
-      return Error{"a quote is not closed"};
+      return Error{"a quote is not closed, or is inside a value and not doubled"};
     }
     if (parser_.entry_pos > kMaxInputKeyBytes + 1 || record_.size() > kMaxInputKeyBytes) {
       return Error{"a field is over the limit of 1 MiB, or its quote is not closed"};
     }
     return std::exchange(records_, {});
   }
+
+  size_t unreturned() const { return records_.size(); }
 
  private:
   csv_parser parser_{};
@@ -122,7 +124,8 @@ Status ReadColumn(Input& input, const std::string& column, const KeysVisitor& vi
   for (;;) {
     const auto records = parser.Parse(text, !more);
     if (!records.ok())
-      return Error{Cat(input.name(), ", after row ", rows, ": ", records.error().message)};
+      return Error{Cat(input.name(), ", after row ", rows + parser.unreturned(), ": ",
+                       records.error().message)};
     std::vector<std::string_view> keys;
     for (const Record& record : *records) {
       ++rows;

@@ -122,7 +122,7 @@ def test_writers_of_one_file_lose_no_keys():
     ("\ufeffa@x\r\n\r\né b\r\n  \r\n", None), ("a@x\ré b", None),
     ("\ufeffemail,id\r\na@x,1\r\n\r\n,\r\né b,2", "email"), ('Email\n\nid;EMAIL\n1;a@x\n2;"é b"\n3;\n', "email"),
     ("sep=|\nid|email \n1|a@x\n2|é b\n", "email"), ("id\temail\n1\ta@x\nid\temail\n2\té b\n", "email"),
-    ("id, email\n1, a@x\n2, é b\n", "email"), ('email,note\na@x,"two\nlines"\né b,5" disk\n', "email")])
+    ("id, email\n1, a@x\n2, é b\n", "email"), ('email,note\na@x,"two\nlines"\né b,"5"" disk"\n', "email")])
 def test_files_as_people_save_them(tmp_path, text, column):
     (tmp_path / "in").write_bytes(text.encode())
     assert tool("dedupe", "in", *(["--column", column] if column else [])) == ["a@x", "é b"]
