@@ -50,10 +50,12 @@ def main() -> None:
             reads: list[float] = []
             starts: list[float] = []
             for _ in range(ROUNDS):
-                for times, action in ((reads, read), (starts, start)):
-                    if cold:
-                        evict(snapshot)
-                    times.append(action())
+                if cold:
+                    evict(snapshot)
+                reads.append(read())
+                if cold:
+                    evict(snapshot)
+                starts.append(start())
             dd, ready = statistics.median(reads), statistics.median(starts)
             print(f"  {snapshot.stat().st_size / 1e6:.0f} MB {'on disk' if cold else 'in the page cache'}:"
                   f" dd {dd * 1e3:.0f} ms, ready in {ready * 1e3:.0f} ms, ratio {ready / dd:.2f}")

@@ -24,12 +24,13 @@ test_packages() {
   packaging_packages
   echo git libgmock-dev libgtest-dev librapidcheck-dev python3 python3-pytest python3-pytest-xdist \
     mariadb-server openssl python3-pymysql default-jdk-headless nginx-light php-cli \
-    php-laravel-framework php-redis php-sqlite3 python3-redis redis-sentinel redis-server redis-tools
+    php-laravel-framework php-redis php-sqlite3 python3-redis redis-sentinel redis-server redis-tools \
+    chromium chromium-driver fonts-dejavu-core prometheus python3-selenium
 }
 
 lint_packages() {
   test_packages
-  echo clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev flake8 mypy php-codesniffer \
+  echo clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev eslint flake8 mypy php-codesniffer \
     shellcheck
 }
 

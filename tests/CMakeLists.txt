@@ -8,6 +8,7 @@ target_include_directories(world PUBLIC unit)
 target_link_libraries(world PUBLIC keysieve_sync GTest::gtest)
 
 add_executable(unit_tests
+  unit/audit_test.cc
   unit/binlog_test.cc
   unit/budget_test.cc
   unit/config_test.cc

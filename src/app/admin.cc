@@ -69,6 +69,10 @@ std::string NotesOn(const json::value& guard) {
     if (!text.empty()) notes.push_back(Cat(label, text));
   };
   note("", Text(guard, "reason"));
+  if (guard.at("shadow").as_bool())
+    note("shadow mode; would have rejected ", FormatCount(Count(guard, "would_reject")));
+  if (const uint64_t misses = Count(guard.at("audit"), "misses"))
+    note("audit misses: ", FormatCount(misses));
   note("filter bypassed: ", Text(guard, "filter_bypass"));
   note("last build failed: ", Text(rebuild, "last_error"));
   if (rebuild.at("waiting").as_bool()) {

@@ -26,6 +26,8 @@ struct DatabaseConfig {
   int connections = 8;
   int max_reads_per_second = 5000;
   Duration fence_interval = std::chrono::milliseconds(1);
+
+  bool operator==(const DatabaseConfig&) const = default;
 };
 
 struct ListenConfig {
@@ -39,6 +41,8 @@ struct ListenConfig {
 struct CacheConfig {
   uint64_t row_bytes = 256 << 20;
   uint64_t null_bytes = 16 << 20;
+
+  bool operator==(const CacheConfig&) const = default;
 };
 
 struct Config {

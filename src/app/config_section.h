@@ -34,7 +34,7 @@ class ConfigSection {
 
   // For a string that `parse` turns into a Result. Its error must not repeat a secret.
   template <typename T, typename Parser>
-  void Read(const std::string& key, T& target, Parser parse) {
+  void Read(const std::string& key, T& target, const Parser& parse) {
     std::string text;
     Read(key, text);
     if (!Has(key)) return;

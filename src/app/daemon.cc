@@ -1,5 +1,6 @@
 #include "app/daemon.h"
 
+#include "base/text.h"
 #include "server/http_session.h"
 #include "server/resp_session.h"
 
@@ -27,6 +28,26 @@ Result<std::unique_ptr<Daemon>> Daemon::Start(const Config& config) {
   return daemon;
 }
 
-Daemon::~Daemon() { server_.Stop(grace_); }
+Status Daemon::Reload(const Config& config, const std::function<bool()>& keep_waiting) {
+  const Config& old = started_with_;
+  const ListenConfig& listen = config.listen;
+  for (const auto& [same, what] : {
+           std::pair(config.database == old.database, "[database]"),
+           std::pair(config.cache == old.cache, "[cache]"),
+           std::pair(config.redis == old.redis, "[redis]"),
+           std::pair(config.state_dir == old.state_dir, "state_dir"),
+           std::pair(listen.http == old.listen.http && listen.resp == old.listen.resp &&
+                         listen.server == old.listen.server,
+                     "the addresses, threads or idle_timeout of [listen]"),
+       }) {
+    if (!same) return Error{Cat("a change to ", what, " needs a restart")};
+  }
+  return engine_->SetGuards(config, keep_waiting, [&](GuardMap guards) {
+    service_->catalog.Set(
+        std::make_shared<const Catalog>(std::move(guards), listen.tokens, listen.key_prefix));
+  });
+}
+
+Daemon::~Daemon() { server_.Stop(3 * started_with_.database.endpoint.timeout); }
 
 }  // namespace keysieve

@@ -13,15 +13,17 @@ class Daemon {
   // Answers the requests that have arrived, then stops.
   ~Daemon();
 
+  // Takes the guards, tokens and key prefix of `config`, or fails and changes nothing.
+  Status Reload(const Config& config, const std::function<bool()>& keep_waiting);
+
   const Address& http() const { return http_; }
   const std::optional<Address>& resp() const { return resp_; }
   const Service& service() const { return *service_; }
 
  private:
-  explicit Daemon(const Config& config)
-      : grace_(3 * config.database.endpoint.timeout), server_(config.listen.server) {}
+  explicit Daemon(const Config& config) : started_with_(config), server_(config.listen.server) {}
 
-  const Duration grace_;
+  const Config started_with_;
   Server server_;  // Outlives the engine, whose threads post to its loops.
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Service> service_;

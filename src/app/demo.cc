@@ -37,6 +37,7 @@ struct Probe {
 struct Attack {
   DemoTable& table;
   const Daemon& daemon;
+  Duration pause{0};  // Between a client's pipelines, and between inserts.
   std::vector<Probe> probes = std::vector<Probe>(kLookups);
   std::atomic<size_t> done{0};
   std::atomic<bool> cancelled{false};
@@ -47,6 +48,7 @@ struct Attack {
 int64_t ChooseId(size_t turn, int64_t committed, std::mt19937_64& random) {
   if (turn % kPipeline == 0) return committed;
   if (turn % kPipeline == 1) return committed + 20;
+  if (turn % 50 == 2) return -static_cast<int64_t>(random() % 3 + random() % 3);  // Favourites.
   if (turn % 5 == 0) return std::uniform_int_distribution<int64_t>(1, committed)(random);
   return std::uniform_int_distribution<int64_t>(100 * kRows, 10'000 * kRows)(random);
 }
@@ -68,6 +70,7 @@ Status RunClient(Attack& attack, std::span<Probe> probes) {
       probe.body_hash = std::hash<std::string>()(response.body);
     }
     attack.done += kPipeline;
+    std::this_thread::sleep_for(attack.pause);
   }
   return {};
 }
@@ -88,7 +91,8 @@ Status RunAttack(Attack& attack, StopSignals& stop) {
   Status status;
   for (size_t turn = 0, rebuilds = 0; status.ok() && std::ranges::any_of(clients, running);
        ++turn) {
-    status = stop.Wait(1ms) ? Error{"interrupted"} : attack.table.InsertOne();
+    status = stop.Wait(1ms + attack.pause) || stop.TakeHangUp() ? Error{"interrupted"}
+                                                                : attack.table.InsertOne();
     if (turn % 50 == 0) bar.Show(attack.done, kLookups);
     if (rebuilds < kRebuilds && attack.done * (kRebuilds + 1) > (rebuilds + 1) * kLookups) {
       attack.daemon.service().catalog.Get()->guards.at("coupon")->RequestRebuild();
@@ -165,7 +169,7 @@ void PrintReport(const Attack& attack, const Tally& tally, Duration took) {
 
 }  // namespace
 
-Status RunDemo() {
+Status RunDemo(bool serve) {
   SetLogLevel(LogLevel::kWarning);
   StopSignals stop;
   std::cerr << "Making " << FormatCount(kRows) << " coupons in a temporary SQLite file\n";
@@ -178,6 +182,16 @@ Status RunDemo() {
     if (stop.Wait(5ms)) return Error{"interrupted"};
   }
 
+  if (serve) {
+    std::cout << "The status page is at http://" << daemon->http().ToString()
+              << "/ and the attack goes on until Ctrl-C.\n"
+              << std::flush;
+    for (;;) {
+      Attack gentle{*table, *daemon, 100ms};
+      const Status attacked = RunAttack(gentle, stop);
+      if (!attacked.ok()) return stop.Wait(0s) ? Status() : attacked;
+    }
+  }
   Attack attack{*table, *daemon};
   const TimePoint start = SystemClock().Now();
   KS_TRY(RunAttack(attack, stop));

@@ -29,61 +29,95 @@ Engine::Engine(const Config& config)
               SystemClock()),
       readers_(budget_, SystemClock()) {}
 
-Result<std::unique_ptr<Engine>> Engine::Start(const Config& config) {
-  std::unique_ptr<Engine> engine(new Engine(config));
-  engine->database_ = NewDatabase(config.database.endpoint);
-  // All is checked first, so that a start which fails leaves nothing behind in the database.
-  const Findings findings = engine->database_->Check(config.Tables(), config.database.follow_log);
+Status Engine::Check(const Config& config) {
+  const Findings findings = database_->Check(config.Tables(), config.database.follow_log);
   if (!findings.blockers.empty()) {
     const size_t others = findings.blockers.size() - 1;
     return Error{Cat(findings.blockers[0],
                      others == 0 ? "" : Cat(" (keysieve doctor shows ", others, " more)"))};
   }
   for (const std::string& warning : findings.warnings) LogWarning(warning);
+  return {};
+}
 
-  FeedFence* fence = nullptr;
-  if (config.database.follow_log) {
-    engine->feed_ = engine->database_->OpenFeed();
-    auto made = std::make_unique<FeedFence>(*engine->feed_, FenceOptionsFor(config), SystemClock());
-    fence = made.get();
-    engine->fence_ = std::move(made);
-  } else {
-    LogWarning(kNoFeedWarning);
-    engine->feed_ = NewSilentFeed(*engine->database_);
-    engine->fence_ = std::make_unique<NoFence>();
-  }
+Result<std::unique_ptr<Engine>> Engine::Start(const Config& config) {
+  std::unique_ptr<Engine> engine(new Engine(config));
+  engine->database_ = NewDatabase(config.database.endpoint);
+  // All is checked first, so that a start which fails leaves nothing behind in the database.
+  KS_TRY(engine->Check(config));
   if (config.redis) {
     KS_ASSIGN(engine->redis_, RedisServices::Start(*config.redis));
   }
-  // Without a feed, nothing could tell how old a snapshot is.
-  const std::string state_dir = fence == nullptr ? "" : config.state_dir;
-  std::error_code error;
-  if (!state_dir.empty()) std::filesystem::create_directories(state_dir, error);
-  if (error) return Error{Cat("cannot make state_dir ", state_dir, ": ", error.message())};
-
-  for (const GuardOptions& options : config.guards) {
-    KS_TRY(engine->guards_
-               .emplace_back(options, engine->context(), *engine->feed_, engine->redis_.get(),
-                             state_dir)
-               .Attach());
+  if (config.database.follow_log) {
+    engine->state_dir_ = config.state_dir;  // Without a feed, nothing tells how old a snapshot is.
+    std::error_code error;
+    if (!config.state_dir.empty()) std::filesystem::create_directories(config.state_dir, error);
+    if (error) return Error{Cat("cannot make state_dir ", config.state_dir, ": ", error.message())};
+    engine->feed_ = engine->database_->OpenFeed();
+    engine->feed_fence_.emplace(*engine->feed_, FenceOptionsFor(config), SystemClock());
+  } else {
+    LogWarning(kNoFeedWarning);
+    engine->feed_ = NewSilentFeed(*engine->database_);
   }
-  if (fence != nullptr) {
-    engine->fence_thread_ =
-        std::jthread([fence](const std::stop_token& stop) { fence->Run(stop); });
+  KS_ASSIGN(engine->guards_, engine->StartChanged(config));
+  if (engine->feed_fence_) {
+    engine->fence_thread_ = std::jthread(
+        [&fence = *engine->feed_fence_](const std::stop_token& stop) { fence.Run(stop); });
   }
-  for (RunningGuard& guard : engine->guards_) guard.Start();
+  for (const auto& [name, running] : engine->guards_) running->StartMirrors();
   return engine;
+}
+
+// Those guards of `config` that do not run as it says.
+Result<Engine::Running> Engine::StartChanged(const Config& config) {
+  Running started;
+  for (const GuardOptions& options : config.guards) {
+    const auto old = guards_.find(options.name);
+    if (old != guards_.end() && old->second->guard()->options() == options) continue;
+    started[options.name] =
+        std::make_shared<RunningGuard>(options, context(), *feed_, redis_.get(), state_dir_);
+    KS_TRY(started[options.name]->Attach());
+  }
+  for (const auto& [name, running] : started) running->StartBuilding();
+  return started;
+}
+
+Status Engine::SetGuards(const Config& config, const std::function<bool()>& keep_waiting,
+                         const std::function<void(GuardMap)>& publish) {
+  KS_TRY(Check(config));
+  KS_ASSIGN(const Running started, StartChanged(config));
+  const auto still_building = [this](const auto& entry) {
+    const GuardStatus status = entry.second->guard()->status();
+    return guards_.contains(entry.first) && status.generation == 0 && !status.rebuild.last_error;
+  };
+  while (std::ranges::any_of(started, still_building) && keep_waiting()) {
+  }
+
+  Running old = std::exchange(guards_, started);
+  for (const GuardOptions& options : config.guards) {
+    const auto before = old.find(options.name);
+    if (before == old.end() || guards_.insert(*before).second) continue;
+    // The switch at run time stands, unless the file has changed that setting.
+    const Guard& replaced = *before->second->guard();
+    if (replaced.options().shadow == options.shadow)
+      guards_[options.name]->guard()->SetShadow(replaced.shadow());
+  }
+  if (feed_fence_) feed_fence_->SetHeartbeat(FenceOptionsFor(config).heartbeat);
+  publish(guards());
+  old.clear();
+  for (const auto& [name, running] : started) running->StartMirrors();
+  return {};
 }
 
 GuardMap Engine::guards() const {
   GuardMap guards;
-  for (const RunningGuard& running : guards_)
-    guards[running.guard()->options().name] = running.guard();
+  for (const auto& [name, running] : guards_) guards[name] = running->guard();
   return guards;
 }
 
 GuardContext Engine::context() {
-  return {SystemClock(), *fence_, budget_, memory_, redis_ ? &redis_->rows() : nullptr};
+  Fence& fence = feed_fence_ ? static_cast<Fence&>(*feed_fence_) : no_fence_;
+  return {SystemClock(), fence, budget_, memory_, redis_ ? &redis_->rows() : nullptr};
 }
 
 }  // namespace keysieve

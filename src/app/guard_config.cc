@@ -46,6 +46,8 @@ GuardOptions ReadGuard(ConfigSection section, const std::string& name, bool foll
   section.Read("rebuild_at", guard.rebuild_at, ParseRebuildAt);
   section.Choose("malformed_keys", guard.reject_malformed_keys,
                  {{"pass", false}, {"reject", true}});
+  section.Read("shadow", guard.shadow);
+  section.Read("audit_rate", guard.audit_rate, 0, 1000);
   section.Read("aliases", guard.aliases);
   for (const std::string& alias : guard.aliases) {
     if (filter_names.try_emplace(alias, name).first->second == name) continue;

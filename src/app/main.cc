@@ -29,7 +29,10 @@ int Main(int argc, char** argv) {
   const auto add_config = [&config](CLI::App* to) {
     return to->add_option("-c,--config", config, "The config file")->type_name("FILE");
   };
-  command("demo", "Attack a temporary SQLite table and count the wrong answers", RunDemo);
+  bool serve = false;
+  command("demo", "Attack a temporary SQLite table and count the wrong answers", [&] {
+    return RunDemo(serve);
+  })->add_flag("--serve", serve, "Keep the attack running, and print the status page's address");
 
   InitOptions init;
   CLI::App* init_command =

@@ -23,7 +23,13 @@ Status RunningGuard::Attach() {
   return {};
 }
 
-void RunningGuard::Start() {
+void RunningGuard::StartBuilding() {
+  builder_ = std::jthread([this](const std::stop_token& stop) { rebuilder_.Run(stop); });
+  if (guard_->options().audit_rate == 0) return;
+  auditing_ = std::jthread([this](const std::stop_token& stop) { auditor_.Run(stop); });
+}
+
+void RunningGuard::StartMirrors() {
   const std::vector<MirrorOptions>& mirrors = guard_->options().mirrors;
   for (size_t i = 0; i < mirrors.size(); ++i) {
     if (mirrors[i].layout == MirrorOptions::Layout::kFile) {
@@ -32,7 +38,6 @@ void RunningGuard::Start() {
       mirrors_.emplace_back(*guard_, i, redis_->NewMirror(mirrors[i]), redis_->lock());
     }
   }
-  builder_ = std::jthread([this](const std::stop_token& stop) { rebuilder_.Run(stop); });
 }
 
 }  // namespace keysieve

@@ -6,13 +6,14 @@
 
 #include "app/redis_services.h"
 #include "guard/guard.h"
+#include "sync/auditor.h"
 #include "sync/file_keeper.h"
 #include "sync/mirror_keeper.h"
 #include "sync/rebuilder.h"
 
 namespace keysieve {
 
-// A guard with the threads that keep its filter and its mirrors.
+// A guard with the threads that build and audit its filter, and keep its mirrors.
 class RunningGuard {
  public:
   // `redis` may be null, and `state_dir` empty.
@@ -21,7 +22,9 @@ class RunningGuard {
 
   // Opens the table. The guard takes lookups once this has succeeded.
   Status Attach();
-  void Start();
+  void StartBuilding();
+  // Only one guard at a time may keep a mirror, so this waits until the one before it has ended.
+  void StartMirrors();
 
   const std::shared_ptr<Guard>& guard() const { return guard_; }
 
@@ -29,7 +32,9 @@ class RunningGuard {
   RedisServices* const redis_;
   const std::shared_ptr<Guard> guard_;
   Rebuilder rebuilder_;
+  Auditor auditor_{*guard_};
   std::jthread builder_;
+  std::jthread auditing_;
   std::list<MirrorKeeper> mirrors_;
   std::list<FileKeeper> files_;
 };

@@ -2,25 +2,29 @@
 
 #include <csignal>
 #include <string>
+#include <utility>
 
 #include "base/clock.h"
 #include "base/result.h"
 
 namespace keysieve {
 
-// Holds back SIGINT and SIGTERM in this thread and in those that it starts from now on.
+// Holds back SIGINT, SIGTERM and SIGHUP in this thread and in those that it starts from now on.
 class StopSignals {
  public:
   StopSignals();
-  // Whether one has come, or comes within `timeout`.
+  // Waits for one. Returns whether SIGINT or SIGTERM has come.
   bool Wait(Duration timeout);
+  // Whether Wait() has seen a SIGHUP since the last call.
+  bool TakeHangUp() { return std::exchange(hung_up_, false); }
 
  private:
   sigset_t signals_{};
   bool came_ = false;
+  bool hung_up_ = false;
 };
 
-// `keysieve serve`: runs until it is told to stop.
+// `keysieve serve`: runs until it is told to stop, and reloads on SIGHUP.
 Status Serve(const std::string& config_file);
 
 }  // namespace keysieve

@@ -21,6 +21,8 @@ struct Endpoint {
   std::string tls_ca;  // A file; if empty, the system's authorities.
   bool allow_replica = false;
   Duration timeout = std::chrono::seconds(2);
+
+  bool operator==(const Endpoint&) const = default;
 };
 
 }  // namespace keysieve

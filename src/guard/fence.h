@@ -20,8 +20,11 @@ class Fence {
   // Why the last fence failed. Empty if it passed.
   virtual std::optional<std::string> fault() const = 0;
   virtual bool failing() const = 0;
-  // How many fences have been sent.
+  // How many fences have been sent, and how long they took in all.
   virtual uint64_t sent() const = 0;
+  virtual Duration time_taken() const = 0;
+  // The time since passed_at(), or since the start if no fence has passed.
+  virtual Duration lag() const = 0;
 
   // Calls `done`, from any thread and within a bounded time: with true once a fence that was sent
   // after this call has passed, or with false if there is none to be had.

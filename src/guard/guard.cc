@@ -1,5 +1,7 @@
 #include "guard/guard.h"
 
+#include "base/log.h"
+#include "base/text.h"
 #include "guard/shared_rows.h"
 
 namespace keysieve {
@@ -12,6 +14,11 @@ Guard::Guard(GuardOptions options, const GuardContext& context)
   if (context.shared == nullptr || options_.ttl == Duration::zero()) return;
   shared_rows_ = std::make_shared<SharedRows>(context, options_.ttl);
   trust_.Listen(shared_rows_->ledger());
+}
+
+void Guard::SetShadow(bool shadow) {
+  if (shadow_.exchange(shadow) == shadow) return;
+  LogInfo(Cat("guard ", options_.name, shadow ? " is in shadow mode" : " has left shadow mode"));
 }
 
 void Guard::Read(Flights flights) {
@@ -36,6 +43,7 @@ GuardStatus Guard::status() const {
     status.capacity = generation->capacity();
     status.filter_bytes = shape.bytes();
     status.predicted_rate = PredictedRate(shape, generation->load());
+    status.fill = static_cast<double>(generation->load()) / static_cast<double>(status.capacity);
     if (generation->bypassed()) {
       status.filter_bypass = "a stored key has characters whose collation cannot be reproduced";
     }

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/counter.h"
+#include "guard/absent_sample.h"
 #include "guard/context.h"
 #include "guard/trust.h"
 
@@ -43,8 +44,19 @@ struct GuardStatus {
   uint64_t capacity = 0;
   uint64_t filter_bytes = 0;
   double predicted_rate = 0;
+  double fill = 0;  // Of the capacity, deleted keys included.
   RebuildReport rebuild;
   std::vector<MirrorReport> mirrors;  // In the order of the options.
+};
+
+// What a guard counts beside its answers.
+struct GuardCounts {
+  Counter would_reject;  // In shadow mode.
+  // Absent keys of lookups that could read the table, by whether a trusted filter stopped them.
+  Counter true_negatives;
+  Counter false_positives;
+  Counter audited;
+  Counter audit_misses;
 };
 
 // Protects one key column of one table. Lookup (lookup.h) asks it. Thread-safe.
@@ -56,6 +68,10 @@ class Guard {
   const GuardContext& context() const { return context_; }
   Trust& trust() { return trust_; }
   GuardStatus status() const;
+
+  // In shadow mode, neither the filter nor the null cache rejects a key.
+  bool shadow() const { return shadow_; }
+  void SetShadow(bool shadow);
 
   // Gets flights that have just started landed: from the shared cache, or else through the budget.
   void Read(Flights flights);
@@ -72,6 +88,9 @@ class Guard {
   void ReportRebuild(const RebuildReport& report);
   void ReportMirror(size_t index, const MirrorReport& report);
 
+  GuardCounts& counts() { return counts_; }
+  AbsentSample& absent_sample() { return absent_sample_; }
+
   // Keys answered so far.
   Counter& answers(Step step, Outcome outcome) {
     return answers_[static_cast<size_t>(step)][static_cast<size_t>(outcome)];
@@ -83,6 +102,9 @@ class Guard {
   std::shared_ptr<SharedRows> shared_rows_;  // Null without a shared cache.
   Trust trust_;
   std::atomic<uint64_t> rebuild_requests_{0};
+  std::atomic<bool> shadow_{options_.shadow};
+  AbsentSample absent_sample_{static_cast<size_t>(options_.audit_rate)};
+  GuardCounts counts_;
   std::array<std::array<Counter, kOutcomeNames.size()>, kStepNames.size()> answers_;
 
   mutable std::mutex report_mutex_;  // Guards all below.

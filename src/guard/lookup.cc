@@ -9,7 +9,7 @@
 #include "guard/lookup.h"
 
 #include <algorithm>
-#include <numeric>
+#include <cstring>
 
 #include "guard/plain_integer.h"
 
@@ -21,15 +21,6 @@ TimePoint AsOf(const GuardOptions& options, TimePoint arrival) {
   return options.consistency == Consistency::kBounded ? arrival - options.max_staleness : arrival;
 }
 
-// Of bytes that are 0 or 1.
-size_t CountZeros(std::span<const uint8_t> bytes) {
-  size_t zeros = bytes.size();
-  for (; bytes.size() >= 8; bytes = bytes.subspan(8)) {
-    zeros -= boost::endian::load_little_u64(bytes.data()) * 0x0101010101010101 >> 56;
-  }
-  return zeros - std::accumulate(bytes.begin(), bytes.end(), size_t{0});
-}
-
 }  // namespace
 
 Lookup::Lookup(std::shared_ptr<Guard> guard, Kind kind, Executor& executor,
@@ -38,6 +29,7 @@ Lookup::Lookup(std::shared_ptr<Guard> guard, Kind kind, Executor& executor,
       kind_(kind),
       executor_(executor),
       allowance_(std::move(allowance)),
+      shadow_(guard_->shadow()),
       arrival_(guard_->context().clock.Now()),
       as_of_(AsOf(guard_->options(), arrival_)),
       source_(guard_->trust().view()->source),
@@ -63,7 +55,9 @@ Status Lookup::AddKey(std::string_view text) {
     answers_.emplace_back();
   } else if (kind_ == Kind::kCheck && text.size() <= kMaxKeyBytes) {
     const bool reject = guard_->options().reject_malformed_keys;
-    answers_.push_back({.outcome = reject ? Outcome::kAbsent : Outcome::kMaybe});
+    keys_.back().exact = false;
+    if (reject && shadow_) guard_->counts().would_reject.Add();
+    answers_.push_back({.outcome = reject && !shadow_ ? Outcome::kAbsent : Outcome::kMaybe});
   } else {
     keys_.pop_back();
     return parsed;
@@ -98,12 +92,17 @@ bool Lookup::Advance() {
   const Fence& fence = guard_->context().fence;
   const bool fenced = fence.passed_at() > as_of_;
   const auto view = guard_->trust().view();
-  const bool trusted = view->complete() && (fenced || !(fence.failing() || fence_refused_));
-  if (!integers_.empty()) return AdvanceIntegers(*view, trusted, fenced);
+  const bool sound = view->complete() && (fenced || !(fence.failing() || fence_refused_));
+  const bool trusted = sound && !shadow_;
+  if (!integers_.empty()) return AdvanceIntegers(*view, sound, fenced);
   if (view->source != source_) Renormalise(view->source);
 
   may_exist_.assign(keys_.size(), 1);
   if (view->generation) view->generation->MayContain(keys_, may_exist_.data());
+
+  if (shadow_ && sound && !std::exchange(shadow_counted_, true)) {
+    guard_->counts().would_reject.Add(SampleAbsent());
+  }
 
   bool needs_fence = false;
   Flights started;
@@ -126,18 +125,22 @@ bool Lookup::Advance() {
   }
   if (needs_fence) AwaitFence();
   if (!started.empty()) guard_->Read(std::move(started));
-  if (awaited_ == 0) Finish();
+  if (awaited_ == 0) Finish(trusted && view->generation->filter());
   return awaited_ == 0;
 }
 
 // The same for a check, with none of the work for each key.
-bool Lookup::AdvanceIntegers(const View& view, bool trusted, bool fenced) {
+bool Lookup::AdvanceIntegers(const View& view, bool sound, bool fenced) {
   may_exist_.assign(integers_.size(), 1);
-  if (trusted && view.source == source_) view.generation->MayContain(integers_, may_exist_.data());
-  const size_t absent = CountZeros(may_exist_);
-  if (absent > 0 && !fenced) {
+  if (sound && view.source == source_) view.generation->MayContain(integers_, may_exist_.data());
+  if (!fenced && !shadow_ && std::memchr(may_exist_.data(), 0, may_exist_.size()) != nullptr) {
     AwaitFence();
     return false;
+  }
+  size_t absent = SampleAbsent();
+  if (shadow_) {
+    guard_->counts().would_reject.Add(std::exchange(absent, 0));
+    may_exist_.assign(integers_.size(), 1);
   }
   guard_->answers(Step::kFilter, Outcome::kAbsent).Add(absent);
   guard_->answers(Step::kFilter, Outcome::kMaybe).Add(integers_.size() - absent);
@@ -210,22 +213,6 @@ void Lookup::Renormalise(const std::shared_ptr<Source>& source) {
                       ? Answer{.outcome = Outcome::kMaybe}
                       : Answer{.outcome = Outcome::kUnavailable,
                                .text = std::make_shared<const std::string>(parsed.error().message)};
-  }
-}
-
-void Lookup::Finish() {
-  std::ranges::transform(answers_, may_exist_.begin(),
-                         [](const Answer& answer) { return answer.outcome != Outcome::kAbsent; });
-  std::array<uint32_t, kOutcomeNames.size()> by_filter{};  // The common case, added up first.
-  for (const Answer& answer : answers_) {
-    if (answer.step == Step::kFilter) {
-      ++by_filter[static_cast<size_t>(answer.outcome)];
-    } else {
-      guard_->answers(answer.step, answer.outcome).Add();
-    }
-  }
-  for (size_t i = 0; i < by_filter.size(); ++i) {
-    if (by_filter[i] > 0) guard_->answers(Step::kFilter, static_cast<Outcome>(i)).Add(by_filter[i]);
   }
 }
 

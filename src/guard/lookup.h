@@ -48,7 +48,7 @@ class Lookup : public std::enable_shared_from_this<Lookup> {
 
  private:
   bool Advance();
-  bool AdvanceIntegers(const View& view, bool trusted, bool fenced);
+  bool AdvanceIntegers(const View& view, bool sound, bool fenced);
   std::optional<Answer> Consult(size_t index, const View& view, bool trusted, bool suspect,
                                 Flights& started);
   void AwaitFence();
@@ -57,13 +57,16 @@ class Lookup : public std::enable_shared_from_this<Lookup> {
   void Resume();
   void Renormalise(const std::shared_ptr<Source>& source);
   bool takes_integers() const;
-  void Finish();
+  size_t SampleAbsent();
+  void Finish(bool filtered);
 
   const std::shared_ptr<Guard> guard_;
   const Kind kind_;
   Executor& executor_;
   const std::shared_ptr<Allowance> allowance_;
   size_t held_bytes_ = 0;
+  const bool shadow_;
+  bool shadow_counted_ = false;
   const TimePoint arrival_;
   // "Absent" must hold for every commit that returned up to this time.
   const TimePoint as_of_;

@@ -30,6 +30,8 @@ struct GuardOptions {
   std::optional<std::chrono::minutes> rebuild_at = std::chrono::hours(3);
   // What a check says of a malformed key: absent if true, else maybe.
   bool reject_malformed_keys = false;
+  bool shadow = false;
+  int audit_rate = 10;               // Keys a second.
   std::vector<std::string> aliases;  // For BF.* commands.
   std::vector<std::string> routes;   // For the gate.
   std::vector<MirrorOptions> mirrors;

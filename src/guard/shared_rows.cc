@@ -40,7 +40,7 @@ struct Misses {
 void SharedRows::Read(Flights flights) {
   const std::optional<LogPosition> position = ledger_.position();
   if (!position) return context_.budget.Submit(std::move(flights));
-  const auto unlikely = std::ranges::stable_partition(
+  const auto unlikely = std::ranges::partition(
       flights, [](const auto& flight) { return !flight->suspect && !flight->key.overlong; });
   if (!unlikely.empty()) context_.budget.Submit({unlikely.begin(), unlikely.end()});
   flights.erase(unlikely.begin(), unlikely.end());

@@ -44,8 +44,7 @@ bool Trust::FinishBuild(uint64_t losses) {
   if (next.losses != losses) return false;
   next.loss.reset();
   ++next.builds;
-  // Without a feed, a rebuild is what makes unannounced rows appear.
-  if (options_.consistency == Consistency::kNoFeed) next.caches->DropNulls();
+  next.caches->DropNulls();  // A rebuild is what makes rows appear that the feed did not report.
   Publish(std::move(next));
   return true;
 }
@@ -77,6 +76,13 @@ void Trust::Lose(const std::string& reason) {
   ++next.losses;
   for (ChangeSink* listener : listeners_) listener->Lose(reason);
   if (next.caches) next.caches->DropAll();
+  Publish(std::move(next));
+}
+
+void Trust::Retire() {
+  const std::lock_guard lock(writer_);
+  View next = *view_;
+  next.loss = "the guard was removed or replaced";
   Publish(std::move(next));
 }
 

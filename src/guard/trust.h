@@ -40,6 +40,8 @@ class Trust final : public ChangeSink {
   // Swaps the new generation in, unless the feed has lost changes since the view had `losses`.
   bool FinishBuild(uint64_t losses);
   void AbandonBuild();
+  // Before the feed stops following: lookups may still be under way.
+  void Retire();
 
   void Apply(std::span<const Change> changes) override;
   void DropRows() override;

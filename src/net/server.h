@@ -12,6 +12,8 @@ struct ServerOptions {
   int threads = 0;  // 0: one for each core.
   size_t max_connections = 10'000;
   Duration idle_timeout = std::chrono::minutes(5);
+
+  bool operator==(const ServerOptions&) const = default;
 };
 
 // Accepts connections and spreads them over event loops.

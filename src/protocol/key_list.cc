@@ -1,6 +1,7 @@
 #include "protocol/key_list.h"
 
 #include <boost/json/basic_parser_impl.hpp>
+#include <boost/json/parse.hpp>
 
 #include "base/text.h"
 
@@ -85,6 +86,16 @@ Result<std::vector<std::string>> ParseKeyList(std::string_view json, size_t max_
         Cat(R"(the body must be JSON like {"keys": [1, "abc"]}; it differs near byte )", used)};
   }
   return std::move(handler.keys);
+}
+
+Result<bool> ParseSwitch(std::string_view json, std::string_view name) {
+  constexpr size_t kMaxBytes = 1024;
+  boost::json::error_code error;
+  const boost::json::value body = boost::json::parse(json.substr(0, kMaxBytes), error);
+  const boost::json::value* value =
+      body.is_object() ? body.get_object().if_contains(name) : nullptr;
+  if (value != nullptr && value->is_bool()) return value->get_bool();
+  return Error{Cat("expected the body {\"", name, "\": true} or {\"", name, "\": false}")};
 }
 
 }  // namespace keysieve

@@ -12,4 +12,7 @@ namespace keysieve {
 // It stops at the first key past `max_keys`.
 Result<std::vector<std::string>> ParseKeyList(std::string_view json, size_t max_keys);
 
+// Reads the body {"NAME": true} or {"NAME": false}.
+Result<bool> ParseSwitch(std::string_view json, std::string_view name);
+
 }  // namespace keysieve

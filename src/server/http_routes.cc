@@ -9,6 +9,7 @@
 #include "server/gate.h"
 #include "server/lookup_routes.h"
 #include "server/metrics.h"
+#include "server/page.h"
 #include "server/status.h"
 
 namespace keysieve {
@@ -26,6 +27,13 @@ void Announce(const HttpCall& call) {
       call.guard->Announce(std::vector<std::string_view>(keys->begin(), keys->end()));
   if (!announced.ok()) return call.Fail(400, announced.error().message);
   call.Reply({}, Cat("{\"announced\":", keys->size(), "}"));
+}
+
+void SetShadow(const HttpCall& call) {
+  const Result<bool> shadow = ParseSwitch(call.request.body, "shadow");
+  if (!shadow.ok()) return call.Fail(400, shadow.error().message);
+  call.guard->SetShadow(*shadow);
+  call.Reply({}, Cat("{\"shadow\":", *shadow ? "true" : "false", "}"));
 }
 
 void ShowStatus(const HttpCall& call) { call.Reply({}, StatusJson(call.service)); }
@@ -72,10 +80,14 @@ constexpr std::array kRoutes = std::to_array<Route>({
     {"POST", "/v1/lookup/", Tail::kGuard, Access::kUser, LookUpMany},
     {"POST", "/v1/rebuild/", Tail::kGuard, Access::kAdmin, Rebuild},
     {"POST", "/v1/announce/", Tail::kGuard, Access::kAdmin, Announce},
+    {"PUT", "/v1/shadow/", Tail::kGuard, Access::kAdmin, SetShadow},
     {"GET", "/v1/status", Tail::kNothing, Access::kUser, ShowStatus},
     {"GET", "/metrics", Tail::kNothing, Access::kUser, ShowMetrics},
     {"GET", "/healthz", Tail::kNothing, Access::kPublic, Alive},
     {"GET", "/readyz", Tail::kNothing, Access::kPublic, Ready},
+    {"GET", "/", Tail::kNothing, Access::kPublic, ServePage},
+    {"GET", "/page.css", Tail::kNothing, Access::kPublic, ServePageStyle},
+    {"GET", "/page.js", Tail::kNothing, Access::kPublic, ServePageScript},
 });
 
 Status ReadTail(HttpCall& call, std::string_view tail) {

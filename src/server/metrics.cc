@@ -61,6 +61,24 @@ void AddGuard(Scrape& scrape, Guard& guard) {
   scrape.Add("filter_keys", "Keys in the table, as far as the filter knows.", status.keys, labels);
   scrape.Add("filter_capacity_keys", "Keys that the filter is sized for.", status.capacity, labels);
   scrape.Add("filter_bytes", "The filter's size.", status.filter_bytes, labels);
+  scrape.Add("filter_fill_ratio", "The share of the capacity in use.", status.fill, labels);
+  scrape.Add("filter_predicted_false_positive_ratio", "By the filter's fill.",
+             status.predicted_rate, labels);
+  const GuardCounts& counts = guard.counts();
+  scrape.Add("filter_true_negatives_total", "Absent keys of row lookups that the filter stopped.",
+             counts.true_negatives.Sum(), labels);
+  scrape.Add("filter_false_positives_total",
+             "Absent keys of row lookups that the filter let through.",
+             counts.false_positives.Sum(), labels);
+  scrape.Add("guard_shadow", "1 in shadow mode.", guard.shadow(), labels);
+  scrape.Add("would_reject_total", "Keys that shadow mode let through.", counts.would_reject.Sum(),
+             labels);
+  scrape.Add("audit_checks_total", "Rejected keys checked against the table.", counts.audited.Sum(),
+             labels);
+  scrape.Add("audit_misses_total", "Rejected keys whose rows exist.", counts.audit_misses.Sum(),
+             labels);
+  scrape.Add("build_failing", "1 while the last build has failed.",
+             status.rebuild.last_error.has_value(), labels);
   scrape.Add("builds_total", "Finished builds.", status.generation, labels);
   scrape.Add("build_failures_total", "Failed builds.", status.rebuild.failures, labels);
   for (size_t i = 0; i < status.mirrors.size(); ++i) {
@@ -80,6 +98,9 @@ std::string MetricsText(const Service& service) {
   scrape.Add("database_reads_total", "Statements sent to read rows.", context.budget.statements());
   scrape.Add("database_queued_keys", "Keys that wait for a read.", context.budget.queued());
   scrape.Add("fences_total", "Fences sent.", context.fence.sent());
+  scrape.Add("fence_seconds_total", "Time that fences took.", Seconds(context.fence.time_taken()));
+  scrape.Add("feed_lag_seconds", "The age of the newest fence that has passed.",
+             Seconds(context.fence.lag()));
   const char* cache_help = "Memory that a cache uses.";
   scrape.Add("cache_bytes", cache_help, context.memory.rows.bytes(), {{"cache", "rows"}});
   scrape.Add("cache_bytes", cache_help, context.memory.nulls.bytes(), {{"cache", "nulls"}});

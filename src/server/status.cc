@@ -12,7 +12,32 @@ json::value OrNull(const std::optional<std::string>& text) {
   return text ? json::value(*text) : json::value();
 }
 
-json::object Describe(const Guard& guard) {
+// A check's "maybe" is counted apart: its request goes on to the application.
+json::object Answers(Guard& guard) {
+  json::object answers;
+  for (size_t step = 0; step < kStepNames.size(); ++step) {
+    uint64_t sum = 0;
+    for (const Outcome outcome : {Outcome::kFound, Outcome::kAbsent, Outcome::kUnavailable}) {
+      sum += guard.answers(static_cast<Step>(step), outcome).Sum();
+    }
+    answers[kStepNames[step]] = sum;
+  }
+  answers["passed"] = guard.answers(Step::kFilter, Outcome::kMaybe).Sum();
+  return answers;
+}
+
+json::value ObservedRate(const GuardCounts& counts) {
+  const auto passed = static_cast<double>(counts.false_positives.Sum());
+  const double absent = passed + static_cast<double>(counts.true_negatives.Sum());
+  return absent == 0 ? json::value() : json::value(passed / absent);
+}
+
+json::object Describe(Guard& guard) {
+  const GuardCounts& counts = guard.counts();
+  json::array most_requested;
+  for (const auto& [key, requests] : guard.absent_sample().MostRequested()) {
+    most_requested.push_back(json::object{{"key", key}, {"requests", requests}});
+  }
   const GuardStatus status = guard.status();
   json::array mirrors;
   for (const MirrorReport& mirror : status.mirrors) {
@@ -31,6 +56,14 @@ json::object Describe(const Guard& guard) {
       {"filter_bytes", status.filter_bytes},
       {"filter_bypass", OrNull(status.filter_bypass)},
       {"predicted_false_positive_rate", status.predicted_rate},
+      {"observed_false_positive_rate", ObservedRate(counts)},
+      {"fill", status.fill},
+      {"shadow", guard.shadow()},
+      {"would_reject", counts.would_reject.Sum()},
+      {"answers", Answers(guard)},
+      {"audit",
+       json::object{{"checked", counts.audited.Sum()}, {"misses", counts.audit_misses.Sum()}}},
+      {"most_requested_absent", std::move(most_requested)},
       {"rebuild", json::object{{"running", status.rebuild.running},
                                {"waiting", status.rebuild.waiting},
                                {"scanned", status.rebuild.scanned},
@@ -47,7 +80,11 @@ std::string StatusJson(const Service& service) {
   json::object guards;
   const auto catalog = service.catalog.Get();
   for (const auto& [name, guard] : catalog->guards) guards[name] = Describe(*guard);
-  return json::serialize(json::object{{"guards", std::move(guards)}});
+  const Fence& fence = service.context.fence;
+  const json::object feed{{"lag_seconds", Seconds(fence.lag())},
+                          {"fences", fence.sent()},
+                          {"fence_seconds", Seconds(fence.time_taken())}};
+  return json::serialize(json::object{{"guards", std::move(guards)}, {"feed", feed}});
 }
 
 }  // namespace keysieve

@@ -32,6 +32,7 @@ void FeedFence::Send() {
   const TimePoint sent_at = clock_.Now();
   ++sent_;
   const Status status = feed_.CatchUp(options_.timeout);
+  time_taken_ = time_taken_.load() + (clock_.Now() - sent_at);
 
   lock.lock();
   if (status.ok()) {
@@ -52,7 +53,7 @@ void FeedFence::Run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     const TimePoint start = clock_.Now();
     Send();
-    wanted_.Wait(start + options_.heartbeat - clock_.Now(), stop);
+    wanted_.Wait(start + heartbeat_.load() - clock_.Now(), stop);
     std::this_thread::sleep_for(start + options_.interval - clock_.Now());
   }
 }

@@ -27,6 +27,11 @@ class FeedFence final : public Fence {
   std::optional<std::string> fault() const override;
   bool failing() const override { return failing_; }
   uint64_t sent() const override { return sent_; }
+  Duration time_taken() const override { return time_taken_; }
+  Duration lag() const override {
+    return std::max(Duration(), clock_.Now() - std::max(passed_at(), started_));
+  }
+  void SetHeartbeat(Duration heartbeat) { heartbeat_ = heartbeat; }
   void Await(std::function<void(bool passed)> done) override;
 
   // Sends one fence and waits for it. One thread at a time calls this or Run().
@@ -38,6 +43,9 @@ class FeedFence final : public Fence {
   ChangeFeed& feed_;
   const FenceOptions options_;
   const Clock& clock_;
+  const TimePoint started_ = clock_.Now();
+  std::atomic<Duration> heartbeat_{options_.heartbeat};
+  std::atomic<Duration> time_taken_{};
   std::atomic<TimePoint> passed_at_{TimePoint::min()};
   std::atomic<bool> failing_{false};
   std::atomic<uint64_t> sent_{0};
@@ -55,6 +63,8 @@ class NoFence final : public Fence {
   std::optional<std::string> fault() const override { return std::nullopt; }
   bool failing() const override { return false; }
   uint64_t sent() const override { return 0; }
+  Duration time_taken() const override { return {}; }
+  Duration lag() const override { return {}; }
   void Await(std::function<void(bool passed)> done) override { done(true); }
 };
 

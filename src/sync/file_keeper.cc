@@ -42,7 +42,7 @@ void FileKeeper::Renew() {
   const auto view = guard_.trust().view();
   const std::lock_guard lock(mutex_);
   if (!live_.file) return;
-  const bool whole = view->complete() && view->losses == live_.losses &&
+  const bool whole = !guard_.shadow() && view->complete() && view->losses == live_.losses &&
                      view->source == live_.source && !view->generation->bypassed() &&
                      !live_.file->generation().bypassed();
   live_.file->Lease(whole && passed_at > TimePoint() ? passed_at + guard_.options().max_staleness

@@ -44,6 +44,11 @@ Rebuilder::Rebuilder(Guard& guard, ChangeFeed& feed, ScanLock* lock,
   if (!state_dir.empty()) snapshot_.emplace(state_dir, guard, feed);
 }
 
+Rebuilder::~Rebuilder() {
+  guard_.trust().Retire();
+  feed_.Unfollow(guard_.trust());
+}
+
 // Returns a count of losses that are all older than the attachment. It has to be read before
 // Follow(), which may itself report a loss; then it is read again.
 Result<uint64_t> Rebuilder::AttachAndCountLosses() {

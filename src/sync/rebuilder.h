@@ -17,7 +17,7 @@ class Rebuilder {
   // With a `state_dir`, it keeps a snapshot there.
   Rebuilder(Guard& guard, ChangeFeed& feed, ScanLock* lock = nullptr,
             const std::filesystem::path& state_dir = {});
-  ~Rebuilder() { feed_.Unfollow(guard_.trust()); }
+  ~Rebuilder();
 
   // Opens the guard's table and has the feed follow it. The guard takes lookups only after this
   // has succeeded once.

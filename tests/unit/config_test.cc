@@ -5,6 +5,8 @@
 
 #include <cstdlib>
 
+#include "base/text.h"
+
 namespace keysieve {
 namespace {
 
@@ -58,8 +60,8 @@ TEST(Config, NamesMistakesInRedisAndMirrors) {
   for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
            {mirror + redis, "no error"},
            {mirror, "k.toml:7: guards.coupon.mirrors.layout: needs a [redis] section"},
-           {mirror + mirror + redis, "another mirror has that name"},
-           {mirror + "capacity = 1000000000\n" + redis, "4,294,967,294 bits"},
+           {Cat(mirror, mirror, redis), "another mirror has that name"},
+           {Cat(mirror, "capacity = 1000000000\n", redis), "4,294,967,294 bits"},
            {"[guards.coupon.mirrors]\n" + redis, "double brackets"},
            {redis + "mode = \"sentinel\"", "redis.master: missing"},
            {"[redis]\nnodes = [\"redis://:secret@h:1\"]", "not a URL"},

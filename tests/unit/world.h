@@ -45,6 +45,7 @@ class FakeDatabase final : public Source, public ChangeFeed {
   bool DeliverOne();
   // Drops the changes that were not delivered, and tells the sink.
   void LoseChanges();
+  void ForgetChanges() { log_.clear(); }  // And does not tell it.
 
   const KeyCodec& codec() const override { return codec_; }
   const std::string& schema() const override { return schema_; }

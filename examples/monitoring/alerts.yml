@@ -1,0 +1,29 @@
+# Prometheus rules. docs/operations.md says what to do for each.
+groups:
+  - name: keysieve
+    rules:
+      - alert: KeysieveAuditMiss
+        expr: increase(keysieve_audit_misses_total[15m]) > 0
+          or (keysieve_audit_misses_total > 0 unless keysieve_audit_misses_total offset 15m)
+        labels: {severity: critical}
+        annotations: {summary: "Guard {{ $labels.guard }} has rejected rows that exist"}
+      - alert: KeysieveUntrusted
+        expr: keysieve_guard_trusted == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "Guard {{ $labels.guard }} is not rejecting absent keys"}
+      - alert: KeysieveShedding
+        expr: sum without (source, result) (rate(keysieve_answers_total{source="shed"}[2m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Guard {{ $labels.guard }} is turning lookups away"}
+      - alert: KeysieveFeedLag
+        expr: keysieve_feed_lag_seconds > 5
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: "The change feed is down or behind"}
+      - alert: KeysieveRebuildFailing
+        expr: keysieve_build_failing == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Guard {{ $labels.guard }} cannot rebuild its filter"}

@@ -1,0 +1,150 @@
+#include "sync/auditor.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/event.h"
+#include "base/log.h"
+#include "base/text.h"
+
+namespace keysieve {
+
+using namespace std::chrono_literals;
+
+// The keys of one statement.
+struct Auditor::Round {
+  struct Suspect {
+    Key key;
+    std::atomic<bool> cleared{false};  // The feed has named it, or it was not rejected after all.
+    std::atomic<bool> found{false};
+  };
+  enum class Fenced { kNotAsked, kWaiting, kPassed, kFailed };
+
+  std::shared_ptr<const View> view;
+  std::map<std::string, Suspect> suspects;  // By id. The set does not change.
+  std::atomic<size_t> unread{0};
+  std::atomic<size_t> answered{0};
+  std::atomic<Fenced> fenced{Fenced::kNotAsked};
+};
+
+Auditor::Auditor(Guard& guard)
+    : guard_(guard), clock_(guard.context().clock), age_at_(clock_.Now() + 10min) {
+  guard_.trust().Listen(*this);
+}
+
+Auditor::~Auditor() { guard_.trust().Unlisten(*this); }
+
+void Auditor::Apply(std::span<const Change> changes) {
+  const std::lock_guard lock(mutex_);
+  if (!round_) return;
+  for (const Change& change : changes) {
+    const auto named = round_->suspects.find(change.key.id);
+    if (named != round_->suspects.end()) named->second.cleared = true;
+    if (change.key.exact) continue;
+    for (auto& [id, suspect] : round_->suspects) suspect.cleared = true;
+  }
+}
+
+void Auditor::Begin(std::vector<Key> keys) {
+  const auto round = std::make_shared<Round>();
+  const View& view = *(round->view = guard_.trust().view());
+  if (!view.complete() || guard_.context().fence.failing()) return;
+  for (const Key& sampled : keys) {
+    Key key;  // The sample may be from before a change of schema.
+    if (view.source->codec().Parse(sampled.spelling, key).ok() && key.exact && !key.overlong) {
+      round->suspects[key.id].key = key;
+    }
+  }
+  std::unique_lock lock(mutex_);
+  round_ = round;
+  lock.unlock();
+  // A change that the feed is applying right now may have passed us, and not yet the null cache.
+  guard_.trust().Apply({});
+
+  const auto now_view = guard_.trust().view();
+  Flights flights;
+  for (auto& [id, suspect] : round->suspects) {
+    uint8_t may_exist = 1;
+    if (now_view->generation) now_view->generation->MayContain({&suspect.key, 1}, &may_exist);
+    const auto cached = view.caches->Probe(suspect.key, clock_.Now(), /*with_nulls=*/true);
+    if (may_exist != 0 && !(cached && cached->outcome == Outcome::kAbsent)) continue;
+    // No cache lists this flight, so it fills none.
+    flights.push_back(std::make_shared<Flight>(Flight{.key = suspect.key,
+                                                      .source = view.source,
+                                                      .caches = view.caches,
+                                                      .started = clock_.Now(),
+                                                      .suspect = true}));
+    flights.back()->waiters.emplace_back([round, &found = suspect.found](const Landing& landing) {
+      found = landing.answer.outcome == Outcome::kFound;
+      if (landing.answer.outcome != Outcome::kUnavailable) ++round->answered;
+      --round->unread;
+    });
+  }
+  round->unread = flights.size();
+  guard_.context().budget.Submit(std::move(flights));
+}
+
+void Auditor::Conclude() {
+  using Fenced = Round::Fenced;
+  if (round_->unread > 0) return;
+  std::vector<Change> missed;
+  const auto collect = [&] {
+    missed.clear();
+    for (const auto& [id, suspect] : round_->suspects) {
+      if (suspect.found && !suspect.cleared) missed.push_back({Change::Kind::kInsert, suspect.key});
+    }
+  };
+  collect();
+  if (!missed.empty() && round_->fenced == Fenced::kNotAsked) {
+    round_->fenced = Fenced::kWaiting;
+    guard_.context().fence.Await([round = round_](bool passed) {
+      round->fenced = passed ? Fenced::kPassed : Fenced::kFailed;
+    });
+  }
+  if (round_->fenced == Fenced::kWaiting) return;
+  collect();
+  const auto view = guard_.trust().view();
+  const bool watched = round_->fenced == Fenced::kPassed && view->losses == round_->view->losses &&
+                       view->source == round_->view->source;
+  guard_.counts().audited.Add(round_->answered);
+  std::unique_lock lock(mutex_);
+  round_ = nullptr;
+  lock.unlock();
+  if (missed.empty() || !watched) return;
+
+  guard_.trust().Apply(missed);
+  guard_.counts().audit_misses.Add(missed.size());
+  if (std::exchange(owes_rebuild_, true)) return;
+  LogError(Cat("guard ", guard_.options().name, " had rejected the key ",
+               Quote(missed[0].key.spelling.substr(0, 100), '"'),
+               ", whose row exists: a write was hidden from the change log. It will rebuild"));
+}
+
+void Auditor::Step() {
+  const TimePoint now = clock_.Now();
+  if (round_) Conclude();
+  // Rebuilds come further apart while misses keep coming.
+  if (owes_rebuild_ && now >= rebuild_after_) {
+    back_off_ = now > rebuild_after_ + 1h ? 5s : std::clamp<Duration>(2 * back_off_, 5s, 30min);
+    rebuild_after_ = now + back_off_;
+    owes_rebuild_ = false;
+    guard_.RequestRebuild();
+  }
+  if (now >= age_at_) {
+    age_at_ = now + 10min;
+    guard_.absent_sample().Age();
+  }
+  // Without a feed, a row that is not yet announced cannot be told from one that was missed.
+  const bool can_begin = !round_ && guard_.options().consistency != Consistency::kNoFeed;
+  const int rate = guard_.options().audit_rate;
+  credit_ = std::min(credit_ + rate, rate + 9);
+  std::vector<Key> keys = guard_.absent_sample().Take(can_begin ? credit_ / 10 : 0);
+  credit_ -= 10 * static_cast<int>(keys.size());
+  if (!keys.empty()) Begin(std::move(keys));
+}
+
+void Auditor::Run(const std::stop_token& stop) {
+  for (Event never; !stop.stop_requested(); never.Wait(100ms, stop)) Step();
+}
+
+}  // namespace keysieve
