@@ -12,7 +12,8 @@ namespace keysieve {
 
 // A set that may take an absent key for a present one, but never the reverse.
 //
-// Keys are byte strings or 64-bit integers; the text "7" and the integer 7 are different keys.
+// Keys are byte strings or 64-bit integers; the text "7" and the integer 7 are different keys,
+// and `keysieve filter` adds only text.
 // All calls are thread-safe, and MayContain() takes no lock. The batch calls are several times
 // faster a key once the filter outgrows the CPU's caches.
 class BloomFilter {
@@ -42,14 +43,14 @@ class BloomFilter {
   // These return whether the key was surely absent before, or how many were.
   bool Add(std::string_view key);
   bool Add(uint64_t key);
-  size_t Add(std::span<const std::string_view> keys);
-  size_t Add(std::span<const uint64_t> keys);
+  size_t AddBatch(std::span<const std::string_view> keys);
+  size_t AddBatch(std::span<const uint64_t> keys);
 
   // False means that the key was never added. `answers` must have room for one a key.
   bool MayContain(std::string_view key) const;
   bool MayContain(uint64_t key) const;
-  void MayContain(std::span<const std::string_view> keys, bool* answers) const;
-  void MayContain(std::span<const uint64_t> keys, bool* answers) const;
+  void MayContainBatch(std::span<const std::string_view> keys, bool* answers) const;
+  void MayContainBatch(std::span<const uint64_t> keys, bool* answers) const;
 
   // Undoes one Add() in a counting filter. It is safe only for a key that you know was added, and
   // no more often than it was: removing a false positive makes the filter deny other keys. Fails,

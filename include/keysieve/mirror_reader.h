@@ -11,6 +11,7 @@ namespace keysieve {
 // Reads the file mirror that a keysieve daemon on this machine keeps. Thread-safe.
 class MirrorReader {
  public:
+  // Fails until the daemon has written the file for the first time.
   static Result<MirrorReader> Open(const std::string& path);
 
   MirrorReader(MirrorReader&&) noexcept;
@@ -18,7 +19,8 @@ class MirrorReader {
   ~MirrorReader();
 
   // `key` is written as for a lookup. False means that no such row had been committed the guard's
-  // max_staleness ago. In any doubt, as while the daemon is down, it returns true.
+  // max_staleness ago, if the daemon has a feed. In any doubt, as while the daemon is down, it
+  // returns true.
   bool MayContain(std::string_view key) const;
 
  private:

@@ -17,6 +17,7 @@ namespace keysieve {
 // that you read. It has no change log to follow, so you must Announce() each write.
 //
 // Keys are up to 4 KiB, and are compared as bytes: normalise them as your table does. Thread-safe.
+// It has threads of its own, so it does not survive fork(): start it in each worker.
 class TableGuard {
  public:
   // These are called from the guard's threads, several at once, and must not wait for ever.
@@ -24,7 +25,8 @@ class TableGuard {
     // The rows of those keys that exist, by key. It must see every write that has been announced.
     std::function<Result<std::map<std::string, std::string>>(std::span<const std::string> keys)>
         load;
-    // Calls `visit` with every key. A build does this twice: to count, and to fill.
+    // Calls `visit` with every key, from any threads. A build does this twice: to count, and to
+    // fill.
     std::function<Status(const std::function<void(std::string_view key)>& visit)> scan;
   };
 

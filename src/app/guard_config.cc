@@ -74,7 +74,7 @@ MirrorOptions ReadMirror(ConfigSection& section, const GuardOptions& guard, cons
   if (mirror.layout == kFile) {
     section.Require("path", "/run/keysieve/NAME");
     section.Read("path", mirror.name, NotEmpty);
-    mirror.name = folder / mirror.name;
+    mirror.name = (folder / mirror.name).lexically_normal();
     if (!guard.filter)
       section.Reject("layout", "a file mirror is a copy of the guard's filter, and it has none");
     return mirror;

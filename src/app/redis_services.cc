@@ -37,6 +37,11 @@ Status CheckMirror(redis::Client& client, const MirrorOptions& mirror, Findings&
     findings.Warn(Cat("Redis's maxmemory-policy is allkeys-*, so it can evict mirror ", name,
                       ", whose readers then deny every key until it is rebuilt; run: CONFIG SET "
                       "maxmemory-policy volatile-lru"));
+  } else if (memory->text.find("policy:volatile-ttl") != std::string::npos ||
+             memory->text.find("policy:volatile-random") != std::string::npos) {
+    findings.Warn(
+        Cat("a full Redis would evict the lease of mirror ", name,
+            ", and each time it is rebuilt; run: CONFIG SET maxmemory-policy volatile-lru"));
   }
   return {};
 }

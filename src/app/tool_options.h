@@ -68,7 +68,9 @@ inline void AddFilterCommands(CLI::App& app, Action& chosen) {
     CLI::App* added = AddCommand(filter, name, summary, chosen, [body] { return body(arguments); });
     if (body != Dedupe) added->add_option("FILE", arguments.file, "The filter file")->required();
     added->add_option("INPUT", arguments.input, "A key a line; standard input if left out");
-    added->add_option("--column", arguments.column, "Read this column of CSV")->type_name("NAME");
+    added->add_option("--column", arguments.column, "Read this column of CSV")
+        ->type_name("NAME")
+        ->check([](const std::string& text) { return text.empty() ? "the name is empty" : ""; });
     return added;
   };
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <tuple>
 
 #include "base/text.h"
 
@@ -74,7 +75,10 @@ Result<Replacement> Replacement::Begin(const std::string& path) {
     if (TEMP_FAILURE_RETRY(flock(next.fd(), LOCK_EX)) != 0) return next.Failure("lock");
     if (!next.Current()) continue;  // The writer that we waited for has moved it.
     if (ftruncate(next.fd(), 0) != 0) return next.Failure("write");
-    if (exists) fchmod(next.fd(), old.st_mode);
+    if (exists) {
+      std::ignore = fchown(next.fd(), old.st_uid, old.st_gid);  // Only root may give a file away.
+      fchmod(next.fd(), old.st_mode);
+    }
     return Replacement(std::move(target), std::move(next));
   }
 }

@@ -145,6 +145,12 @@ Result<FilterRecord> ReadRecord(Cursor& cursor) {
 
 }  // namespace
 
+Status RequirePlain(const std::string& path, const FilterRecord& first, bool or_dedupe) {
+  if (first.note.empty() || (first.note == kDedupeNote && or_dedupe)) return {};
+  if (first.note == kDedupeNote) return Error{path + " is a dedupe's state, not a plain filter"};
+  return Error{path + " is a daemon's snapshot; to read a guard's filter, give it a file mirror"};
+}
+
 Status WriteFilterFile(Replacement& replacement, std::span<const FilterRecord> records) {
   for (size_t i = 0; i < records.size(); ++i) {
     KS_TRY(WriteRecord(replacement.file(), records[i], records.size() - i - 1));

@@ -19,7 +19,7 @@ struct FilterRecord {
   uint64_t capacity = 0;
   double rate = 0;
   uint64_t keys = 0;  // That it holds, as far as its writer counted.
-  std::string note;   // Empty but in a snapshot.
+  std::string note;   // Empty in a plain filter.
 };
 
 // Writes the records and commits. Keys may be added meanwhile; those added before the call are in
@@ -29,10 +29,10 @@ Status WriteFilterFile(Replacement& replacement, std::span<const FilterRecord> r
 // At least one record. Sizes are checked against the file's before anything is allocated.
 Result<std::vector<FilterRecord>> ReadFilterFile(const std::string& path);
 
-// A snapshot's keys are in a guard's normal form, so plain keys would not be found in it.
-inline Status RefuseSnapshot(const std::string& path, std::span<const FilterRecord> records) {
-  if (records[0].note.empty()) return {};
-  return Error{path + " is a daemon's snapshot; to read a guard's filter, give it a file mirror"};
-}
+inline constexpr std::string_view kDedupeNote = "dedupe";
+
+// Fails unless the file is a plain filter, or else is a dedupe's state and that will do. A
+// snapshot's keys are in a guard's normal form, so plain keys would not be found in it.
+Status RequirePlain(const std::string& path, const FilterRecord& first, bool or_dedupe = false);
 
 }  // namespace keysieve

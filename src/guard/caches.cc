@@ -79,7 +79,7 @@ void Caches::Land(Flight& flight, const Landing& landing) {
       }
     }
   }
-  if (cached_row && flight.share) flight.share(*landing.answer.text);
+  if (cached_row && flight.share) flight.share(landing);
   for (const Flight::Waiter& waiter : waiters) waiter(landing);
 }
 

@@ -17,15 +17,6 @@ struct Change {
   bool counted = true;  // False for an insert that is likely a repeat.
 };
 
-// A point in a change log, the same for every node that follows it. A segment is a stretch of one
-// log, and no other stretch of any log ever has its number. Offsets grow within it.
-struct LogPosition {
-  uint64_t segment = 0;
-  uint64_t offset = 0;
-
-  bool operator==(const LogPosition&) const = default;
-};
-
 // Receives one table's changes, from any thread. Changes may repeat, and may never commit.
 class ChangeSink {
  public:

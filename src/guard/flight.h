@@ -18,6 +18,7 @@ struct Landing {
   Answer answer;
   TimePoint sent;  // When its read was sent.
   bool cacheable = false;
+  std::optional<LogPosition> position;
   Duration lifetime = Duration::max();  // If it is to be cached for less than the TTL.
 };
 
@@ -34,8 +35,8 @@ struct Flight {
   TimePoint started;
   bool suspect = false;  // A stale filter rejects the key, so it is read last and shed first.
   bool alone = false;    // Not to be batched with other keys.
-  std::function<void(const std::string& row)> share;  // If set, it gets a row that was cached.
-  std::vector<Waiter> waiters;                        // Guarded by the lock of `caches`.
+  Waiter share;          // If set, it gets a row that was cached.
+  std::vector<Waiter> waiters;  // Guarded by the lock of `caches`.
 };
 
 using Flights = std::vector<std::shared_ptr<Flight>>;

@@ -27,7 +27,7 @@ Landing LandingFor(const Flight& flight, const StoredRow* row, const FinishedRea
                      .step = Step::kDatabase,
                      .text = std::make_shared<const std::string>(*row->json)};
   // The feed will name the row by its stored key, so it is cached under no other.
-  return {found, read.sent, settled && row->key.id == flight.key.id};
+  return {found, read.sent, settled && row->key.id == flight.key.id, read.result->position};
 }
 
 }  // namespace

@@ -56,7 +56,9 @@ void SharedRows::Read(Flights flights) {
       const bool landed = entry && self->Land(*flight, name, *entry);
       std::unique_lock lock(misses->mutex);
       if (!landed) {
-        flight->share = [self, name, read_at](const auto& row) { self->Share(name, read_at, row); };
+        flight->share = [self, name, read_at](const Landing& landing) {
+          self->Share(name, landing.position.value_or(read_at), *landing.answer.text);
+        };
         misses->flights.push_back(flight);
       }
       if (--misses->unanswered > 0) return;

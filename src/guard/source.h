@@ -21,6 +21,15 @@ struct TableSpec {
   bool operator==(const TableSpec&) const = default;
 };
 
+// A point in a change log, the same for every node that follows it. A segment is a stretch of one
+// log, and no other stretch of any log ever has its number. Offsets grow within it.
+struct LogPosition {
+  uint64_t segment = 0;
+  uint64_t offset = 0;
+
+  bool operator==(const LogPosition&) const = default;
+};
+
 struct StoredRow {
   Key key;
   Result<std::string> json;  // An error if this row cannot be served, as when it is too large.
@@ -32,7 +41,10 @@ struct ReadResult {
   // see. Nothing is cached about them.
   std::vector<std::string> unsettled;
   std::optional<Error> doubt;  // Why a missing row may exist all the same.
-  int statements = 1;          // That it took.
+  // Where the log stood for this very read. A log that can be put back to an earlier state must
+  // say.
+  std::optional<LogPosition> position;
+  int statements = 1;  // That it took.
 };
 
 // One table, as its schema stood when it was opened. Thread-safe; its calls block, and fail

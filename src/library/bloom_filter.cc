@@ -32,6 +32,7 @@ BloomFilter::~BloomFilter() = default;
 Result<BloomFilter> BloomFilter::Create(const Options& options) {
   static_assert(static_cast<FilterKind>(Kind::kClassic) == FilterKind::kClassic &&
                 static_cast<FilterKind>(Kind::kCounting) == FilterKind::kCounting);
+  if (options.kind < Kind::kBlocked || options.kind > Kind::kCounting) return Error{"unknown kind"};
   if (options.capacity == 0) return Error{"the capacity must be at least 1"};
   KS_ASSIGN(const FilterShape shape, PlanFilter(static_cast<FilterKind>(options.kind),
                                                 options.capacity, options.false_positive_rate));
@@ -42,19 +43,19 @@ Result<BloomFilter> BloomFilter::Create(const Options& options) {
 
 Result<BloomFilter> BloomFilter::Load(const std::string& path) {
   KS_ASSIGN(auto records, ReadFilterFile(path));
-  KS_TRY(RefuseSnapshot(path, records));
-  if (records.size() > 1) return Error{path + " is the state of a dedupe, with several filters"};
+  KS_TRY(RequirePlain(path, records[0]));
+  if (records.size() > 1) return Error{path + " has several filters"};
   return BloomFilter(std::make_unique<Parts>(Parts{std::move(records[0])}));
 }
 
 bool BloomFilter::Add(std::string_view key) { return Add(parts_->filter->Digest(key)); }
 bool BloomFilter::Add(uint64_t key) { return parts_->filter->Add(key); }
-size_t BloomFilter::Add(std::span<const uint64_t> keys) { return parts_->filter->Add(keys); }
+size_t BloomFilter::AddBatch(std::span<const uint64_t> keys) { return parts_->filter->Add(keys); }
 
-size_t BloomFilter::Add(std::span<const std::string_view> keys) {
+size_t BloomFilter::AddBatch(std::span<const std::string_view> keys) {
   size_t added = 0;
   WithDigests(*parts_->filter, keys,
-              [&](size_t, std::span<const uint64_t> digests) { added += Add(digests); });
+              [&](size_t, std::span<const uint64_t> digests) { added += AddBatch(digests); });
   return added;
 }
 
@@ -63,14 +64,14 @@ bool BloomFilter::MayContain(std::string_view key) const {
 }
 bool BloomFilter::MayContain(uint64_t key) const { return parts_->filter->MayContain(key); }
 
-void BloomFilter::MayContain(std::span<const uint64_t> keys, bool* answers) const {
+void BloomFilter::MayContainBatch(std::span<const uint64_t> keys, bool* answers) const {
   static_assert(sizeof(bool) == sizeof(uint8_t));
   parts_->filter->MayContain(keys, reinterpret_cast<uint8_t*>(answers));
 }
 
-void BloomFilter::MayContain(std::span<const std::string_view> keys, bool* answers) const {
+void BloomFilter::MayContainBatch(std::span<const std::string_view> keys, bool* answers) const {
   WithDigests(*parts_->filter, keys, [&](size_t first, std::span<const uint64_t> digests) {
-    MayContain(digests, answers + first);
+    MayContainBatch(digests, answers + first);
   });
 }
 

@@ -1,5 +1,8 @@
 #include "library/table_source.h"
 
+#include <atomic>
+#include <mutex>
+
 #include "base/text.h"
 
 namespace keysieve {
@@ -33,17 +36,19 @@ class TableSource final : public Source {
   }
 
   Result<uint64_t> CountRows(const std::stop_token& /*stop*/) override {
-    uint64_t rows = 0;
+    std::atomic<uint64_t> rows = 0;
     KS_TRY(Catching([&] { return table_.scan([&rows](std::string_view) { ++rows; }); }));
-    return rows;
+    return rows.load();
   }
 
   Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& /*stop*/) override {
     constexpr size_t kKeysPerVisit = 1024;
     uint64_t rows = 0;
     std::vector<Key> keys;
+    std::mutex mutex;
     KS_TRY(Catching([&] {
       return table_.scan([&](std::string_view key) {
+        const std::lock_guard lock(mutex);
         keys.push_back({.id = std::string(key)});
         if (++rows % kKeysPerVisit == 0) visit(std::exchange(keys, {}));
       });

@@ -1,5 +1,8 @@
 #include "sync/file_keeper.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include <filesystem>
 
 #include "base/event.h"
@@ -76,6 +79,16 @@ void FileKeeper::KeepCopying(const std::stop_token& stop) {
   }
 }
 
+// A second writer would hand the readers another table's filter.
+Status FileKeeper::Claim() {
+  if (claim_ && claim_->Current()) return {};
+  KS_ASSIGN(File lock, File::Open(path_ + ".lock", O_RDWR | O_CREAT | O_NOFOLLOW));
+  if (flock(lock.fd(), LOCK_EX | LOCK_NB) != 0)
+    return Error{"another guard or daemon writes that path"};
+  claim_.emplace(std::move(lock));
+  return {};
+}
+
 // A change reaches the guard's filter before it reaches us. So it is either in the bits that are
 // merged, or comes to the new file by Apply().
 Status FileKeeper::CopyFilter(const View& view) {
@@ -83,6 +96,7 @@ Status FileKeeper::CopyFilter(const View& view) {
   if (filter == nullptr || view.generation->bypassed())
     return Error{"the guard has no filter in use"};
   KS_TRY(MirrorFile::CheckReplaceable(path_));
+  KS_TRY(Claim());
   KS_ASSIGN(Replacement replacement, Replacement::Begin(path_));
   KS_ASSIGN(const auto file, MirrorFile::Create(replacement.file(), *filter, view.source->codec()));
   std::unique_lock lock(mutex_);

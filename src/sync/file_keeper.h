@@ -30,12 +30,14 @@ class FileKeeper final : private ChangeSink {
   void Lose(const std::string& /*reason*/) override {}  // The lease is no longer renewed.
 
   void KeepCopying(const std::stop_token& stop);
+  Status Claim();
   Status CopyFilter(const View& view);
   void Renew();
 
   Guard& guard_;
   const size_t index_;
   const std::string path_;
+  std::optional<File> claim_;  // Locked for as long as we write the mirror.
 
   std::mutex mutex_;  // Guards the next two.
   Copy live_;

@@ -11,6 +11,7 @@ using namespace std::chrono_literals;
 constexpr Duration kCheckInterval = 250ms;
 // A node that takes over adds the keys of this last while, which the writer before it may not have.
 constexpr Duration kStandbyMemory = 15s;
+constexpr Duration kGiveWayAfter = 3s;
 constexpr size_t kMaxQueued = 1'000'000;
 
 std::string SpellingOf(const Key& key, const KeyCodec& codec) {
@@ -68,7 +69,9 @@ void MirrorKeeper::Tend() {
   if (overflowed) Spoil("more new keys came than could wait for it");
   if (!has_keys && clock_.Now() < tend_at_) return;
 
-  Status status = AddNewKeys();
+  // A node whose own feed is cut must not keep the others from writing.
+  const bool cut_off = !has_keys && guard_.context().fence.lag() > kGiveWayAfter;
+  Status status = cut_off ? Error{"this node's change feed is down"} : AddNewKeys();
   if (const uint64_t requests = guard_.rebuild_requests();
       status.ok() && std::exchange(requests_seen_, requests) != requests && !writer_) {
     status = mirror_->RequestRebuild();
@@ -118,6 +121,8 @@ void MirrorKeeper::Report() {
   const auto view = guard_.trust().view();
   const auto before = std::exchange(report_.problem, add_error_);
   if (!add_error_ && writer_) report_.problem = build_error_;
+  if (writer_ && guard_.context().fence.failing())
+    report_.problem = "this node's change feed is down";
   if (report_.problem) {
     report_.state = State::kFailing;
   } else if (writer_) {

@@ -55,6 +55,9 @@ class CsvParser {
 };
 
 struct Header {
+  // Spreadsheets pad a title with empty cells.
+  size_t width() const { return names.size() - std::ranges::count(names, ""); }
+
   Record names;
   size_t column = 0;
   char separator = ',';
@@ -79,7 +82,7 @@ std::optional<Header> ReadHeader(std::string_view line, char separator, const st
   return header;
 }
 
-// Of the first lines that have the column's name, the one with most fields: a title has fewer.
+// Of the first lines that have the column's name, the first with several fields: a title has one.
 Result<Header> FindHeader(Input& input, const std::string& column, std::string& text, bool& more) {
   std::optional<Header> best;
   size_t start = 0;
@@ -97,7 +100,12 @@ Result<Header> FindHeader(Input& input, const std::string& column, std::string& 
     if (!line.empty() && lines++ == 0) first_line = line.substr(0, 200);
     for (const char separator : {',', ';', '\t', '|'}) {
       auto header = ReadHeader(line, separator, column);
-      if (!header || (best && header->names.size() <= best->names.size())) continue;
+      if (!header || (best && header->width() <= best->width())) continue;
+      if (best && best->width() > 1 && best->end != end) {
+        if (separator != best->separator || header->column == best->column) continue;
+        return Error{Cat(input.name(), " has two lines that could be the header with ", column,
+                         "; remove all that is above the header, and name its columns")};
+      }
       best = std::move(header);
       best->end = end;
     }
@@ -105,6 +113,7 @@ Result<Header> FindHeader(Input& input, const std::string& column, std::string& 
   }
   if (best && best->repeats) return Error{Cat(input.name(), " has several columns named ", column)};
   if (best) return *best;
+  if (first_line.empty()) return Error{input.name() + " is empty"};
   return Error{Cat(input.name(), " has no header with the column ", Quote(column, '"'),
                    "; its first line is: ", first_line)};
 }
@@ -124,14 +133,14 @@ Status ReadColumn(Input& input, const std::string& column, const KeysVisitor& vi
   for (;;) {
     const auto records = parser.Parse(text, !more);
     if (!records.ok())
-      return Error{Cat(input.name(), ", after row ", rows + parser.unreturned(), ": ",
-                       records.error().message)};
+      return Error{Cat(input.name(), ", row ", rows + parser.unreturned() + 1,
+                       " below the header: ", records.error().message)};
     std::vector<std::string_view> keys;
     for (const Record& record : *records) {
       ++rows;
       size_t used = record.size();
       while (used > 0 && Trim(record[used - 1]).empty()) --used;
-      if (used == 0 || record == header.names) continue;
+      if (used == 0 || (record == header.names && header.width() > 1)) continue;
       if (used > header.names.size() || record.size() <= header.column) {
         return problem(Cat("it has ", record.size(), " fields and the header has ",
                            header.names.size(),

@@ -39,16 +39,17 @@ Status Print(Keys keys, std::span<const uint8_t> flags, bool wanted) {
     if ((flags[i] != 0) == wanted) lines.append(keys[i]) += '\n';
   }
   for (std::string_view rest = lines; !rest.empty();) {
-    const ssize_t written = TEMP_FAILURE_RETRY(write(STDOUT_FILENO, rest.data(), rest.size()));
+    const ssize_t written = write(STDOUT_FILENO, rest.data(), rest.size());
     if (written < 0) return Error{"cannot write to standard output: " + ErrnoText(errno)};
     rest.remove_prefix(written);
+    if (!rest.empty() && Interrupted()) return Error{"interrupted"};
   }
   return {};
 }
 
-Result<std::vector<FilterRecord>> Load(const std::string& path) {
+Result<std::vector<FilterRecord>> Load(const std::string& path, bool or_dedupe = false) {
   KS_ASSIGN(auto records, ReadFilterFile(path));
-  KS_TRY(RefuseSnapshot(path, records));
+  KS_TRY(RequirePlain(path, records[0], or_dedupe));
   return records;
 }
 
@@ -119,6 +120,8 @@ Status BuildFilter(const FilterArguments& arguments) {
   KS_ASSIGN(FilterRecord record, arguments.capacity ? NewRecord(arguments, *arguments.capacity)
                                                     : BuildToFit(arguments, replacement.file()));
   if (arguments.capacity) KS_TRY(Fill(arguments, record));
+  if (record.keys == 0)
+    std::cerr << "keysieve: warning: the input had no keys, so the filter is empty\n";
   return Save(replacement, arguments.file, {&record, 1});
 }
 
@@ -154,7 +157,7 @@ Status RemoveFromFilter(const FilterArguments& arguments) {
 }
 
 Status CheckFilter(const FilterArguments& arguments) {
-  KS_ASSIGN(auto records, Load(arguments.file));
+  KS_ASSIGN(auto records, Load(arguments.file, /*or_dedupe=*/true));
   const GrowingFilter filter(std::move(records));
   std::vector<uint8_t> present;
   return ForEachBatch(arguments, filter.layers()[0].filter->seed(), true,
@@ -175,7 +178,9 @@ Status Dedupe(const FilterArguments& arguments) {
     InterruptInputOnSignals();
   }
   if (state && std::filesystem::exists(arguments.file)) {
-    KS_ASSIGN(auto records, Load(arguments.file));
+    KS_ASSIGN(auto records, Load(arguments.file, /*or_dedupe=*/true));
+    if (records[0].note.empty())
+      return Error{arguments.file + " is a plain filter, not a dedupe's state"};
     filter.emplace(std::move(records));
     if (arguments.rate && *arguments.rate != filter->rate()) {
       return Error{Cat(arguments.file, " keeps its rate of ", FormatShortest(filter->rate()),
@@ -197,7 +202,9 @@ Status Dedupe(const FilterArguments& arguments) {
                                return {};
                              });
   // A state with lines that never came out would lose them for good.
-  if (state && all_printed) KS_TRY(WriteFilterFile(*state, filter->layers()));
+  if (state && !all_printed)
+    return Error{Cat(read.error().message, "; ", arguments.file, " is left as it was")};
+  if (state) KS_TRY(WriteFilterFile(*state, filter->layers()));
   return read;
 }
 

@@ -31,7 +31,7 @@ Status GrowingFilter::AddLayer(uint64_t capacity, double rate, uint64_t seed) {
   const auto blocked = PlanFilter(FilterKind::kBlocked, capacity, rate);
   if (blocked.ok() && blocked->bits < 3 * shape.bits) shape = *blocked;
   KS_ASSIGN(auto filter, Filter::Create(shape, seed));
-  layers_.push_back({std::move(filter), capacity, rate});
+  layers_.push_back({std::move(filter), capacity, rate, 0, std::string(kDedupeNote)});
   return {};
 }
 

@@ -66,8 +66,10 @@ void Input::CheckEncoding(std::span<const std::string_view> keys) {
 void InterruptInputOnSignals() {
   struct sigaction action{};
   action.sa_handler = [](int) { interrupted = 1; };
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  for (const int signal : {SIGINT, SIGTERM, SIGPIPE}) sigaction(signal, &action, nullptr);
 }
+
+bool Interrupted() { return interrupted != 0; }
 
 Status ReadLines(Input& input, const KeysVisitor& visit) {
   std::string text;

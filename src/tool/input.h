@@ -43,8 +43,9 @@ class Input {
   bool warned_ = false;
 };
 
-// From now on, SIGINT and SIGTERM make ReadMore() fail, in place of ending the process.
+// From now on, the signals that would end the process make ReadMore() fail instead.
 void InterruptInputOnSignals();
+bool Interrupted();
 
 // A key a line, with any line ends. Blank lines are skipped.
 Status ReadLines(Input& input, const KeysVisitor& visit);

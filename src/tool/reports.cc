@@ -41,23 +41,25 @@ Status DescribeFilter(const std::string& path) {
   uint64_t keys = 0;
   uint64_t capacity = 0;
   uint64_t bytes = 0;
-  double planned = 0;
   double predicted = 0;
   for (const FilterRecord& record : records) {
     keys += record.keys;
     capacity += record.capacity;
     bytes += record.filter->shape().bytes();
-    planned += record.rate;
     predicted += PredictedRate(record.filter->shape(), record.keys);
   }
+  const bool dedupe = records[0].note == kDedupeNote;
   const FilterShape& shape = records.back().filter->shape();
   std::cout << "kind              " << kFilterKindNames[static_cast<size_t>(shape.kind)]
             << (records.size() > 1 ? Cat(", in ", records.size(), " layers") : "")
-            << (records[0].note.empty() ? "" : ", a daemon's snapshot")
+            << (dedupe                    ? ", a dedupe's state"
+                : records[0].note.empty() ? ""
+                                          : ", a daemon's snapshot")
             << "\nkeys              about " << FormatCount(keys) << "\ncapacity          "
             << FormatCount(capacity) << "\nsize              " << FormatBytes(bytes)
             << "\nhashes            " << shape.hashes << std::setprecision(3)
-            << "\nrate at capacity  " << planned << "\nrate now          " << predicted << '\n';
+            << "\nrate at capacity  " << records[0].rate * (dedupe ? 2 : 1)
+            << "\nrate now          " << predicted << '\n';
   return {};
 }
 

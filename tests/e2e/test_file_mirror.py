@@ -95,3 +95,10 @@ def test_another_file_at_the_path_is_kept(shop, mirrored, tmp_path):
     daemon, absent = mirrored(shop)
     assert "will not overwrite" in daemon.status()["mirrors"][0]["problem"]
     assert not absent(999) and (tmp_path / "mirror").read_text() == "precious"
+
+
+def test_a_second_daemon_leaves_the_path_alone(shop, mirrored):
+    _, absent = mirrored(shop)
+    second, _ = mirrored(shop)
+    assert "another guard or daemon" in second.status()["mirrors"][0]["problem"]
+    wait_until(lambda: absent(999))

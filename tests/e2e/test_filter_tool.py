@@ -79,7 +79,9 @@ def test_dedupe_holds_its_rate_as_it_grows():
     assert out == sorted(out, key=lambda key: int(key[5:]))
     assert set(tool("dedupe", "--state", "s", keys=OTHERS + KEYS)) <= set(KEYS)
     assert "layers" in tool("info", "s")[0]
+    assert "a dedupe's state" in failure("filter", "add", "s")
     assert tool("dedupe", keys="abacba") == list("abc")
+    assert tool("dedupe", "--column", "password", keys=["password", "1", "password"]) == ["1", "password"]
 
 
 def test_dedupe_streams_and_saves_its_state_when_interrupted():
@@ -109,7 +111,7 @@ def test_a_closed_pipe_ends_it_quietly_and_a_terminal_gets_progress(tmp_path):
 
 
 def test_writers_of_one_file_lose_no_keys():
-    tool("build", "f", "--capacity", 20_000)
+    tool("build", "f", "--capacity", 20_000, keys="a")
     adders = [subprocess.Popen([BINARY, "filter", "add", "f"], stdin=subprocess.PIPE, text=True) for _ in range(4)]
     for number, adder in enumerate(adders):
         adder.stdin.write(lines(KEYS[number * 100:number * 100 + 100]))
@@ -122,6 +124,7 @@ def test_writers_of_one_file_lose_no_keys():
     ("\ufeffa@x\r\n\r\né b\r\n  \r\n", None), ("a@x\ré b", None),
     ("\ufeffemail,id\r\na@x,1\r\n\r\n,\r\né b,2", "email"), ('Email\n\nid;EMAIL\n1;a@x\n2;"é b"\n3;\n', "email"),
     ("sep=|\nid|email \n1|a@x\n2|é b\n", "email"), ("id\temail\n1\ta@x\nid\temail\n2\té b\n", "email"),
+    ("Email,,\nid,name,email\n1,email,a@x\n2,x|email|y|z,é b\n", "email"),
     ("id, email\n1, a@x\n2, é b\n", "email"), ('email,note\na@x,"two\nlines"\né b,"5"" disk"\n', "email")])
 def test_files_as_people_save_them(tmp_path, text, column):
     (tmp_path / "in").write_bytes(text.encode())
@@ -132,7 +135,8 @@ def test_files_as_people_save_them(tmp_path, text, column):
     ("a\n".encode("utf-16"), None, "UTF-16"), (b"a" * (2 << 20), None, "1 MiB"),
     (b"id,mail\n1,a\n", "email", "its first line is: id,mail"), (b"email,email\na,b\n", "email", "several columns"),
     (b"id,email\n1,000,a\n", "email", "row 1 below the header"), (b'email\n"a\nb\n', "email", "quote"),
-], ids=range(6))
+    (b"Sorted by,email,\nid,name,email\n", "email", "two lines"),
+], ids=range(7))
 def test_bad_input_leaves_the_filter_alone(tmp_path, content, column, cause):
     tool("build", "f", keys="a")
     before = (tmp_path / "f").read_bytes()

@@ -93,3 +93,18 @@ def test_three_nodes_through_faults_of_a_cluster(mysql, serve, cluster):
             primary("FLUSHALL")
         under_load()
     wait_until(lambda: cluster.owner(cluster.slot_of("m"))("EXISTS", "m"))
+
+
+def test_a_writer_that_has_lost_its_feed_gives_the_mirror_up(mysql, serve, start_redis, proxy_to):
+    mysql.script("CREATE TABLE t (id INT PRIMARY KEY)")
+    redis, proxy, direct = start_redis(), proxy_to(mysql.server.port), mysql.url
+    nodes = []
+    for mysql.url in (mysql.url_at(proxy.port), direct):
+        nodes.append(serve(mysql, {"mirrors": [{"layout": "redisson", "key": "m", "capacity": 100}]},
+                           redis=redis.config))
+        wait_until(lambda: nodes[0].status()["mirrors"][0]["state"] == "fresh")
+    proxy.refusing = True
+    proxy.cut()
+    mysql.sql("INSERT INTO t VALUES (7)")
+    wait_until(lambda: nodes[0].status()["mirrors"][0]["state"] == "failing", 2)
+    wait_until(lambda: redis("BITCOUNT", "m") > 0)

@@ -60,21 +60,25 @@ def test_a_change_while_no_node_runs(table, serve, start_redis):
     assert shared(second)["v"] == "new"
 
 
-def test_a_file_put_back_to_an_older_copy_repeats_its_positions(shop, serve, start_redis):
+@pytest.mark.parametrize("feed_has_passed", [True, False])
+def test_a_file_put_back_to_an_older_copy_repeats_its_positions(shop, serve, start_redis, feed_has_passed):
     sections = {"redis": start_redis().config, "cache": NO_MEMORY}
     serve(shop).stop()
     copy = shop.connection.serialize()
     first = serve(shop, **sections)
     shop.sql("UPDATE t SET v = 'undone' WHERE id = 7")
-    first.settle()
-    shared(first)
+    if feed_has_passed:
+        first.settle()
+    first.get(7)
+    time.sleep(0.01)
     first.stop()
     shop.close()
     shop.path.write_bytes(copy)
     shop.__init__(shop.path)
     second = serve(shop, **sections)
-    shop.sql("UPDATE t SET v = 'other' WHERE id = 5")
-    second.settle()
+    if feed_has_passed:
+        shop.sql("UPDATE t SET v = 'other' WHERE id = 5")
+        second.settle()
     assert second.get(7).data["v"] is None
 
 

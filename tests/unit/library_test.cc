@@ -29,10 +29,10 @@ TEST(BloomFilter, MergesEstimatesSavesAndLoads) {
   for (const Kind kind : {Kind::kBlocked, Kind::kClassic, Kind::kCounting}) {
     auto filter = BloomFilter::Create({.capacity = 20'000, .kind = kind});
     auto other = BloomFilter::Create({.capacity = 20'000, .kind = kind});
-    filter->Add(Range(0, 12'000));
-    other->Add(Range(8000, 12'000));
+    filter->AddBatch(Range(0, 12'000));
+    other->AddBatch(Range(8000, 12'000));
     const std::vector<std::string_view> words(3000, "word");
-    EXPECT_EQ(other->Add(words), 1);
+    EXPECT_EQ(other->AddBatch(words), 1);
     ASSERT_TRUE(filter->Merge(*other).ok());
     EXPECT_FALSE(
         filter->Merge(*BloomFilter::Create({.capacity = 20'000, .kind = kind, .seed = 1})).ok());
@@ -42,10 +42,10 @@ TEST(BloomFilter, MergesEstimatesSavesAndLoads) {
     EXPECT_NEAR(static_cast<double>(loaded->EstimatedCount()), 20'000, 400);
     EXPECT_NEAR(loaded->EstimatedRate(), 0.01, 0.001);
     static std::array<bool, 20'000> answers;
-    loaded->MayContain(Range(0, 20'000), answers.data());
+    loaded->MayContainBatch(Range(0, 20'000), answers.data());
     EXPECT_EQ(std::count(answers.begin(), answers.end(), true), 20'000);
     answers = {};
-    loaded->MayContain(words, answers.data());
+    loaded->MayContainBatch(words, answers.data());
     EXPECT_EQ(std::count(answers.begin(), answers.end(), true), 3000);
     EXPECT_EQ(filter->Remove(uint64_t{1}).ok(), kind == Kind::kCounting);
   }

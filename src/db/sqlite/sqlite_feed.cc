@@ -31,6 +31,19 @@ struct Position {
   int64_t nonce = 0;
 };
 
+// With no log to be found there is no position, and no follower either.
+Result<std::optional<Position>> FindEnd(Connection& connection) {
+  KS_ASSIGN(const int64_t version, connection.Integer("PRAGMA schema_version"));
+  KS_ASSIGN(const int64_t logs,
+            connection.Integer("SELECT count(*) FROM sqlite_master WHERE name = 'keysieve_log'"));
+  std::optional<Position> end;
+  if (logs == 0) return end;
+  KS_TRY(
+      connection.Query("SELECT seq, nonce FROM keysieve_log ORDER BY seq DESC LIMIT 1", {},
+                       [&](const Row& row) { end = {version, row.integer(0), row.integer(1)}; }));
+  return end;
+}
+
 void Deliver(const Row& row, const Table& table, ChangeSink& sink) {
   const auto operation = static_cast<Operation>(row.integer(3));
   const auto apply = [&](Change::Kind kind) {
@@ -108,7 +121,10 @@ class SqliteFeed final : public ChangeFeed {
     }
     followers_.insert_or_assign(&sink, Follower{table, SubjectOf(table)});
     sink.Reach(position_->InLog());
-    return NewSource(pool_, std::move(table));
+    return NewSource(pool_, std::move(table), [](Connection& reading) {
+      const auto end = FindEnd(reading);
+      return end.ok() && *end ? (*end)->InLog() : LogPosition();  // Which no ledger knows.
+    });
   }
 
   Status CatchUp(Duration timeout) override {
@@ -162,19 +178,11 @@ class SqliteFeed final : public ChangeFeed {
         KS_ASSIGN(const auto gap, ReadLog(*connection_, *position_, followers_));
         if (gap) LoseAll(*gap);
       }
-      return position_ ? Status() : SkipToEnd();
+      if (!position_) {
+        KS_ASSIGN(position_, FindEnd(*connection_));
+      }
+      return {};
     });
-  }
-
-  // With no log to be found there is no position, and no follower either.
-  Status SkipToEnd() {
-    KS_ASSIGN(const int64_t schema_version, connection_->Integer("PRAGMA schema_version"));
-    KS_ASSIGN(const int64_t logs, connection_->Integer("SELECT count(*) FROM sqlite_master"
-                                                       " WHERE name = 'keysieve_log'"));
-    if (logs == 0) return {};
-    return connection_->Query(
-        "SELECT seq, nonce FROM keysieve_log ORDER BY seq DESC LIMIT 1", {},
-        [&](const Row& row) { position_ = {schema_version, row.integer(0), row.integer(1)}; });
   }
 
   void LoseAll(const std::string& reason) {

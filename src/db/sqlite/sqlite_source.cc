@@ -30,8 +30,9 @@ void AddValue(RowWriter& writer, const Table::Column& column, const Value& value
 
 class SqliteSource final : public Source {
  public:
-  SqliteSource(Pool<Connection>& pool, Table table)
+  SqliteSource(Pool<Connection>& pool, Table table, LogEnd log_end)
       : pool_(pool),
+        log_end_(std::move(log_end)),
         table_(std::move(table)),
         origin_(Cat(Quote(table_.name, '"'), " in ", table_.file)),
         key_(Cat(Quote(table_.key, '"'), " COLLATE ", table_.collation)),
@@ -57,6 +58,8 @@ class SqliteSource final : public Source {
     ReadResult result;
     KS_ASSIGN(const auto connection, pool_.Take());
     KS_TRY(connection->Query(sql, parameters, [&](const Row& row) {
+      // While a statement runs, others on its connection see the same state.
+      if (log_end_ && result.rows.empty()) result.position = log_end_(*connection);
       RowWriter writer;
       int position = 0;
       for (const auto& column : table_.served) AddValue(writer, column, row.value(++position));
@@ -110,6 +113,7 @@ class SqliteSource final : public Source {
   }
 
   Pool<Connection>& pool_;
+  const LogEnd log_end_;
   const Table table_;
   const std::string origin_;
   const std::string key_;
@@ -120,8 +124,8 @@ class SqliteSource final : public Source {
 
 }  // namespace
 
-std::shared_ptr<Source> NewSource(Pool<Connection>& pool, Table table) {
-  return std::make_shared<SqliteSource>(pool, std::move(table));
+std::shared_ptr<Source> NewSource(Pool<Connection>& pool, Table table, LogEnd log_end) {
+  return std::make_shared<SqliteSource>(pool, std::move(table), std::move(log_end));
 }
 
 }  // namespace keysieve::sqlite

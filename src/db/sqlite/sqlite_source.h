@@ -5,6 +5,9 @@
 
 namespace keysieve::sqlite {
 
-std::shared_ptr<Source> NewSource(Pool<Connection>& pool, Table table);
+// Finds where the change log ends, inside a transaction.
+using LogEnd = std::function<LogPosition(Connection&)>;
+
+std::shared_ptr<Source> NewSource(Pool<Connection>& pool, Table table, LogEnd log_end = nullptr);
 
 }  // namespace keysieve::sqlite
