@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 struct Auditor::Round {
   struct Suspect {
     Key key;
-    std::atomic<bool> cleared{false};  // The feed has named it, or it was not rejected after all.
+    std::atomic<bool> cleared{false};  // The feed has named it.
     std::atomic<bool> found{false};
   };
   enum class Fenced { kNotAsked, kWaiting, kPassed, kFailed };
@@ -58,16 +58,14 @@ void Auditor::Begin(std::vector<Key> keys) {
   std::unique_lock lock(mutex_);
   round_ = round;
   lock.unlock();
-  // A change that the feed is applying right now may have passed us, and not yet the null cache.
-  guard_.trust().Apply({});
 
+  // A change reaches the filter first, so one that passed us before this is in there.
   const auto now_view = guard_.trust().view();
   Flights flights;
   for (auto& [id, suspect] : round->suspects) {
     uint8_t may_exist = 1;
     if (now_view->generation) now_view->generation->MayContain({&suspect.key, 1}, &may_exist);
-    const auto cached = view.caches->Probe(suspect.key, clock_.Now(), /*with_nulls=*/true);
-    if (may_exist != 0 && !(cached && cached->outcome == Outcome::kAbsent)) continue;
+    if (may_exist != 0) continue;
     // No cache lists this flight, so it fills none.
     flights.push_back(std::make_shared<Flight>(Flight{.key = suspect.key,
                                                       .source = view.source,

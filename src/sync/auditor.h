@@ -8,9 +8,9 @@
 
 namespace keysieve {
 
-// Checks a sample of the keys that a guard rejects against its table, to find rows that were hidden
-// from the log. A row is missed only if it is read while the guard rejects its key, and the feed
-// then passes a fence with no word of that key. One thread uses it.
+// Checks a sample of the keys that a guard's filter rejects against its table, to find rows that
+// were hidden from the log. A row is missed only if it is read while the guard rejects its key, and
+// the feed then passes a fence with no word of that key. One thread uses it.
 class Auditor final : private ChangeSink {
  public:
   explicit Auditor(Guard& guard);

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from daemon import Daemon, run, write_config
+from daemon import Daemon, run, wait_until, write_config
 from tls import certificate
 
 GUARD = {"g": {"table": "t", "key": "id"}}
@@ -30,7 +30,7 @@ def test_from_a_url_to_a_guarded_table(db, tmp_path):
         db.sql("DROP TABLE coupons")
         failed = run("rebuild", "coupons", cwd=tmp_path)
         assert failed.returncode == 1 and "no table" in failed.stderr
-        assert "untrusted" in run("status", cwd=tmp_path).stdout
+        wait_until(lambda: "untrusted" in run("status", cwd=tmp_path).stdout)
     finally:
         daemon.stop()
     assert "is it running" in run("status", cwd=tmp_path).stderr

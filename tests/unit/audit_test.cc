@@ -34,16 +34,14 @@ struct Audited : World {
   Auditor auditor{*guard};
 };
 
-TEST(Audit, FindsAHiddenRowBehindTheFilterOrANull) {
-  for (const auto filter : {std::optional(FilterKind::kBlocked), std::optional<FilterKind>()}) {
-    Audited world({.filter = filter});
-    world.Get("7");
-    world.Hide("7");
-    world.Audit();
-    EXPECT_EQ(world.misses(), 1);
-    EXPECT_EQ(Describe(world.Get("7")), "found hidden by database");
-    EXPECT_TRUE(world.rebuilder.Step());
-  }
+TEST(Audit, FindsAHiddenRow) {
+  Audited world;
+  world.Get("7");
+  world.Hide("7");
+  world.Audit();
+  EXPECT_EQ(world.misses(), 1);
+  EXPECT_EQ(Describe(world.Get("7")), "found hidden by database");
+  EXPECT_TRUE(world.rebuilder.Step());
 }
 
 TEST(Audit, RebuildsLessOftenWhileMissesKeepComing) {
@@ -60,26 +58,24 @@ TEST(Audit, RebuildsLessOftenWhileMissesKeepComing) {
 }
 
 TEST(Audit, NoOrderOfLoggedWritesIsAMiss) {
-  for (const auto filter : {std::optional(FilterKind::kBlocked), std::optional<FilterKind>()}) {
-    Audited world({.filter = filter, .audit_rate = 100});
-    std::mt19937 random(1);
-    for (int step = 0; step < 20'000; ++step) {
-      const std::string key = Cat(step / 40 + random() % 3);
-      const auto action = random() % 9;
-      world.clock.Advance(5ms);
-      if (action <= 1) world.Get(key);
-      if (action == 2 && random() % 4 == 0) world.db.Put(key, "row");
-      if (action == 3) world.db.Erase(key);
-      if (action == 4) world.fence.Send();
-      if (action == 5 || action == 6) world.auditor.Step();
-      if (auto read = action == 7 ? world.StartRead() : std::nullopt)
-        LandBatch(std::move(*read), world.budget);
-      if (action == 8 && random() % 100 == 0) world.db.LoseChanges();
-      world.rebuilder.Step();
-    }
-    EXPECT_GT(world.guard->counts().audited.Sum(), 500);
-    EXPECT_EQ(world.misses(), 0);
+  Audited world({.audit_rate = 100});
+  std::mt19937 random(1);
+  for (int step = 0; step < 20'000; ++step) {
+    const std::string key = Cat(step / 40 + random() % 3);
+    const auto action = random() % 9;
+    world.clock.Advance(5ms);
+    if (action <= 1) world.Get(key);
+    if (action == 2 && random() % 4 == 0) world.db.Put(key, "row");
+    if (action == 3) world.db.Erase(key);
+    if (action == 4) world.fence.Send();
+    if (action == 5 || action == 6) world.auditor.Step();
+    if (auto read = action == 7 ? world.StartRead() : std::nullopt)
+      LandBatch(std::move(*read), world.budget);
+    if (action == 8 && random() % 100 == 0) world.db.LoseChanges();
+    world.rebuilder.Step();
   }
+  EXPECT_GT(world.guard->counts().audited.Sum(), 500);
+  EXPECT_EQ(world.misses(), 0);
 }
 
 TEST(Audit, KeepsToItsRateAndListsHotKeysInAFlood) {
