@@ -88,11 +88,11 @@ def guard_status(port: int) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def keysieve(folder: Path, url: str, guard: str = "", listen: str = "",
-             prefix: list[str] = SERVER_CORE) -> Iterator[tuple["subprocess.Popen[bytes]", int]]:
+             prefix: list[str] = SERVER_CORE, database: str = "") -> Iterator[tuple["subprocess.Popen[bytes]", int]]:
     """A ready daemon with one thread and the guard `coupon`, and its HTTP port."""
     port = free_port()
     config = folder / f"keysieve-{port}.toml"
-    config.write_text(f'[database]\nurl = "{url}"\n'
+    config.write_text(f'[database]\nurl = "{url}"\n{database}\n'
                       f'[listen]\nhttp = "127.0.0.1:{port}"\nthreads = 1\n{listen}\n'
                       f'[guards.coupon]\ntable = "coupons"\nkey = "id"\n{guard}\n')
     with running([*prefix, KEYSIEVE, "serve", "--config", str(config)], port) as process:

@@ -14,7 +14,7 @@ build_packages() {
   boost_packages
   echo g++ cmake ninja-build ccache pkgconf libcli11-dev libspdlog-dev libsqlite3-dev libssl-dev \
     libmariadb-dev libtomlplusplus-dev libxxhash-dev libzstd-dev prometheus-cpp-dev zlib1g-dev \
-    libcsv-dev libhighwayhash-dev libhiredis-dev
+    libcsv-dev libhighwayhash-dev libhiredis-dev libpq-dev
 }
 
 packaging_packages() { echo dpkg-dev file; }
@@ -25,7 +25,7 @@ test_packages() {
   echo git libgmock-dev libgtest-dev librapidcheck-dev python3 python3-pytest python3-pytest-xdist \
     mariadb-server openssl python3-pymysql default-jdk-headless nginx-light php-cli \
     php-laravel-framework php-redis php-sqlite3 python3-redis redis-sentinel redis-server redis-tools \
-    chromium chromium-driver fonts-dejavu-core prometheus python3-selenium
+    chromium chromium-driver fonts-dejavu-core postgresql prometheus python3-psycopg2 python3-selenium
 }
 
 lint_packages() {
@@ -37,7 +37,7 @@ lint_packages() {
 bench_packages() {
   build_packages
   echo mariadb-server nginx-light php-fpm php-laravel-framework php-mysql php-redis python3 \
-    gawk mawk redis-server wrk
+    gawk mawk postgresql redis-server wrk
 }
 
 # install_packages LIST: installs those that the function LIST names and the system lacks.

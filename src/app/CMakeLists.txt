@@ -2,7 +2,7 @@ keysieve_library(app
   SOURCES admin.cc config.cc config_section.cc daemon.cc database_url.cc demo.cc demo_table.cc
           doctor.cc engine.cc guard_config.cc http_client.cc init.cc
           redis_services.cc running_guard.cc serve.cc units.cc
-  PUBLIC keysieve_server keysieve_redis keysieve_mysql keysieve_sqlite keysieve_tool
+  PUBLIC keysieve_server keysieve_redis keysieve_mysql keysieve_postgres keysieve_sqlite keysieve_tool
   PRIVATE Boost::json Boost::url tomlplusplus::tomlplusplus)
 
 add_executable(keysieve main.cc)

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "db/mysql/mysql.h"
+#include "db/postgres/postgres.h"
 #include "db/sqlite/sqlite.h"
 
 namespace keysieve {
@@ -40,17 +41,21 @@ Result<Endpoint> ParseDatabaseUrl(std::string_view url, const std::filesystem::p
   const std::string scheme = Lower(url.substr(0, url.find(':')));
   if (scheme == "mysql" || scheme == "mariadb")
     return ParseServerUrl(url, DatabaseKind::kMysql, 3306);
+  if (scheme == "postgres" || scheme == "postgresql")
+    return ParseServerUrl(url, DatabaseKind::kPostgres, 5432);
   if (scheme == "sqlite" && url.size() > scheme.size() + 1) {
     url.remove_prefix(scheme.size() + 1);
     if (url.starts_with("//")) url.remove_prefix(2);
     return Endpoint{.kind = DatabaseKind::kSqlite, .name = folder / url};
   }
   return Error{
-      "expected mysql://USER@HOST:PORT/DATABASE, the same with mariadb://, or sqlite:PATH"};
+      "expected mysql://USER@HOST:PORT/DATABASE, the same with mariadb:// or postgres://, or "
+      "sqlite:PATH"};
 }
 
 std::unique_ptr<Database> NewDatabase(const Endpoint& endpoint) {
   if (endpoint.kind == DatabaseKind::kMysql) return mysql::NewDatabase(endpoint);
+  if (endpoint.kind == DatabaseKind::kPostgres) return postgres::NewDatabase(endpoint);
   return sqlite::NewDatabase(endpoint.name, endpoint.timeout);
 }
 

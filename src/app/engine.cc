@@ -60,6 +60,8 @@ Result<std::unique_ptr<Engine>> Engine::Start(const Config& config) {
     engine->feed_ = NewSilentFeed(*engine->database_);
   }
   KS_ASSIGN(engine->guards_, engine->StartChanged(config));
+  for (const GuardOptions& guard : config.guards)
+    engine->shadow_in_file_[guard.name] = guard.shadow;
   if (engine->feed_fence_) {
     engine->fence_thread_ = std::jthread(
         [&fence = *engine->feed_fence_](const std::stop_token& stop) { fence.Run(stop); });
@@ -73,12 +75,17 @@ Result<Engine::Running> Engine::StartChanged(const Config& config) {
   Running started;
   for (const GuardOptions& options : config.guards) {
     const auto old = guards_.find(options.name);
-    if (old != guards_.end() && old->second->guard()->options() == options) continue;
+    GuardOptions but_for_shadow = options;  // Which is switched in place.
+    if (old != guards_.end()) but_for_shadow.shadow = old->second->guard()->options().shadow;
+    if (old != guards_.end() && old->second->guard()->options() == but_for_shadow) continue;
     started[options.name] =
         std::make_shared<RunningGuard>(options, context(), *feed_, redis_.get(), state_dir_);
     KS_TRY(started[options.name]->Attach());
   }
-  for (const auto& [name, running] : started) running->StartBuilding();
+  for (const auto& [name, running] : started) {
+    if (guards_.contains(name)) guards_[name]->guard()->HandOverTo(running->guard());
+    running->StartBuilding();
+  }
   return started;
 }
 
@@ -88,19 +95,26 @@ Status Engine::SetGuards(const Config& config, const std::function<bool()>& keep
   KS_ASSIGN(const Running started, StartChanged(config));
   const auto still_building = [this](const auto& entry) {
     const GuardStatus status = entry.second->guard()->status();
-    return guards_.contains(entry.first) && status.generation == 0 && !status.rebuild.last_error;
+    return guards_.contains(entry.first) && status.generation == 0 && status.rebuild.failures < 5;
   };
   while (std::ranges::any_of(started, still_building) && keep_waiting()) {
   }
 
+  for (const auto& [name, running] : started) {
+    const GuardStatus status = running->guard()->status();
+    if (!guards_.contains(name) || status.generation > 0) continue;
+    return Error{
+        Cat("guard ", name, " cannot build: ", status.rebuild.last_error.value_or("stopped"))};
+  }
   Running old = std::exchange(guards_, started);
   for (const GuardOptions& options : config.guards) {
     const auto before = old.find(options.name);
-    if (before == old.end() || guards_.insert(*before).second) continue;
+    const bool was_set = std::exchange(shadow_in_file_[options.name], options.shadow);
+    if (before == old.end()) continue;
+    guards_.insert(*before);
     // The switch at run time stands, unless the file has changed that setting.
-    const Guard& replaced = *before->second->guard();
-    if (replaced.options().shadow == options.shadow)
-      guards_[options.name]->guard()->SetShadow(replaced.shadow());
+    guards_[options.name]->guard()->SetShadow(
+        was_set == options.shadow ? before->second->guard()->shadow() : options.shadow);
   }
   if (feed_fence_) feed_fence_->SetHeartbeat(FenceOptionsFor(config).heartbeat);
   publish(guards());

@@ -46,6 +46,7 @@ class Engine {
   std::unique_ptr<RedisServices> redis_;
   Readers readers_;
   Running guards_;
+  std::map<std::string, bool> shadow_in_file_;
   std::jthread fence_thread_;
 };
 

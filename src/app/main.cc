@@ -38,9 +38,9 @@ int Main(int argc, char** argv) {
   CLI::App* init_command =
       command("init", "Print a config for a table", [&] { return Init(init); });
   init_command
-      ->add_option(
-          "URL", init.url,
-          "mysql://USER@HOST:PORT/DATABASE or sqlite:PATH. The password may be in DB_PASSWORD")
+      ->add_option("URL", init.url,
+                   "mysql://USER@HOST:PORT/DATABASE, postgres://... or sqlite:PATH. The password "
+                   "may be in DB_PASSWORD")
       ->required();
   init_command->add_option("TABLE", init.table, "The table to guard")->required();
   init_command->add_option("--key", init.key, "The key column, if not the primary key")

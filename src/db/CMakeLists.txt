@@ -4,4 +4,5 @@ keysieve_library(db
   PRIVATE Boost::json OpenSSL::Crypto)
 
 add_subdirectory(mysql)
+add_subdirectory(postgres)
 add_subdirectory(sqlite)

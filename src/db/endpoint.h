@@ -7,7 +7,7 @@
 
 namespace keysieve {
 
-enum class DatabaseKind { kSqlite, kMysql };
+enum class DatabaseKind { kSqlite, kMysql, kPostgres };
 
 // Where a database is, and how to reach it.
 struct Endpoint {

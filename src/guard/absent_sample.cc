@@ -54,11 +54,18 @@ void AbsentSample::Offer(const Key& key, uint64_t stride) {
   slot->count += stride;
 }
 
+void AbsentSample::Insist(const Key& key) {
+  const std::lock_guard lock(mutex_);
+  if (urgent_.size() < reservoir_) urgent_.push_back(key);
+}
+
 std::vector<Key> AbsentSample::Take(size_t most) {
   const std::lock_guard lock(mutex_);
   stride_ = std::max<uint64_t>(1, std::exchange(weight_, 0) / kOffersPerTake);
   offers_ = 0;
   std::vector<Key> taken;
+  for (; !urgent_.empty() && taken.size() < most; urgent_.pop_back())
+    taken.push_back(std::move(urgent_.back()));
   while (!kept_.empty() && taken.size() < most) {
     std::swap(kept_[RandomBelow(kept_.size())], kept_.back());
     taken.push_back(std::move(kept_.back()));

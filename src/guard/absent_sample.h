@@ -28,6 +28,8 @@ class AbsentSample {
   };
   Pick NextPick() const;
   void Offer(const Key& key, uint64_t stride);
+  // A key that is likely a miss. It is taken before the others.
+  void Insist(const Key& key);
 
   // Removes and returns up to `most` keys. Call it about ten times a second: it also sets the
   // stride.
@@ -52,6 +54,7 @@ class AbsentSample {
   mutable std::mutex mutex_;  // Guards all below.
   std::vector<Slot> slots_;
   std::vector<Key> kept_;
+  std::vector<Key> urgent_;
   uint64_t offers_ = 0;  // Since Take().
   uint64_t weight_ = 0;
 };

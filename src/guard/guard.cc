@@ -68,7 +68,16 @@ Result<std::vector<uint8_t>> Guard::Announce(std::span<const std::string_view> k
     }
     trust_.Apply(changes);
   }
+  std::unique_lock lock(report_mutex_);
+  const auto successor = successor_.lock();
+  lock.unlock();
+  if (successor) std::ignore = successor->Announce(keys);  // Its keys may be of another type.
   return known;
+}
+
+void Guard::HandOverTo(const std::shared_ptr<Guard>& next) {
+  const std::lock_guard lock(report_mutex_);
+  successor_ = next;
 }
 
 Result<bool> Guard::Forget(std::string_view key) {
@@ -84,7 +93,7 @@ Result<bool> Guard::Forget(std::string_view key) {
 void Guard::RequestRebuild() {
   const std::lock_guard lock(report_mutex_);
   rebuild_requested_ = true;
-  ++rebuild_requests_;
+  Doubt();
 }
 
 bool Guard::TakeRebuildRequest() {

@@ -79,12 +79,17 @@ class Guard {
   // Treats the keys as just inserted or updated. Does nothing if one is malformed. Returns a 1 for
   // each key that the filter let through already, and a 0 for the others.
   Result<std::vector<uint8_t>> Announce(std::span<const std::string_view> keys);
+  // From now on, `next` gets the announcements too.
+  void HandOverTo(const std::shared_ptr<Guard>& next);
+
   // Drops the key's cache entry. Returns whether that was a row.
   Result<bool> Forget(std::string_view key);
 
   void RequestRebuild();
   bool TakeRebuildRequest();
-  uint64_t rebuild_requests() const { return rebuild_requests_; }
+  // Notes that the filter may lack rows which the log does not have either. A request does too.
+  void Doubt() { ++doubts_; }
+  uint64_t doubts() const { return doubts_; }
   void ReportRebuild(const RebuildReport& report);
   void ReportMirror(size_t index, const MirrorReport& report);
 
@@ -101,7 +106,7 @@ class Guard {
   const GuardContext context_;
   std::shared_ptr<SharedRows> shared_rows_;  // Null without a shared cache.
   Trust trust_;
-  std::atomic<uint64_t> rebuild_requests_{0};
+  std::atomic<uint64_t> doubts_{0};
   std::atomic<bool> shadow_{options_.shadow};
   AbsentSample absent_sample_{static_cast<size_t>(options_.audit_rate)};
   GuardCounts counts_;
@@ -111,6 +116,7 @@ class Guard {
   RebuildReport report_;
   std::vector<MirrorReport> mirrors_;
   bool rebuild_requested_ = false;
+  std::weak_ptr<Guard> successor_;
 };
 
 }  // namespace keysieve

@@ -39,6 +39,10 @@ size_t Lookup::SampleAbsent() {
 }
 
 void Lookup::Finish(bool filtered) {
+  for (size_t i = 0; shadow_ && i < keys_.size(); ++i) {
+    if (may_exist_[i] == 0 && answers_[i].outcome == Outcome::kFound)
+      guard_->absent_sample().Insist(keys_[i]);
+  }
   std::ranges::transform(answers_, may_exist_.begin(),
                          [](const Answer& answer) { return answer.outcome != Outcome::kAbsent; });
   std::array<uint32_t, kOutcomeNames.size()> by_filter{};  // The common case, added up first.

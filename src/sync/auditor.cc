@@ -111,6 +111,7 @@ void Auditor::Conclude() {
   if (missed.empty() || !watched) return;
 
   guard_.trust().Apply(missed);
+  guard_.Doubt();
   guard_.counts().audit_misses.Add(missed.size());
   if (std::exchange(owes_rebuild_, true)) return;
   LogError(Cat("guard ", guard_.options().name, " had rejected the key ",

@@ -72,7 +72,7 @@ void MirrorKeeper::Tend() {
   // A node whose own feed is cut must not keep the others from writing.
   const bool cut_off = !has_keys && guard_.context().fence.lag() > kGiveWayAfter;
   Status status = cut_off ? Error{"this node's change feed is down"} : AddNewKeys();
-  if (const uint64_t requests = guard_.rebuild_requests();
+  if (const uint64_t requests = guard_.doubts();
       status.ok() && std::exchange(requests_seen_, requests) != requests && !writer_) {
     status = mirror_->RequestRebuild();
   }

@@ -152,6 +152,8 @@ Result<std::shared_ptr<Generation>> Rebuilder::NewGeneration(Source& source,
 // added by the feed. The old filter serves until the swap.
 Status Rebuilder::Build(const std::stop_token& stop) {
   Trust& trust = guard_.trust();
+  const uint64_t doubts = guard_.doubts();
+  if (snapshot_ && doubts != doubts_scanned_) snapshot_->Discard();
   KS_ASSIGN(const uint64_t losses, AttachAndCountLosses());
   const auto source = trust.view()->source;
   KS_ASSIGN(const auto next, NewGeneration(*source, stop));
@@ -177,8 +179,10 @@ Status Rebuilder::Build(const std::stop_token& stop) {
   if (snapshot_) snapshot_->Discard();
   save_at_ = clock_.Now();
   scanned_at_ = clock_.WallNow();
-  if (trust.FinishBuild(losses)) return {};
-  return Error{Cat("during the scan, ", trust.view()->loss.value_or(""))};
+  if (!trust.FinishBuild(losses))
+    return Error{Cat("during the scan, ", trust.view()->loss.value_or(""))};
+  doubts_scanned_ = doubts;
+  return {};
 }
 
 // As in a build, but the snapshot and a replay of the log take the place of the scan.
@@ -213,6 +217,8 @@ bool Rebuilder::Resume(const std::stop_token& stop) {
 
 void Rebuilder::SaveSnapshot() {
   if (!snapshot_) return;
+  // A restart or a reload must not resume from a filter that owes a scan.
+  if (guard_.doubts() != doubts_scanned_) return snapshot_->Discard();
   const Status saved = snapshot_->Save(scanned_at_);
   save_at_ = clock_.Now() + (saved.ok() ? kSnapshotInterval : kSnapshotInterval / 10);
   const std::string error = saved.ok() ? "" : saved.error().message;
@@ -226,7 +232,7 @@ void Rebuilder::Run(const std::stop_token& stop) {
   Event never;
   while (!stop.stop_requested()) {
     if (!Step(stop)) never.Wait(20ms, stop);
-    if (clock_.Now() >= save_at_) SaveSnapshot();
+    if (clock_.Now() >= save_at_ || guard_.doubts() != doubts_scanned_) SaveSnapshot();
   }
   SaveSnapshot();
 }

@@ -49,6 +49,7 @@ class Rebuilder {
   std::string snapshot_error_;
   TimePoint save_at_;
   WallTime scanned_at_;
+  uint64_t doubts_scanned_ = 0;  // The guard's doubts when the last good scan began.
   RebuildReport report_;
   std::optional<WallTime> next_daily_;
   // Repairs and retries wait, so that a lasting fault does not keep the database scanning.

@@ -5,8 +5,9 @@ import os
 import pytest
 
 from daemon import Daemon, write_config
-from databases import Mysql, Sqlite
+from databases import Mysql, Postgres, Sqlite
 from mysql_server import MysqlServer, initialise, mysqld
+from postgres_server import PostgresServer
 from proxy import Proxy
 from redis_server import Cluster, RedisServer
 
@@ -60,11 +61,31 @@ def own_mysql(flavour, start_mysql):
         yield lambda *options: Mysql(stack.enter_context(contextlib.closing(start_mysql(flavour, *options))))
 
 
-@pytest.fixture(params=["sqlite-wal", "sqlite-rollback", *FLAVOURS])
+@pytest.fixture(scope="session")
+def shared_postgres():
+    with contextlib.closing(PostgresServer()) as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(shared_postgres):
+    with contextlib.closing(Postgres(shared_postgres)) as database:
+        yield database
+
+
+@pytest.fixture
+def own_postgres():
+    with contextlib.ExitStack() as stack:
+        yield lambda *settings: Postgres(stack.enter_context(contextlib.closing(PostgresServer(*settings))))
+
+
+@pytest.fixture(params=["sqlite-wal", "sqlite-rollback", *FLAVOURS, "postgres"])
 def db(request, tmp_path, shared_mysql):
     """An empty database of each kind."""
     if request.param in FLAVOURS:
         database = Mysql(shared_mysql(request.param))
+    elif request.param == "postgres":
+        database = Postgres(request.getfixturevalue("shared_postgres"))
     else:
         database = Sqlite(tmp_path / "shop.db", "WAL" if request.param == "sqlite-wal" else "DELETE")
     with contextlib.closing(database):

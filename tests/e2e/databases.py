@@ -1,8 +1,11 @@
 """The databases under test, as an application sees them: through plain SQL from another process."""
 
+import contextlib
 import sqlite3
 
 import pymysql
+
+from daemon import wait_until
 
 
 class Sqlite:
@@ -87,3 +90,50 @@ class Mysql:
     def close(self):
         if self.connection.open:
             self.connection.close()
+
+
+class Postgres:
+    """The database `shop`. keysieve's role is a member of the tables' owner, so it may publish them."""
+
+    binary_type = "BYTEA"
+    auto_id = "SERIAL PRIMARY KEY"
+
+    def __init__(self, server, fresh=True):
+        self.server = server
+        self.url = self.url_at(server.port)
+        if fresh:
+            self.connection = server.connect("postgres")
+            wait_until(lambda: not self.sql("SELECT FROM pg_replication_slots"))
+            self.script("DROP DATABASE IF EXISTS shop WITH (FORCE)", "DROP ROLE IF EXISTS keysieve, app",
+                        "CREATE ROLE app", "CREATE DATABASE shop OWNER app",
+                        "CREATE ROLE keysieve LOGIN REPLICATION PASSWORD 's3cret@/#' IN ROLE app")
+            self.close()
+        self.connection = server.connect("shop")
+        self.sql("SET ROLE app")
+
+    @staticmethod
+    def url_at(port):
+        return f"postgres://keysieve:s3cret%40%2F%23@127.0.0.1:{port}/shop"
+
+    def another_session(self):
+        return Postgres(self.server, fresh=False)
+
+    def sql(self, statement, *parameters):
+        with self.connection.cursor() as cursor:
+            cursor.execute(statement.replace("?", "%s") if parameters else statement, parameters or None)
+            return cursor.fetchall() if cursor.description is not None else []
+
+    def script(self, *statements):
+        for statement in statements:
+            self.sql(statement)
+
+    def as_superuser(self, *statements):
+        with contextlib.closing(self.another_session()) as session:
+            session.sql("RESET ROLE")
+            return [session.sql(statement) for statement in statements][-1]
+
+    def fill(self, table, first, last):
+        self.sql(f"INSERT INTO {table} (id) SELECT generate_series({first}, {last})")
+
+    def close(self):
+        self.connection.close()

@@ -130,3 +130,41 @@ def test_an_attack_and_a_broken_table_do_not_flood_the_log(shop, serve):
     for first in range(0, 50_000, 100):
         assert daemon.get_many(range(first, first + 100)).status == 503
     assert len(daemon.log.splitlines()) < 12
+
+
+def test_a_change_of_shadow_alone_keeps_the_guard(shop, serve):
+    daemon = serve(shop, guards={"g": EXACT})
+    daemon.cache(7)
+    for shadow in (True, False):
+        write_config(daemon.config, shop.url, {"g": {**EXACT, "shadow": shadow}})
+        reload(daemon)
+        assert (daemon.status()["shadow"], daemon.get(7).source) == (shadow, "cache")
+
+
+def test_keys_announced_during_a_reload_reach_the_successor(shop, serve):
+    shop.fill("t", 1000, 500_000)
+    daemon = serve(shop, guards={"g": EXACT}, database={"feed": "none"})
+    announced = []
+
+    def insert_and_announce():
+        shop.sql("INSERT INTO t (id) VALUES (?)", key := -1 - len(announced))
+        daemon.request("POST", "/v1/announce/g", {"keys": [key]})
+        announced.append(key)
+
+    write_config(daemon.config, shop.url, {"g": {**EXACT, "ttl": "1m"}}, database={"feed": "none"})
+    with repeating(insert_and_announce, pause=0.002):
+        reload(daemon)
+    assert all(daemon.get_many(announced).data)
+
+
+def test_shadow_mode_audits_a_hidden_row_that_it_served_and_no_snapshot_outlives_that(mysql, serve, tmp_path):
+    mysql.sql("CREATE TABLE t (id INT PRIMARY KEY)")
+    daemon = serve(mysql, {**EXACT, "shadow": True}, state_dir=tmp_path)
+    mysql.sql("SET sql_log_bin = 0")
+    for misses, key in enumerate((8, 9), 1):  # The second one's rebuild has to wait.
+        wait_until(lambda: daemon.status()["generation"] == misses and (tmp_path / "g.snapshot").exists())
+        mysql.sql("INSERT INTO t VALUES (?)", key)
+        assert daemon.get_many([key, *range(100, 3000)]).data[0]
+        wait_until(lambda: daemon.status()["audit"]["misses"] == misses)
+    daemon.stop()
+    assert serve(mysql, EXACT, state_dir=tmp_path).get(9).status == 200

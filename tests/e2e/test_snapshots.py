@@ -13,6 +13,8 @@ from databases import Sqlite
 from promise import count_denials, repeating
 
 RESUMED = "(from its snapshot)"
+# PostgreSQL's slot ends with the daemon, so there is no log to replay.
+REPLAYABLE = pytest.mark.parametrize("db", ["sqlite-wal", "sqlite-rollback", "mariadb", "mysql"], indirect=True)
 
 
 @pytest.fixture
@@ -40,6 +42,7 @@ def assert_rebuilt(daemon, cause, *keys):
     assert passes(daemon, *keys)
 
 
+@REPLAYABLE
 @pytest.mark.parametrize("end", ["stop", "kill"])
 def test_a_restart_resumes_and_has_the_rows_written_meanwhile(db, start, snapshot, end):
     first = start(make_table(db))
@@ -57,6 +60,7 @@ def test_a_restart_resumes_and_has_the_rows_written_meanwhile(db, start, snapsho
     assert count_denials(db, second, range(100, 140)) == 0
 
 
+@REPLAYABLE
 def test_a_table_swapped_while_stopped(db, start):
     start(make_table(db)).stop()
     for statement in ("CREATE TABLE t2 (id INT PRIMARY KEY)", "INSERT INTO t2 VALUES (70)", "DROP TABLE t",

@@ -6,7 +6,7 @@ keysieve_library(binlog
   PRIVATE ZLIB::ZLIB PkgConfig::zstd)
 
 keysieve_library(mysql
-  SOURCES binlog_feed.cc binlog_replay.cc binlog_stream.cc collation.cc connection.cc connector.cc
+  SOURCES binlog_feed.cc binlog_replay.cc binlog_stream.cc collation.cc connection.cc
           constraints.cc mysql.cc mysql_source.cc table.cc
   PUBLIC keysieve_binlog
   PRIVATE Boost::headers PkgConfig::mariadb)

@@ -5,7 +5,7 @@
 
 #include "db/database.h"
 #include "db/mysql/binlog_decoder.h"
-#include "db/mysql/connector.h"
+#include "db/mysql/connection.h"
 
 namespace keysieve::mysql {
 

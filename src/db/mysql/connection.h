@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "db/connector.h"
 #include "db/endpoint.h"
 
 struct st_mysql;
@@ -77,6 +78,8 @@ class Connection {
   bool broken_ = false;
   std::shared_ptr<const std::atomic<bool>> retired_;
 };
+
+using Connector = keysieve::Connector<Connection>;
 
 // Literals that no text can break out of.
 std::string BytesLiteral(std::string_view bytes);

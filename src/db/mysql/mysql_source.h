@@ -1,6 +1,6 @@
 #pragma once
 
-#include "db/mysql/connector.h"
+#include "db/mysql/connection.h"
 #include "db/mysql/table.h"
 #include "db/pool.h"
 

@@ -1,0 +1,10 @@
+# The decoder links no client library, so that it can be fuzzed alone.
+keysieve_library(pgoutput
+  SOURCES followers.cc in_doubt.cc pgoutput.cc
+  PUBLIC keysieve_db)
+
+keysieve_library(postgres
+  SOURCES connection.cc postgres.cc postgres_feed.cc postgres_source.cc publication.cc slot.cc
+          table.cc
+  PUBLIC keysieve_pgoutput
+  PRIVATE PkgConfig::pq)

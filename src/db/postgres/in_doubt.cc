@@ -1,0 +1,75 @@
+#include "db/postgres/in_doubt.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace keysieve::postgres {
+
+Result<Snapshot> Snapshot::Parse(std::string_view text) {
+  const std::vector<std::string_view> parts = Split(text, ':');
+  const auto next = ParseNumber<uint64_t>(parts.size() == 3 ? parts[1] : "");
+  if (!next) return Error{"the server's snapshot is not understood"};
+  Snapshot snapshot;
+  snapshot.next_ = static_cast<uint32_t>(*next);
+  for (const std::string_view part : Split(parts[2], ',')) {
+    if (const auto xid = ParseNumber<uint64_t>(part))
+      snapshot.running_.insert(static_cast<uint32_t>(*xid));
+  }
+  return snapshot;
+}
+
+bool Snapshot::Sees(uint32_t xid) const {
+  return static_cast<int32_t>(xid - next_) < 0 && !running_.contains(xid);
+}
+
+bool Snapshot::SeesAll(const std::vector<uint32_t>& xids) const {
+  return std::ranges::all_of(xids, [this](uint32_t xid) { return Sees(xid); });
+}
+
+void InDoubt::Begin(uint32_t xid) {
+  const std::lock_guard lock(mutex_);
+  all_.insert(current_ = xid);
+}
+
+void InDoubt::Touch(const Key& key) {
+  constexpr size_t kMaxIds = 4096;
+  const std::lock_guard lock(mutex_);
+  if (key.exact && by_id_.size() < kMaxIds) {
+    by_id_.emplace(key.id, current_);
+  } else {
+    touching_all_.insert(current_);
+  }
+}
+
+void InDoubt::TouchAll() { Touch({.exact = false}); }
+
+void InDoubt::Settle(const Snapshot& snapshot) {
+  const auto seen = [&](uint32_t xid) { return snapshot.Sees(xid); };
+  const std::lock_guard lock(mutex_);
+  std::erase_if(all_, seen);
+  std::erase_if(touching_all_, seen);
+  std::erase_if(by_id_, [&](const auto& entry) { return seen(entry.second); });
+}
+
+void InDoubt::Clear() {
+  const std::lock_guard lock(mutex_);
+  all_.clear();
+  touching_all_.clear();
+  by_id_.clear();
+}
+
+std::vector<uint32_t> InDoubt::All() const {
+  const std::lock_guard lock(mutex_);
+  return {all_.begin(), all_.end()};
+}
+
+std::vector<uint32_t> InDoubt::Touching(const Key& key) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<uint32_t> xids(touching_all_.begin(), touching_all_.end());
+  for (auto [entry, end] = by_id_.equal_range(key.id); entry != end; ++entry)
+    xids.push_back(entry->second);
+  return xids;
+}
+
+}  // namespace keysieve::postgres

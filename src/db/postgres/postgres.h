@@ -1,0 +1,11 @@
+#pragma once
+
+#include "db/database.h"
+#include "db/endpoint.h"
+
+namespace keysieve::postgres {
+
+// PostgreSQL 15 or later.
+std::unique_ptr<Database> NewDatabase(Endpoint endpoint);
+
+}  // namespace keysieve::postgres

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+
+#include "db/findings.h"
+#include "db/postgres/connection.h"
+#include "db/postgres/pgoutput.h"
+
+// A temporary replication slot, which ends with its connection.
+namespace keysieve::postgres {
+
+// What is wrong with the server's settings and our role, for streaming.
+Result<Findings> CheckStreaming(Connection& connection);
+
+// Makes the slot and starts its stream. That waits until all transactions that are writing now have
+// ended. Returns where the stream starts.
+Result<uint64_t> StartStream(Connection& replication, Duration silence);
+
+// Decodes the stream, and tells the server how far it may discard its WAL, until either fails or
+// nothing has come for `silence`. Calls `moved` whenever the decoder's position has.
+Error ReadStream(Connection& replication, PgoutputDecoder& decoder, Duration silence,
+                 const std::function<void()>& moved);
+
+// From the form 16/B374D848.
+std::optional<uint64_t> ParseLsn(std::string_view text);
+
+}  // namespace keysieve::postgres

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <set>
+
+#include "db/database.h"
+#include "db/postgres/connection.h"
+#include "db/row_writer.h"
+
+namespace keysieve::postgres {
+
+// A guarded table's schema.
+struct Table {
+  struct Column {
+    std::string name;
+    std::string expression;  // That selects it from `t`.
+    ValueKind kind;
+  };
+
+  std::string name;  // Quoted, with its schema.
+  std::string server;
+  std::set<uint32_t> relations;  // It and its partitions.
+  std::string key;
+  std::string key_type;  // That parameters are cast to.
+  KeyCodec codec{KeyType::kInteger};
+  std::string bypass_reason;
+  std::vector<Column> served;
+  // Why the feed cannot tell its changes, or would break its UPDATEs. Empty if there is no reason.
+  std::string unfollowable;
+  bool key_in_identity = true;
+};
+
+// `table` is NAME or SCHEMA.NAME.
+Result<TableOutline> OutlineTable(Connection& connection, const std::string& table);
+Result<Table> DescribeTable(Connection& connection, const TableSpec& spec);
+
+// A query's start that defines `tree`: the relation named by the expression `name`, and all below
+// it. Unlike pg_partition_tree(), it waits for no lock.
+std::string WithTree(std::string_view name);
+
+}  // namespace keysieve::postgres
