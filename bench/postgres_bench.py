@@ -26,7 +26,8 @@ def postgres(folder: Path, port: int) -> Iterator[list[str]]:
     """The server's defaults, but for wal_level. Yields the options that its clients need."""
     if USER:
         shutil.chown(folder, **USER)
-    subprocess.run([BIN / "initdb", "-D", "data", "-U", "postgres"], cwd=folder, check=True, capture_output=True, **USER)
+    subprocess.run([BIN / "initdb", "-D", "data", "-U", "postgres"], cwd=folder, check=True, capture_output=True,
+                   **USER)
     client = ["-h", "127.0.0.1", "-p", str(port), "-U", "postgres"]
     with subprocess.Popen([str(BIN / "postgres"), "-D", "data", *client[:4], "-k", "", "--wal_level=logical"],
                           cwd=folder, stderr=subprocess.DEVNULL, **USER) as server:

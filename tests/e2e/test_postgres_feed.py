@@ -68,7 +68,7 @@ def test_silent_changes_to_a_partitioned_table(postgres, serve, change):
     "ALTER TABLE t RENAME id TO x; ALTER TABLE t RENAME n TO id"])
 def test_silent_changes_to_keys(postgres, serve, change):
     postgres.script("CREATE TABLE t (id INT PRIMARY KEY, n INT UNIQUE, m SERIAL)", "INSERT INTO t VALUES (7, 8)")
-    daemon = serve(postgres)
+    daemon = serve(postgres, {"columns": ["id"]})
     daemon.cache(7)
     postgres.sql(change)
     assert daemon.get(8).status == 200
@@ -149,8 +149,8 @@ def test_the_slot_holds_no_wal_back_and_ends_with_the_daemon(postgres, serve, en
     elsewhere = postgres.server.connect("postgres")
     elsewhere.cursor().execute("DROP TABLE IF EXISTS x; CREATE TABLE x AS SELECT generate_series(1, 100000)")
     [(written,)] = postgres.sql("SELECT pg_current_wal_lsn()")
-    wait_until(lambda: postgres.as_superuser("CHECKPOINT", f"SELECT restart_lsn > '{written}' FROM pg_replication_slots")
-               == [(True,)])
+    has_passed = f"SELECT FROM pg_replication_slots WHERE restart_lsn > '{written}'"
+    wait_until(lambda: postgres.as_superuser("CHECKPOINT", has_passed))
     freeze(daemon.process) if end == "freeze" else getattr(daemon, end)()
     wait_until(lambda: not postgres.sql("SELECT FROM pg_replication_slots"))
     daemon.kill()

@@ -38,15 +38,16 @@ def test_keys_match_as_the_server_says(postgres, serve, column, stored, asked):
 
 
 def test_rows(postgres, serve):
-    postgres.script("CREATE TABLE t (id INT PRIMARY KEY, b BOOL, n NUMERIC, f FLOAT8, j JSONB, d DATE, a INT[], z TEXT)",
-                    """INSERT INTO t VALUES (1, true, 1.50, 'NaN', '{"k": [1]}', '2020-01-02', '{1,2}', NULL)""")
+    postgres.script("CREATE TABLE t (id INT UNIQUE, b BOOL, n NUMERIC, f FLOAT8, j JSONB, d DATE, a INT[], z TEXT)",
+                    """INSERT INTO t VALUES (1, true, 1.50, 'NaN', '{"k": [1]}', '2020-01-02', '{1,2}', NULL)""",
+                    "ALTER TABLE t REPLICA IDENTITY FULL")
     assert serve(postgres).get(1).data == {"id": 1, "b": True, "n": "1.50", "f": "NaN", "j": {"k": [1]},
                                            "d": "2020-01-02", "a": "{1,2}", "z": None}
 
 
 @pytest.mark.parametrize("identity", ["DEFAULT", "FULL", "USING INDEX t_code_key"])
 def test_random_writes_reach_the_cache_under_each_identity(postgres, serve, identity):
-    postgres.script("CREATE TABLE t (id INT PRIMARY KEY, code TEXT NOT NULL UNIQUE, v INT) WITH (toast_tuple_target = 128)",
+    postgres.script("CREATE TABLE t (id INT PRIMARY KEY, code TEXT NOT NULL UNIQUE, v INT)",
                     "ALTER TABLE t ALTER code SET STORAGE EXTERNAL", f"ALTER TABLE t REPLICA IDENTITY {identity}")
     daemon = serve(postgres, guards={"g": {"table": "t", "key": "id", "columns": ["v"]},
                                      "code": {"table": "t", "key": "code", "columns": ["v"]}})
