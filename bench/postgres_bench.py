@@ -48,6 +48,7 @@ def round_trips(port: int) -> list[float]:
             if connection.recv(16) != b":0\r\n":
                 raise RuntimeError("the guard is not trusted")
             times.append(time.monotonic() - start)
+            time.sleep(0.003)  # So that under writes, nearly every fence has a commit to wait for.
     return times
 
 
@@ -71,11 +72,13 @@ def main() -> None:
         for name, synchronous in LOADS.items():
             with subprocess.Popen(
                     [str(BIN / "pgbench"), *client, "-nf", str(folder / "insert.sql"), "-c4", "-R1000", f"-T{SECONDS}"]
-                    if synchronous else ["true"], stdout=subprocess.DEVNULL,
-                    env={"PGOPTIONS": f"-c synchronous_commit={synchronous}", "PATH": os.defpath}):
+                    if synchronous else ["/bin/true"], stdout=subprocess.DEVNULL,
+                    env={"PGOPTIONS": f"-c synchronous_commit={synchronous}", "PGDATABASE": "postgres"}) as load:
                 cpu = rig.cpu_seconds(fencer)
                 times = round_trips(resp)
                 cost = (rig.cpu_seconds(fencer) - cpu) / len(times)
+            if load.returncode != 0:
+                raise RuntimeError("pgbench failed")
             print(f"  {name:24} median {statistics.median(times) * 1e3:.2f} ms,"
                   f" p99 {statistics.quantiles(times, n=100)[98] * 1e3:.2f} ms;"
                   f" {cost * 1e6:.0f} µs of the server's CPU a fence")
