@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "filter/filter.h"
 #include "filter/pages.h"
 
@@ -91,8 +92,8 @@ struct Entrant {
 };
 
 template <typename Subject, typename... Args>
-Entrant Enter(const char* name, std::span<const uint64_t> keys, Args... args) {
-  const auto filter = std::make_shared<Subject>(keys.size(), args...);
+Entrant Enter(const char* name, size_t count, Args... args) {
+  const auto filter = std::make_shared<Subject>(count, args...);
   return {name, filter->bits(),
           [filter](std::span<const uint64_t> batch, uint8_t* answers) {
             filter->Probe(batch, answers);
@@ -107,36 +108,41 @@ double Median(std::vector<double> values) {
 
 void Compare(size_t count) {
   namespace bloom = boost::bloom;
-  const std::vector<uint64_t> keys = RandomKeys(count, 1);
   std::vector<Entrant> entrants = {
-      Enter<BoostBloom<bloom::fast_multiblock32<8>>>("Boost fast_multiblock32<8>", keys),
-      Enter<BoostBloom<bloom::fast_multiblock64<8>>>("Boost fast_multiblock64<8>", keys),
-      Enter<BoostBloom<bloom::block<uint64_t, 5>>>("Boost block<uint64_t, 5>", keys)};
+      Enter<BoostBloom<bloom::fast_multiblock32<8>>>("Boost fast_multiblock32<8>", count),
+      Enter<BoostBloom<bloom::fast_multiblock64<8>>>("Boost fast_multiblock64<8>", count),
+      Enter<BoostBloom<bloom::block<uint64_t, 5>>>("Boost block<uint64_t, 5>", count)};
   const size_t peers = entrants.size();
   for (const auto& [path, name] :
        {std::pair(CpuPath::kAvx512, "keysieve AVX-512"), std::pair(CpuPath::kAvx2, "keysieve AVX2"),
         std::pair(CpuPath::kPortable, "keysieve portable")}) {
-    if (path <= BestCpuPath()) entrants.push_back(Enter<Blocked>(name, keys, path));
+    if (path <= BestCpuPath()) entrants.push_back(Enter<Blocked>(name, count, path));
   }
 
   std::vector<uint64_t> batch(kBatch);
   for (int round = 0; round < kRounds; ++round) {
-    const size_t first = count * round / kRounds;
-    const size_t end = count * (round + 1) / kRounds;
+    const size_t end = count * (round + 1) / kRounds - count * round / kRounds;
+    const std::vector<uint64_t> keys = RandomKeys(end, 1000 + round);
     for (Entrant& entrant : entrants) {
       Duration took{0};
-      for (size_t at = first; at < end; at += kBatch) {
+      for (size_t at = 0; at < end; at += kBatch) {
         const size_t size = std::min(kBatch, end - at);
         std::copy_n(&keys[at], size, batch.begin());
         const TimePoint start = SystemClock().Now();
         entrant.add({batch.data(), size});
         took += SystemClock().Now() - start;
       }
-      entrant.insert_nanoseconds.push_back(Seconds(took) * 1e9 / static_cast<double>(end - first));
+      entrant.insert_nanoseconds.push_back(Seconds(took) * 1e9 / static_cast<double>(end));
     }
   }
 
   std::vector<uint8_t> answers(kBatch);
+  for (int round = 0; round < kRounds; ++round) {
+    for (const Entrant& entrant : entrants) {
+      entrant.probe(RandomKeys(kBatch, 1000 + round), answers.data());
+      if (std::ranges::count(answers, 0) > 0) std::printf("%s LOST KEYS\n", entrant.name.c_str());
+    }
+  }
   for (int round = 0; round < kRounds; ++round) {
     for (Entrant& entrant : entrants) {
       // Keys arrive in the CPU's cache, as those of a request do. Making them is not timed.
@@ -176,7 +182,14 @@ void Compare(size_t count) {
 }  // namespace
 }  // namespace keysieve
 
-int main() {
+// An argument is the number of keys, 100,000 or more.
+int main(int argc, char** argv) {
+  if (argc > 1) {
+    const size_t count = keysieve::ParseNumber<size_t>(argv[1]).value_or(0);
+    if (count < 100'000) return 2;
+    keysieve::Compare(count);
+    return 0;
+  }
   keysieve::Compare(500'000);
   keysieve::Compare(100'000'000);
 }

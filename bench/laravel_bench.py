@@ -14,10 +14,6 @@ SECONDS = 5
 CONNECTIONS = 32
 
 
-def selects(server: mysql_rig.Server) -> int:
-    return int(server.sql("SHOW GLOBAL STATUS LIKE 'Handler_read_key'").split()[1])
-
-
 def main() -> None:
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -42,10 +38,10 @@ def main() -> None:
                 script = folder / "attack.lua"
                 script.write_text(f'request = function() return wrk.format(nil, "/{path}/" .. math.random({5 * ROWS}))'
                                   " end\nresponse = function(status) assert(status == 200 or status == 404) end")
-                before = selects(server)
+                before = server.counter("Handler_read_key")
                 requests, rate = rig.wrk(port, script, SECONDS, CONNECTIONS, prefix=[])
                 rates[name].append(rate)
-                reads[name].append((selects(server) - before) / requests)
+                reads[name].append((server.counter("Handler_read_key") - before) / requests)
 
     peer = statistics.median(rates["Laravel alone"])
     print(f"{CONNECTIONS} connections, strict mode; the median of {ROUNDS} rounds of {SECONDS} s")

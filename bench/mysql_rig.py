@@ -24,6 +24,9 @@ class Server:
         return subprocess.run([*self.client, "-e", statements], check=True, stdout=subprocess.PIPE,
                               text=True).stdout.strip()
 
+    def counter(self, name: str) -> int:
+        return int(self.sql(f"SHOW GLOBAL STATUS LIKE '{name}'").split()[1])
+
     def make_coupons(self, rows: int) -> None:
         """A table with the ids 1 to `rows`."""
         self.sql("CREATE TABLE coupons (id BIGINT PRIMARY KEY, amount INT NOT NULL DEFAULT 1);"

@@ -64,15 +64,15 @@ def nginx(folder: Path, port: int, http: str,
     return running([*prefix, "/usr/sbin/nginx", "-e", "stderr", "-p", str(folder), "-c", f"nginx-{port}.conf"], port)
 
 
-def php_fpm(folder: Path, port: int,
-            environment: dict[str, str]) -> "contextlib.AbstractContextManager[subprocess.Popen[bytes]]":
+def php_fpm(folder: Path, port: int, environment: dict[str, str],
+            *settings: str) -> "contextlib.AbstractContextManager[subprocess.Popen[bytes]]":
     """Eight workers, with the opcode cache on."""
     (folder / "fpm.conf").write_text(
         f"[global]\nerror_log = {folder}/fpm.log\n[www]\nlisten = 127.0.0.1:{port}\npm = static\npm.max_children = 8\n"
         + "".join(f'env[{name}] = "{value}"\n' for name, value in environment.items()))
     binary = max(Path("/usr/sbin").glob("php-fpm*"))
-    return running([str(binary), "-F", "-R", "-y", str(folder / "fpm.conf"), "-d", "opcache.validate_timestamps=0"],
-                   port)
+    options = [word for setting in ("opcache.validate_timestamps=0", *settings) for word in ("-d", setting)]
+    return running([str(binary), "-F", "-R", "-y", str(folder / "fpm.conf"), *options], port)
 
 
 def fastcgi(port: int, script: Path) -> str:
@@ -87,13 +87,13 @@ def guard_status(port: int) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def keysieve(folder: Path, url: str, guard: str = "", listen: str = "",
-             prefix: list[str] = SERVER_CORE, database: str = "") -> Iterator[tuple["subprocess.Popen[bytes]", int]]:
-    """A ready daemon with one thread and the guard `coupon`, and its HTTP port."""
+def keysieve(folder: Path, url: str, guard: str = "", listen: str = "", prefix: list[str] = SERVER_CORE,
+             database: str = "", threads: int = 1) -> Iterator[tuple["subprocess.Popen[bytes]", int]]:
+    """A ready daemon with the guard `coupon`, and its HTTP port."""
     port = free_port()
     config = folder / f"keysieve-{port}.toml"
     config.write_text(f'[database]\nurl = "{url}"\n{database}\n'
-                      f'[listen]\nhttp = "127.0.0.1:{port}"\nthreads = 1\n{listen}\n'
+                      f'[listen]\nhttp = "127.0.0.1:{port}"\nthreads = {threads}\n{listen}\n'
                       f'[guards.coupon]\ntable = "coupons"\nkey = "id"\n{guard}\n')
     with running([*prefix, KEYSIEVE, "serve", "--config", str(config)], port) as process:
         wait_until(lambda: guard_status(port)["state"] == "trusted")

@@ -39,3 +39,13 @@ add_subdirectory(fuzz)
 # So that they get the project's warnings and linter.
 add_library(examples OBJECT ../examples/cpp/guarded_table.cc ../examples/cpp/seen_urls.cc)
 keysieve_configure(examples)
+
+# keysieve with its fence taken out, which the fault run must catch. Its own lookup.cc is linked in
+# place of the library's.
+set(lookup "${PROJECT_SOURCE_DIR}/src/guard/lookup.cc")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${lookup}")
+file(READ "${lookup}" text)
+string(REPLACE "fence.passed_at() > as_of_" "true" text "${text}")
+file(GENERATE OUTPUT unfenced_lookup.cc CONTENT "${text}")
+add_executable(keysieve_unfenced "${CMAKE_CURRENT_BINARY_DIR}/unfenced_lookup.cc")
+target_link_libraries(keysieve_unfenced PRIVATE keysieve_main keysieve_guard)

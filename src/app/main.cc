@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "app/admin.h"
+#include "app/bench.h"
 #include "app/demo.h"
 #include "app/doctor.h"
 #include "app/init.h"
@@ -14,6 +15,28 @@ namespace {
 
 constexpr int kFailure = 1;
 constexpr int kBadUsage = 2;
+
+void AddBenchOptions(CLI::App& to, BenchOptions& bench) {
+  to.add_option("--guard", bench.guard, "Which guard, if the config has several")
+      ->type_name("NAME");
+  AddCount(to, "--requests", bench.attack.requests, "For each strategy; 200000 if left out", 1e7);
+  AddCount(to, "--connections", bench.connections, "256 if left out", 4000);
+  const auto set_share = [&bench](const std::string& text) {
+    const double share = ParseNumber<double>(text).value_or(-1);
+    if (std::isnan(share) || share < 0 || share > 1) {
+      throw CLI::ValidationError("--absent", "expected a share from 0 to 1, such as 0.8");
+    }
+    bench.attack.absent_share = share;
+  };
+  to.add_option_function<std::string>("--absent", set_share,
+                                      "The share of requests for absent keys; 0.8 if left out")
+      ->type_name("P");
+  to.add_option_function<std::string>(
+        "--choice", [&bench](const std::string& name) { bench.attack.zipf = name == "zipf"; },
+        "How real keys are chosen; uniform if left out")
+      ->check(CLI::IsMember({"uniform", "zipf"}));
+  to.add_flag("--json", bench.json, "Print JSON");
+}
 
 int Main(int argc, char** argv) {
   CLI::App app("Keeps lookups of absent ids off a database, and never denies a row that exists.",
@@ -62,6 +85,13 @@ int Main(int argc, char** argv) {
                               [&] { return Rebuild(config, guard); });
   rebuild->add_option("GUARD", guard, "The guard's name")->required();
   add_config(rebuild);
+
+  BenchOptions bench;
+  CLI::App* bench_command =
+      command("bench", "Replay an attack on your table and compare strategies",
+              [&] { return Bench(config, bench); });
+  add_config(bench_command)->required();
+  AddBenchOptions(*bench_command, bench);
 
   AddPlanCommand(app, run);
   AddFilterCommands(app, run);

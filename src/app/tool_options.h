@@ -20,16 +20,19 @@ inline CLI::App* AddCommand(CLI::App& parent, const char* name, const char* summ
   });
 }
 
-inline CLI::Option* AddCount(CLI::App& to, const std::string& name, std::optional<uint64_t>& target,
-                             const std::string& help) {
-  const auto parse = [&target, name](const std::string& text) {
+// `target` is a uint64_t, or an optional one.
+template <typename Count>
+CLI::Option* AddCount(CLI::App& to, const std::string& name, Count& target, const std::string& help,
+                      double most = 1e15) {
+  const auto parse = [&target, name, most](const std::string& text) {
     const double count = ParseNumber<double>(text).value_or(0);
     // In many countries, 1.000 is a thousand.
     const bool ambiguous =
         text.find('.') != std::string::npos && Lower(text).find('e') == std::string::npos;
-    if (!(count >= 1 && count <= 1e15) || count != std::floor(count) || ambiguous) {
-      throw CLI::ValidationError(name,
-                                 "expected a whole number from 1 to 1e15, such as 1000000 or 1e6");
+    if (!(count >= 1 && count <= most) || count != std::floor(count) || ambiguous) {
+      throw CLI::ValidationError(
+          name, Cat("expected a whole number from 1 to ", FormatCount(static_cast<uint64_t>(most)),
+                    ", written as 1000 or 1e3"));
     }
     target = static_cast<uint64_t>(count);
   };

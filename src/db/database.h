@@ -26,6 +26,9 @@ class Database {
 
   virtual Result<std::shared_ptr<Source>> Open(const TableSpec& spec) = 0;
   virtual std::unique_ptr<ChangeFeed> OpenFeed() = 0;
+
+  // Whether a feed can follow the table without first adding anything to the database.
+  virtual bool IsPrepared(const TableSpec& /*spec*/) { return true; }
 };
 
 // For feed = "none": opens tables and reports nothing.

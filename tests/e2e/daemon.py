@@ -78,13 +78,13 @@ def write_config(path, url, guards, database=None, listen=None, state_dir=None, 
 
 
 class Daemon:
-    def __init__(self, config, token=None):
+    def __init__(self, config, token=None, binary=BINARY):
         self.config = config
         self.token = token
         self.local = threading.local()
         self.log_path = config.with_suffix(".log")
         with self.log_path.open("w") as log:
-            self.process = subprocess.Popen([BINARY, "serve", "--config", config], stderr=log)
+            self.process = subprocess.Popen([binary, "serve", "--config", config], stderr=log)
         self.port = int(wait_until(self.listening)[1])
 
     @property

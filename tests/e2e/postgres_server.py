@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psycopg2
 
-from daemon import wait_until
+from daemon import freeze, wait_until
 from mysql_server import free_port
 
 # It will not run as root.
@@ -52,6 +52,27 @@ class PostgresServer:
 
     def stop(self, how=signal.SIGINT):
         self.process.send_signal(how)
+        self.process.wait()
+
+    def signal_all(self, number):
+        """The postmaster must be frozen, so that it starts no children and lets go of no process id."""
+        pid = self.process.pid
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            os.kill(int(child), number)
+        self.process.send_signal(number)
+
+    @contextlib.contextmanager
+    def frozen(self):
+        freeze(self.process)
+        self.signal_all(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.signal_all(signal.SIGCONT)
+
+    def kill(self):
+        freeze(self.process)
+        self.signal_all(signal.SIGKILL)
         self.process.wait()
 
     def close(self):

@@ -10,6 +10,7 @@ class Proxy:
         self.target = target
         self.links = []
         self.refusing = False
+        self.silent = False  # As if every link were frozen.
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.port = self.listener.getsockname()[1]
         threading.Thread(target=self.accept, daemon=True).start()
@@ -21,13 +22,13 @@ class Proxy:
                 try:
                     if self.refusing:
                         raise ConnectionError
-                    self.links.append(Link(client, socket.create_connection(("127.0.0.1", self.target))))
+                    self.links.append(Link(self, client, socket.create_connection(("127.0.0.1", self.target))))
                 except ConnectionError:
                     client.close()
 
     def cut(self):
-        for link in list(self.links):
-            link.close()
+        while self.links:
+            self.links.pop().close()
 
     def close(self):
         self.listener.shutdown(socket.SHUT_RDWR)
@@ -36,7 +37,8 @@ class Proxy:
 
 
 class Link:
-    def __init__(self, client, server):
+    def __init__(self, proxy, client, server):
+        self.proxy = proxy
         self.sockets = [client, server]
         self.frozen = False  # Bytes are then dropped, and the connection stays open.
         self.sent = b""  # The start of what the client has sent.
@@ -49,6 +51,7 @@ class Link:
             while data := source.recv(65536):
                 if source is self.sockets[0] and len(self.sent) < 65536:
                     self.sent += data
+                self.frozen |= self.proxy.silent
                 if not self.frozen:
                     sink.sendall(data)
         self.close()

@@ -43,6 +43,15 @@ class PostgresDatabase final : public Database {
 
   std::unique_ptr<ChangeFeed> OpenFeed() override { return NewFeed(client_); }
 
+  bool IsPrepared(const TableSpec& spec) override {
+    const auto connection = client_.pool.Take();
+    if (!connection.ok()) return false;
+    const Result<Table> table = DescribeTable(**connection, spec);
+    if (!table.ok()) return false;
+    const Result<std::string> statement = StatementToPublish(**connection, table->name);
+    return statement.ok() && statement->empty();
+  }
+
  private:
   static void CheckFollowable(Connection& connection, const Table& table, Findings& findings) {
     // No statement is shown that would break the application.

@@ -52,6 +52,15 @@ class SqliteDatabase final : public Database {
 
   std::unique_ptr<ChangeFeed> OpenFeed() override { return NewFeed(path_, timeout_, pool_); }
 
+  bool IsPrepared(const TableSpec& spec) override {
+    const auto connection = pool_.Take();
+    if (!connection.ok()) return false;
+    const Result<Table> table = DescribeTable(**connection, spec);
+    if (!table.ok()) return false;
+    const Result<bool> installed = Installed(**connection, *table);
+    return installed.ok() && *installed;
+  }
+
  private:
   const std::string path_;
   const Duration timeout_;

@@ -1,0 +1,69 @@
+"""On MySQL: what strict mode costs, what an attack does to real lookups, and an attack with the feed cut."""
+
+import statistics
+import tempfile
+from pathlib import Path
+
+import mysql_rig
+import rig
+import traffic
+
+CONNECTIONS = 256
+ROUNDS = 7
+HOT_ROWS = 20_000
+RATE = 20_000
+
+
+def strict_beside_bounded(server: mysql_rig.Server, folder: Path) -> None:
+    ids = traffic.attack(300_000, 1)
+    with (rig.keysieve(folder, server.url, prefix=[], threads=0) as (_, strict),
+          rig.keysieve(folder, server.url, 'consistency = "bounded"', prefix=[], threads=0) as (_, bounded)):
+        rounds = [[traffic.send(port, ids, CONNECTIONS) for port in (strict, bounded)] for _ in range(ROUNDS)]
+    rates = [statistics.median(pair[side].rate for pair in rounds) for side in (0, 1)]
+    print(f"Absent answers a second: strict {rates[0]:,.0f}, bounded {rates[1]:,.0f}, ratio {rates[0] / rates[1]:.2f};"
+          f" {sum(outcome.errors for pair in rounds for outcome in pair)} errors")
+
+
+def cached_rows_under_attack(server: mysql_rig.Server, folder: Path) -> None:
+    mixes = [traffic.attack(4 * RATE, share, HOT_ROWS) for share in (0.8, 0)]
+    with rig.keysieve(folder, server.url, prefix=[], threads=0) as (_, port):
+        traffic.send(port, list(range(1, HOT_ROWS + 1)), CONNECTIONS)
+        rounds = [[traffic.send(port, ids, CONNECTIONS, RATE) for ids in mixes] for _ in range(ROUNDS)]
+    attacked, calm = (statistics.median(traffic.p99(pair[side].of_real(pair[side].microseconds)) for pair in rounds)
+                      for side in (0, 1))
+    print(f"A cached row's p99 at {RATE:,} requests a second: {attacked} µs if 80% are absent, {calm} µs if none are,"
+          f" ratio {attacked / calm:.2f}; {sum(outcome.errors for pair in rounds for outcome in pair)} errors")
+
+
+def feed_cut(server: mysql_rig.Server, folder: Path, budget: int, connections: int) -> None:
+    server.sql("DROP USER IF EXISTS cut; CREATE USER cut; GRANT SELECT ON shop.* TO cut;"
+               " GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO cut")
+    ids = traffic.attack(500_000, 0.8)
+    with rig.keysieve(folder, server.url.replace("root@", "cut@"), prefix=[], threads=0,
+                      database=f"max_reads_per_second = {budget}") as (_, port):
+        dump = server.sql("SELECT ID FROM information_schema.PROCESSLIST WHERE USER = 'cut' AND COMMAND LIKE 'Binlog%'")
+        server.sql(f"REVOKE REPLICATION SLAVE ON *.* FROM cut; KILL {dump}")
+        rig.wait_until(lambda: rig.guard_status(port)["state"] == "untrusted")
+        before = server.counter("Questions")
+        outcome = traffic.send(port, ids, connections)
+        statements = server.counter("Questions") - before
+        if rig.guard_status(port)["state"] != "untrusted":
+            raise RuntimeError("the feed came back")
+    real = outcome.of_real(outcome.statuses)
+    print(f"The feed cut, a budget of {budget:,}, {connections} connections: {outcome.rate:,.0f} requests and"
+          f" {statements / outcome.seconds:,.0f} statements a second; {real.count(200) / len(real):.2%} of real rows"
+          f" found, {real.count(404)} denied; {outcome.statuses.count(503) / len(ids):.1%} of all requests shed")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name, mysql_rig.running("mysql", Path(name)) as server:
+        server.make_coupons(traffic.ROWS)
+        print(f"{CONNECTIONS} connections; the median of {ROUNDS} rounds")
+        strict_beside_bounded(server, Path(name))
+        cached_rows_under_attack(server, Path(name))
+        feed_cut(server, Path(name), 5000, CONNECTIONS)
+        feed_cut(server, Path(name), 200, 900)  # A budget that the attack uses up.
+
+
+if __name__ == "__main__":
+    main()

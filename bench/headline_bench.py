@@ -1,0 +1,82 @@
+"""An attack on MySQL from a cold cache, beside PHP, Redis and RedisBloom. An argument names a file for the chart."""
+
+import contextlib
+import dataclasses
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import chart
+import mysql_rig
+import rig
+import traffic
+
+REQUESTS = 1_000_000
+CONNECTIONS = 256
+
+
+@dataclasses.dataclass
+class Figures:
+    rate: float
+    statements: int
+    database_cpu: float
+    p99: int
+    errors: int
+
+
+def measure(server: mysql_rig.Server, port: int, path: str) -> Figures:
+    ids = traffic.attack(REQUESTS, 0.8)
+    statements, cpu = server.counter("Questions"), rig.cpu_seconds(server.pid)
+    outcome = traffic.send(port, ids, CONNECTIONS, path=path)
+    return Figures(outcome.rate, server.counter("Questions") - statements, rig.cpu_seconds(server.pid) - cpu,
+                   traffic.p99(outcome.microseconds), outcome.errors)
+
+
+def usual_stack(server: mysql_rig.Server, folder: Path, strategy: str) -> Figures:
+    redis, fpm, http = (rig.free_port() for _ in range(3))
+    environment = {"REDIS_PORT": str(redis), "DSN": f"mysql:host=127.0.0.1;port={server.port};dbname=shop"}
+    php = rig.fastcgi(fpm, rig.ROOT / "bench/usual.php")
+    with (rig.redis(folder, redis, "--loadmodule", os.environ["REDISBLOOM_SO"], prefix=[]),
+          rig.php_fpm(folder, fpm, environment, "redis.pconnect.echo_check_liveness=0"),
+          rig.nginx(folder, http, f"server {{ listen 127.0.0.1:{http}; location / {{ {php} }} }}", prefix=[])):
+        fill = [f"BF.RESERVE bloom:coupon 0.01 {traffic.ROWS * 13 // 10}"]  # With the headroom that ours has.
+        fill += [f"BF.MADD bloom:coupon {' '.join(map(str, range(first, first + 100)))}"
+                 for first in range(1, traffic.ROWS, 100)]
+        subprocess.run(["redis-cli", "-p", str(redis)], input="\n".join(fill), text=True, check=True,
+                       stdout=subprocess.DEVNULL)
+        return measure(server, http, f"/{strategy}/")
+
+
+def main() -> None:
+    if not os.environ.get("REDISBLOOM_SO"):
+        sys.exit("Set REDISBLOOM_SO to the path of the RedisBloom module.")
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        server = stack.enter_context(mysql_rig.running("mysql", folder))
+        server.make_coupons(traffic.ROWS)
+        title = (f"MySQL {server.sql('SELECT VERSION()')}, {traffic.ROWS:,} rows: {REQUESTS:,} requests,"
+                 " 80% for absent ids, from a cold cache")
+        alone, both = (usual_stack(server, folder, strategy) for strategy in ("alone", "both"))
+        with rig.keysieve(folder, server.url, 'columns = ["*"]', prefix=[], threads=0) as (_, port):
+            ours = measure(server, port, "/v1/lookup/coupon/")
+
+    results = {"PHP and Redis, cache alone": alone, "With a filter and a null cache": both, "keysieve, strict": ours}
+    print(f"{title}; {CONNECTIONS} connections")
+    print(f"{'':31} {'requests/s':>10} {'p99 ms':>7} {'statements':>11} {'database CPU s':>15} {'errors':>7}")
+    for name, row in results.items():
+        print(f"{name:31} {row.rate:10,.0f} {row.p99 / 1000:7.1f} {row.statements:11,} {row.database_cpu:15.1f}"
+              f" {row.errors:7}")
+    print(f"keysieve: {ours.statements / REQUESTS:.3f} statements a request;"
+          f" 1/{alone.database_cpu / ours.database_cpu:.1f} of the database CPU of the cache alone;"
+          f" {ours.rate / max(alone.rate, both.rate):.1f} times the requests a second of the usual stack's best")
+    for file in sys.argv[1:]:
+        Path(file).write_text(chart.bars(title, list(results), {
+            "Requests a second": [row.rate for row in results.values()],
+            "Statements at the database": [row.statements for row in results.values()],
+            "Database CPU, seconds": [row.database_cpu for row in results.values()]}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+"""The first build's time and memory on MySQL, as the table grows tenfold and tenfold again."""
+
+import re
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import mysql_rig
+import rig
+
+SIZES = (500_000, 5_000_000, 50_000_000)
+ROUNDS = 3
+
+
+def build(server: mysql_rig.Server, folder: Path, rows: int) -> tuple[float, float, float]:
+    """Seconds, and the megabytes of the filter and of the process at its peak."""
+    start = time.monotonic()
+    with rig.keysieve(folder, server.url, prefix=[], threads=0) as (process, port):
+        seconds = time.monotonic() - start
+        status = rig.guard_status(port)
+        peak = re.findall(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())[0]
+    if status["keys"] != rows or status["fill"] > 1:
+        raise RuntimeError(status)
+    return seconds, status["filter_bytes"] / 1e6, int(peak) * 1024 / 1e6
+
+
+def main() -> None:
+    print(f"The median of {ROUNDS} rounds")
+    with tempfile.TemporaryDirectory() as name, mysql_rig.running("mysql", Path(name)) as server:
+        step = SIZES[0]
+        server.make_coupons(step)
+        for held, rows in zip((step, *SIZES), SIZES):
+            for offset in range(held, rows, step):
+                server.sql(f"SET sql_log_bin = 0; INSERT INTO coupons (id) SELECT id + {offset} FROM coupons"
+                           f" WHERE id <= {step}")
+            server.sql("ANALYZE TABLE coupons; FLUSH TABLES coupons FOR EXPORT")  # So that the server is at rest.
+            seconds, size, peak = map(statistics.median, zip(*(build(server, Path(name), rows) for _ in range(ROUNDS))))
+            print(f"{rows:11,} rows: {seconds:6.2f} s, {seconds / rows * 1e9:4.0f} ns a row;"
+                  f" the filter {size:5.1f} MB, the process {peak:5.1f} MB", flush=True)
+
+
+if __name__ == "__main__":
+    main()

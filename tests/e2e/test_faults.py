@@ -1,0 +1,48 @@
+"""The short form of the fault run, and proof that its checker can fail."""
+
+import math
+import os
+
+import pytest
+
+from daemon import ROOT
+from fault_run import DATABASES, fault_run
+from history import History, Read, Write
+from mysql_server import mysqld
+
+
+@pytest.mark.parametrize("kind", DATABASES)
+def test_the_promise_holds_under_faults(kind, tmp_path):
+    if kind == "mysql" and not mysqld() and not os.environ.get("CI"):
+        pytest.skip("MySQL is not installed: that needs micromamba")
+    history = fault_run(kind, tmp_path, seconds=30, seed=1).history
+    assert history.violations == []
+    assert min(history.counts[name] for name in ("promised", "absent", "found")) > 100
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "mariadb", "postgres"])
+def test_a_build_without_the_fence_is_caught(kind, tmp_path):
+    run = fault_run(kind, tmp_path, seconds=90, seed=1, binary=ROOT / "build/release/tests/keysieve_unfenced")
+    assert {violation[0] for violation in run.history.violations} == {"wrong absent"}
+
+
+@pytest.mark.parametrize("writes, answer, slack, verdict", [
+    ([(7, 1, 2)], "absent", 0, "wrong absent"),
+    ([(7, 1, 2), (8, 3, 20)], "absent", 0, "wrong absent"),
+    ([(7, 1, 2), (None, 12, 13)], "absent", 0, "wrong absent"),
+    ([(7, 1, 2), (None, 3, 4), (8, 5, 6)], "absent", 0, "wrong absent"),
+    ([(7, 1, 2)], "absent", 9, None),
+    ([(7, 9, 10.5)], "absent", 0, None),
+    ([(7, 1, math.inf)], "absent", 0, None),
+    ([(7, 1, 2), (None, 10.5, 13)], "absent", 0, None),
+    ([(7, 1, 2)], "unavailable", 0, None),
+    ([(7, 1, 2), (None, 3, 4)], 7, 0, None),
+    ([(7, 1, 2)], 8, 0, "a row that was never committed"),
+    ([(7, 12, 13)], 7, 0, "a row that was never committed"),
+])
+def test_the_checker_on_a_read_from_10_to_11(writes, answer, slack, verdict):
+    history = History()
+    history.writes["k"] = [Write(*write) for write in writes]
+    history.reads.append(Read("k", 10, 11, answer, slack, ""))
+    history.check()
+    assert [violation[0] for violation in history.violations] == ([verdict] if verdict else [])
