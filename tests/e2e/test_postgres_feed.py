@@ -162,3 +162,45 @@ def test_work_on_other_tables_and_vacuum_cause_no_rebuild(postgres, serve):
                     "TRUNCATE u", "INSERT INTO u VALUES (1)", "ALTER TABLE u ADD x INT", "VACUUM FREEZE ANALYZE t")
     daemon.settle()
     assert daemon.status()["generation"] == 1 and "untrusted" not in daemon.log
+
+
+def test_a_daemon_that_freezes_while_its_slot_is_made_loses_it(postgres, serve):
+    other = make_table(postgres).another_session()
+    other.script("BEGIN", "INSERT INTO t VALUES (8)")
+    daemon = serve(postgres, wait=False, database={"timeout": "1s"})
+    wait_until(lambda: postgres.sql("SELECT FROM pg_replication_slots"))
+    freeze(daemon.process)
+    other.sql("COMMIT")
+    wait_until(lambda: not postgres.sql("SELECT FROM pg_replication_slots"))
+    daemon.kill()
+
+
+def test_it_stops_streaming_rather_than_become_the_synchronous_standby(own_postgres, serve):
+    db = make_table(own_postgres())
+    daemon = serve(db)
+    db.as_superuser("ALTER SYSTEM SET synchronous_standby_names = '*'", "SELECT pg_reload_conf()")
+    wait_until(lambda: "synchronous_standby_names" in (daemon.status()["reason"] or ""))
+    wait_until(lambda: not db.sql("SELECT FROM pg_replication_slots"))
+    db.as_superuser("ALTER SYSTEM RESET synchronous_standby_names", "SELECT pg_reload_conf()")
+    daemon.wait_trusted(generation=2)
+
+
+def test_a_guard_that_starts_while_a_delivered_update_is_not_yet_visible(own_postgres, serve):
+    db = make_table(own_postgres("synchronous_standby_names=absent", "synchronous_commit=local"))
+    db.script("CREATE TABLE u (id INT PRIMARY KEY, v TEXT)", "INSERT INTO u VALUES (7, 'old')",
+              "CREATE PUBLICATION keysieve FOR TABLE t, u")
+    daemon = serve(db)
+    held = db.another_session()
+    held.sql("SET synchronous_commit = on")
+    writer = threading.Thread(target=held.sql, args=["UPDATE u SET v = 'new'; INSERT INTO t VALUES (8)"])
+    writer.start()
+    wait_until(lambda: daemon.status()["keys"] == 2)
+    with daemon.config.open("a") as config:
+        config.write('[guards.u]\ntable = "u"\nkey = "id"\ncolumns = ["v"]\nfilter = "none"\n')
+    daemon.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: "reloaded" in daemon.log)
+    daemon.wait_trusted()
+    assert daemon.get(7, "u").data == {"v": "old"}
+    db.as_superuser(f"SELECT pg_cancel_backend({held.connection.get_backend_pid()})")
+    writer.join()
+    assert daemon.get(7, "u").data == {"v": "new"}

@@ -129,3 +129,21 @@ def test_tls_verifies_the_certificate_and_the_name(own_postgres, serve, tmp_path
     db.url = db.url.replace("127.0.0.1", "localhost")
     assert doctor(db, tmp_path, tls_ca=foreign).returncode == doctor(db, tmp_path, tls=True).returncode == 1
     assert count_denials(db, serve(db, database={"tls_ca": ours}), range(100, 120)) == 0
+
+
+def test_citext_off_the_search_path(postgres, serve):
+    postgres.script("CREATE SCHEMA ext", "CREATE EXTENSION citext SCHEMA ext",
+                    "CREATE TABLE t (id ext.citext PRIMARY KEY)", "INSERT INTO t VALUES ('Bob')")
+    assert serve(postgres).get("bob").data == {"id": "Bob"}
+
+
+def test_a_generated_column_in_the_identity_never_breaks_updates(postgres, serve, tmp_path):
+    postgres.script("CREATE TABLE t (id INT PRIMARY KEY, v INT, w INT GENERATED ALWAYS AS (v * 2) STORED)",
+                    "ALTER TABLE t REPLICA IDENTITY FULL", "INSERT INTO t VALUES (7, 1)")
+    if postgres.connection.server_version >= 180000:
+        result = run("serve", "--config", write_config(tmp_path / "k.toml", postgres.url,
+                                                       {"g": {"table": "t", "key": "id"}}))
+        assert result.returncode == 1 and "has a generated column" in result.stderr
+    else:
+        serve(postgres)
+    assert postgres.sql("UPDATE t SET v = 3 RETURNING w") == [(6,)]

@@ -22,6 +22,7 @@ void Followers::Add(ChangeSink& sink, Watch watch) {
   const auto old = watches_.find(&sink);
   if (old != watches_.end() && old->second.fingerprint != watch.fingerprint)
     sink.Lose(watch.table + " was altered");
+  if (old == watches_.end()) in_doubt_.Widen();  // Its keys were not noted.
   watches_.insert_or_assign(&sink, std::move(watch));
   if (position_) sink.Reach(*position_);
 }

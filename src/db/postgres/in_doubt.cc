@@ -44,6 +44,11 @@ void InDoubt::Touch(const Key& key) {
 
 void InDoubt::TouchAll() { Touch({.exact = false}); }
 
+void InDoubt::Widen() {
+  const std::lock_guard lock(mutex_);
+  touching_all_ = all_;
+}
+
 void InDoubt::Settle(const Snapshot& snapshot) {
   const auto seen = [&](uint32_t xid) { return snapshot.Sees(xid); };
   const std::lock_guard lock(mutex_);

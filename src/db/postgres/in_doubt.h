@@ -32,6 +32,8 @@ class InDoubt {
   // Of the transaction that began last.
   void Touch(const Key& key);
   void TouchAll();
+  // Each transaction so far may have touched any key.
+  void Widen();
   void Settle(const Snapshot& snapshot);
   void Clear();
 

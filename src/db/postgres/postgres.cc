@@ -58,11 +58,11 @@ class PostgresDatabase final : public Database {
     if (!table.unfollowable.empty()) return findings.Block(table.unfollowable);
     findings.Require(StatementToPublish(connection, table.name).status());
     if (table.key_in_identity) return;
-    findings.Warn(
-        Cat("the feed does not tell the old ", table.key,
-            " of a row, so every update or delete in ", table.name,
-            " empties that guard's cache; run, for it or each of its partitions: ALTER TABLE ",
-            table.name, " REPLICA IDENTITY FULL;"));
+    const std::string fix = Cat("; run, for it or each of its partitions: ALTER TABLE ", table.name,
+                                " REPLICA IDENTITY FULL;");
+    findings.Warn(Cat("the feed does not tell the old ", table.key,
+                      " of a row, so every update or delete in ", table.name,
+                      " empties that guard's cache", table.may_have_full_identity ? fix : ""));
   }
 
   Client client_;

@@ -24,7 +24,8 @@ std::string FenceQuery() {
       "pg_current_snapshot()::text <> $2"
       " THEN ",
       FingerprintOf("name"),
-      " END FROM unnest($1::text[]) WITH ORDINALITY AS t(name, n) ORDER BY n");
+      " END, current_setting('synchronous_standby_names') FROM unnest($1::text[]) WITH ORDINALITY "
+      "AS t(name, n) ORDER BY n");
 }
 
 struct Stream {
@@ -92,7 +93,12 @@ class PostgresFeed final : public ChangeFeed {
     if (tables.empty()) tables.emplace_back("pg_class");  // The query needs a row.
     KS_ASSIGN(const Rows rows,
               control_->Select(fence_query_, {ArrayOf(tables), passed_snapshot_}, timeout));
-    const auto target = ParseLsn(rows.at(0)[0]);
+    if (const Status harmless = CheckStandbyNames(rows.at(0)[3]); !harmless.ok()) {
+      lock.lock();
+      End(*stream, harmless.error());
+      return harmless;
+    }
+    const auto target = ParseLsn(rows[0][0]);
     KS_ASSIGN(const Snapshot snapshot, Snapshot::Parse(rows[0][1]));
     if (!target) return Error{"the server's WAL position is not understood"};
     client_.in_doubt.Settle(snapshot);

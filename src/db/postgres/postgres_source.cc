@@ -22,8 +22,8 @@ class PostgresSource final : public Source {
     // The join gives a row, and so the snapshot, also when no key is found.
     select_ = "SELECT pg_current_snapshot(), pg_is_in_recovery(), " + key_;
     for (const Table::Column& column : table_.served) select_ += ", " + column.expression;
-    select_ += Cat(" FROM (SELECT) one LEFT JOIN ", table_.name, " t ON ", key_,
-                   " = ANY ($1::", table_.key_type, "[])");
+    select_ += Cat(" FROM (SELECT) one LEFT JOIN ", table_.name, " t ON ", key_, " ", table_.equals,
+                   " ANY ($1::", table_.key_type, "[])");
     schema_ = select_ + table_.bypass_reason;
     for (const Table::Column& column : table_.served) schema_ += Cat(static_cast<int>(column.kind));
   }

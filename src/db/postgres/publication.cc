@@ -40,10 +40,11 @@ Result<std::string> StatementToPublish(Connection& connection, const std::string
       Cat(exists ? "ALTER PUBLICATION keysieve ADD" : "CREATE PUBLICATION keysieve FOR", " TABLE ",
           table, ";");
   if (facts[3] == "t") return statement;
-  // Several tables may each be told to create it.
+  // Each table's advice must work whichever is run first.
+  const char* create =
+      "DO $$BEGIN CREATE PUBLICATION keysieve; EXCEPTION WHEN duplicate_object THEN END$$; ";
   return Error{Cat("this role may not publish ", table, "; have its owner run: ",
-                   exists ? "" : "CREATE PUBLICATION keysieve; if nobody has, and then: ",
-                   "ALTER PUBLICATION keysieve ADD TABLE ", table, ";")};
+                   exists ? "" : create, "ALTER PUBLICATION keysieve ADD TABLE ", table, ";")};
 }
 
 Result<std::string> PublishedAs(Connection& connection, const std::string& table) {

@@ -21,6 +21,14 @@ std::optional<uint64_t> ParseLsn(std::string_view text) {
   return halves.size() == 2 ? std::optional(lsn) : std::nullopt;
 }
 
+Status CheckStandbyNames(std::string_view names) {
+  if (names.find('*') == std::string::npos && Lower(names).find("keysieve") == std::string::npos)
+    return {};
+  return Error{
+      "synchronous_standby_names would take keysieve for a standby that keeps commits safe; list "
+      "the real standbys there by name"};
+}
+
 Result<Findings> CheckStreaming(Connection& connection) {
   KS_ASSIGN(
       const auto facts,
@@ -56,12 +64,7 @@ Result<Findings> CheckStreaming(Connection& connection) {
     // One of them may be that of the daemon which is being checked or reloaded.
     facts[8] == "0" ? findings.Block(text) : findings.Warn(text);
   }
-  if (facts[6].find('*') != std::string::npos ||
-      Lower(facts[6]).find("keysieve") != std::string::npos) {
-    findings.Block(
-        "synchronous_standby_names would take keysieve for a standby that keeps commits safe; list "
-        "the real standbys there by name");
-  }
+  findings.Require(CheckStandbyNames(facts[6]));
   if (facts[7] != "t")
     findings.Block(
         Cat("this role may not flush the WAL for a fence; run: GRANT EXECUTE ON FUNCTION ",
@@ -70,6 +73,12 @@ Result<Findings> CheckStreaming(Connection& connection) {
 }
 
 Result<uint64_t> StartStream(Connection& replication, Duration silence) {
+  KS_ASSIGN(const auto standbys, replication.SelectOne("SHOW synchronous_standby_names"));
+  KS_TRY(CheckStandbyNames(standbys.at(0)));
+  // If keysieve freezes, before the stream or during it, the server drops the slot.
+  for (const char* setting : {"idle_session_timeout", "wal_sender_timeout"}) {
+    KS_TRY(replication.Select(Cat("SET ", setting, " = ", Milliseconds(silence))));
+  }
   const std::string slot = Cat("keysieve_", RandomSeed());
   KS_ASSIGN(const auto made,
             replication.SelectOne(Cat("CREATE_REPLICATION_SLOT ", slot,
@@ -77,8 +86,6 @@ Result<uint64_t> StartStream(Connection& replication, Duration silence) {
                                   {}, 24h));
   const auto start = ParseLsn(made.at(1));
   if (!start) return Error{"the slot's position is not understood"};
-  // If keysieve freezes, the server drops the slot.
-  KS_TRY(replication.Select(Cat("SET wal_sender_timeout = ", Milliseconds(silence))));
   KS_TRY(replication.Select(Cat("START_REPLICATION SLOT ", slot,
                                 " LOGICAL 0/0 (proto_version '1', publication_names 'keysieve')")));
   return *start;

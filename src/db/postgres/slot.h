@@ -12,6 +12,9 @@ namespace keysieve::postgres {
 // What is wrong with the server's settings and our role, for streaming.
 Result<Findings> CheckStreaming(Connection& connection);
 
+// Fails if this value of synchronous_standby_names matches our stream.
+Status CheckStandbyNames(std::string_view names);
+
 // Makes the slot and starts its stream. That waits until all transactions that are writing now have
 // ended. Returns where the stream starts.
 Result<uint64_t> StartStream(Connection& replication, Duration silence);

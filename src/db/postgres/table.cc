@@ -21,6 +21,7 @@ struct ColumnInfo {
   bool unique;
   bool primary;
   bool readable;
+  std::string type_schema;  // Quoted.
 };
 
 // As it is written, or else in lower case, as SQL would take it.
@@ -50,7 +51,7 @@ Result<std::vector<ColumnInfo>> ReadColumns(Connection& connection, const std::s
           "SELECT attname, base.typname, format_type(base.oid, -1), collisdeterministic, "
           "attgenerated <> '',"
           "  i.is_primary IS NOT NULL, i.is_primary, has_column_privilege(attrelid, attnum, "
-          "'SELECT')"
+          "'SELECT'), base.typnamespace::regnamespace"
           " FROM pg_attribute JOIN pg_type own ON own.oid = atttypid"
           " JOIN pg_type base ON base.oid = coalesce(nullif(own.typbasetype, 0), own.oid)"
           " LEFT JOIN pg_collation c ON c.oid = attcollation,"
@@ -63,7 +64,7 @@ Result<std::vector<ColumnInfo>> ReadColumns(Connection& connection, const std::s
   std::vector<ColumnInfo> columns;
   for (const auto& row : rows) {
     columns.push_back({row[0], row[1], row[2], row[3] != "f", row[4] == "t", row[5] == "t",
-                       row[6] == "t", row[7] == "t"});
+                       row[6] == "t", row[7] == "t", row[8]});
   }
   return columns;
 }
@@ -71,6 +72,8 @@ Result<std::vector<ColumnInfo>> ReadColumns(Connection& connection, const std::s
 Status DescribeKey(const ColumnInfo& column, const std::string& encoding, Table& table) {
   table.key = column.name;
   table.key_type = column.type == "varchar" ? "text" : column.full_type;
+  // Off the search path, a plain = would compare it as text.
+  if (column.type == "citext") table.equals = Cat("OPERATOR(", column.type_schema, ".=)");
   const std::string full_name = Cat(table.name, ".", column.name);
   if (column.IsAnyOf({"int2", "int4", "int8"})) {
     table.key_type = "int8";
@@ -112,7 +115,11 @@ Status DescribeTree(Connection& connection, Table& table) {
                     "  relreplident = 'f' OR i.indrelid IS NOT NULL, relreplident = 'f' OR "
                     "a.attnum = ANY ((i.indkey::int2[])[:i.indnkeyatts - 1]),"
                     "  EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND "
-                    "indimmediate)"
+                    "indimmediate),"
+                    "  EXISTS (SELECT FROM pg_attribute g WHERE g.attrelid = c.oid AND "
+                    "g.attgenerated <> ''"
+                    "   AND NOT g.attisdropped AND (relreplident = 'f' OR g.attnum = ANY "
+                    "((i.indkey::int2[])[:i.indnkeyatts - 1])))"
                     " FROM tree JOIN pg_class c USING (oid) LEFT JOIN pg_attribute a ON attrelid = "
                     "c.oid AND attname = $2"
                     " LEFT JOIN pg_index i ON indrelid = c.oid AND indimmediate AND indisvalid"
@@ -137,8 +144,14 @@ Status DescribeTree(Connection& connection, Table& table) {
     } else if (row[5] != "t") {
       table.unfollowable = Cat(name,
                                " has no replica identity, so publishing it would make its UPDATEs "
-                               "fail; add a primary key, or run: ALTER TABLE ",
-                               name, " REPLICA IDENTITY FULL;");
+                               "fail; add a primary key");
+      if (table.may_have_full_identity)
+        table.unfollowable += Cat(", or run: ALTER TABLE ", name, " REPLICA IDENTITY FULL;");
+    } else if (row[8] == "t" && !table.may_have_full_identity) {
+      table.unfollowable = Cat("the replica identity of ", name,
+                               " has a generated column, so publishing it would make its UPDATEs "
+                               "fail; give it a primary key without one, and run: ALTER TABLE ",
+                               name, " REPLICA IDENTITY DEFAULT;");
     } else {
       table.key_in_identity &= row[6] == "t";
     }
@@ -194,6 +207,8 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
     return Error{Cat("row-level security would hide rows of ", table.name, "; run: ALTER ROLE ",
                      facts[2], " BYPASSRLS;")};
   }
+  table.may_have_full_identity =
+      connection.server().version < 180000 || std::ranges::none_of(columns, &ColumnInfo::generated);
   KS_TRY(DescribeTree(connection, table));
   if (columns[key].generated)
     table.unfollowable =

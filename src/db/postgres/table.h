@@ -21,12 +21,15 @@ struct Table {
   std::set<uint32_t> relations;  // It and its partitions.
   std::string key;
   std::string key_type;  // That parameters are cast to.
+  std::string equals = "=";
   KeyCodec codec{KeyType::kInteger};
   std::string bypass_reason;
   std::vector<Column> served;
   // Why the feed cannot tell its changes, or would break its UPDATEs. Empty if there is no reason.
   std::string unfollowable;
   bool key_in_identity = true;
+  // From PostgreSQL 18, a published table refuses UPDATEs if its identity has a generated column.
+  bool may_have_full_identity = true;
 };
 
 // `table` is NAME or SCHEMA.NAME.
