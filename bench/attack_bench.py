@@ -62,7 +62,7 @@ def main() -> None:
         strict_beside_bounded(server, Path(name))
         cached_rows_under_attack(server, Path(name))
         feed_cut(server, Path(name), 5000, CONNECTIONS)
-        feed_cut(server, Path(name), 200, 900)  # A budget that the attack uses up.
+        feed_cut(server, Path(name), 200, 900)
 
 
 if __name__ == "__main__":

@@ -25,7 +25,8 @@ Engine::Engine(const Config& config)
     : memory_{SieveCache(config.cache.row_bytes), SieveCache(config.cache.null_bytes)},
       budget_({.connections = config.database.connections,
                .reads_per_second = static_cast<double>(config.database.max_reads_per_second),
-               .max_wait = config.database.endpoint.timeout / 2},
+               .max_wait = config.database.endpoint.timeout / 2,
+               .gathering = std::chrono::milliseconds(1)},
               SystemClock()),
       readers_(budget_, SystemClock()) {}
 

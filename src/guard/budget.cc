@@ -31,6 +31,7 @@ void Budget::Submit(Flights flights) {
   Flights shed;
   {
     const std::lock_guard lock(mutex_);
+    crowded_ |= reading_ > 0 || !regular_.empty() || !suspects_.empty();
     for (auto& flight : flights) {
       (flight->suspect ? suspects_ : regular_).push_back(std::move(flight));
       if (regular_.size() + suspects_.size() <= options_.max_queued) continue;
@@ -66,9 +67,12 @@ Flights Budget::Take(const std::stop_token& stop) {
       return batch;
     }
     if (has_work()) {
-      if (tokens_ >= 1 && !regular_.empty()) continue;  // It came in after TryTake().
+      const Duration gathering = Gathering(clock_.Now());
+      const bool came_meanwhile = tokens_ >= 1 && !regular_.empty() && gathering == Duration();
+      if (came_meanwhile) continue;
       pacing_ = true;
-      changed_.wait_for(lock, stop, pause, [] { return false; });
+      changed_.wait_for(lock, stop, gathering > Duration() ? gathering : pause,
+                        [] { return false; });
       pacing_ = false;
     } else {
       changed_.wait(lock, stop, has_work);
@@ -100,14 +104,24 @@ Flights Budget::Next(Flights& expired) {
       queue->pop_front();
     }
   }
-  if (tokens_ < 1 || reading_ >= options_.connections) return {};
+  if (tokens_ < 1 || reading_ >= options_.connections || Gathering(now) > Duration()) return {};
   // Suspects leave half of the tokens and connections for real keys that come later.
   const bool spare = tokens_ >= burst_ / 2 && reading_ < (options_.connections + 1) / 2;
   if (regular_.empty() && (suspects_.empty() || !spare)) return {};
   tokens_ -= 1;
   ++reading_;
   statements_.Add();
-  return BatchFrom(regular_.empty() ? suspects_ : regular_);
+  Flights batch = BatchFrom(regular_.empty() ? suspects_ : regular_);
+  // Flights that this statement could not take have done their waiting.
+  const bool gathers = std::exchange(crowded_, false) && regular_.empty() && !batch[0]->alone;
+  gather_until_ = gathers ? now + options_.gathering : now;
+  return batch;
+}
+
+// How much longer the next statement waits for keys.
+Duration Budget::Gathering(TimePoint now) const {
+  const bool full = regular_.size() + suspects_.size() >= options_.max_batch;
+  return full || now >= gather_until_ ? Duration() : gather_until_ - now;
 }
 
 // The oldest flight, and those soon after it that can share its statement.

@@ -16,6 +16,9 @@ struct BudgetOptions {
   Duration max_wait = std::chrono::seconds(1);  // In the queue.
   size_t max_queued = 32'768;
   size_t max_batch = 128;
+  // While lookups are missing side by side, a statement that is not full waits this long after the
+  // one before it, for more keys. A statement costs the database far more than a key does.
+  Duration gathering{0};
 };
 
 // The queue in front of one database. It caps statements in rate and concurrency, batches the
@@ -43,6 +46,7 @@ class Budget {
 
   // These require mutex_.
   Flights Next(Flights& expired);
+  Duration Gathering(TimePoint now) const;
   Flights BatchFrom(Queue& queue) const;
 
   const BudgetOptions options_;
@@ -57,7 +61,9 @@ class Budget {
   double tokens_;
   TimePoint refilled_at_;
   int reading_ = 0;
-  bool pacing_ = false;  // A taker is waiting for the next token, so the others can sleep.
+  bool crowded_ = false;  // Since the last statement, a miss has found others queued or being read.
+  TimePoint gather_until_;
+  bool pacing_ = false;  // A taker is waiting for a token or for keys, so the others can sleep.
 };
 
 }  // namespace keysieve

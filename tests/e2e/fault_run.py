@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import json
 import random
+import shutil
 import statistics
 import sys
 import tempfile
@@ -105,7 +106,7 @@ def fault_run(kind, folder, seconds, seed, binary=BINARY):
 
 def main(kind, seconds, seed):
     folder = Path(tempfile.mkdtemp(prefix=f"keysieve-faults-{kind}-"))
-    print(f"{kind}: the nodes' logs are in {folder}", file=sys.stderr)
+    print(f"{kind}: the nodes' logs are in {folder}, which stays if the run fails", file=sys.stderr)
     run = fault_run(kind, folder, float(seconds), int(seed))
     count = len(run.memory)
     quarters = [statistics.median(run.memory[i * count // 4:][:max(1, count // 4)]) / 2**20 for i in range(4)]
@@ -114,8 +115,10 @@ def main(kind, seconds, seed):
                       "violations": list(map(str, run.history.violations[:10]))}, indent=1))
     # The first quarter is for the caches to fill.
     grew = quarters[3] > 1.1 * quarters[1] + 1
-    return "the promise was broken" if run.history.violations else "memory grew" if grew else None
+    if run.history.violations or grew:
+        sys.exit(f"{kind}: {'the promise was broken' if run.history.violations else 'memory grew'}")
+    shutil.rmtree(folder)
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    main(*sys.argv[1:])

@@ -16,6 +16,31 @@ TEST(Budget, MissesThatWaitTogetherShareAStatement) {
   EXPECT_EQ(world.db.reads, (std::vector<size_t>{3, 1}));
 }
 
+TEST(Budget, AClientThatIsAloneNeverWaitsForOtherKeys) {
+  World world({}, {.gathering = 1h});
+  for (int i = 0; i < 5; ++i) {
+    world.Ask({Cat(i), Cat(i + 10)});
+    LandBatch(world.StartRead().value(), world.budget);
+  }
+  EXPECT_EQ(world.db.reads, std::vector<size_t>(5, 2));
+}
+
+TEST(Budget, InACrowdAStatementGathersKeysUntilItIsFullOrTheTimeIsUp) {
+  World world({}, {.max_batch = 3, .gathering = 1ms});
+  world.Ask({"1"});
+  world.Ask({"2"});
+  LandBatch(world.StartRead().value(), world.budget);
+  world.Ask({"3"});
+  EXPECT_FALSE(world.StartRead());
+  world.Ask({"4", "5"});
+  LandBatch(world.StartRead().value(), world.budget);
+  world.Ask({"6"});
+  EXPECT_FALSE(world.StartRead());
+  world.clock.Advance(1ms);
+  LandBatch(world.StartRead().value(), world.budget);
+  EXPECT_EQ(world.db.reads, (std::vector<size_t>{2, 3, 1}));
+}
+
 TEST(Budget, CapsConcurrentReads) {
   World world({}, {.connections = 2, .max_batch = 1});
   world.Ask({"1", "2", "3"});
