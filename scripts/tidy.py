@@ -29,7 +29,7 @@ def fingerprint(file: str, compile_command: str) -> str:
         output([TIDY, "--version"]),
         output([TIDY, "--dump-config", file, "--"]),
         " ".join(flags).encode(),
-        output([*flags, "-E", "-fdirectives-only", file]),
+        output([*flags, "-E", "-C", "-dD", file]),  # With comments and macros, which checks read.
     ]
     return hashlib.sha256(b"\0".join(parts).replace(bytes(ROOT), b"")).hexdigest()
 

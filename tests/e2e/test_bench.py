@@ -38,10 +38,16 @@ def test_four_strategies_beside_a_running_daemon(db, serve, tmp_path):
 def test_its_count_of_statements_is_the_servers(mysql, tmp_path):
     mysql.sql("CREATE TABLE t (id INT PRIMARY KEY)")
     mysql.fill("t", 1, 5000)
-    before = mysql.counter("Questions")
-    rows = report(bench(mysql, tmp_path, "--json", "--choice", "zipf"))["strategies"]
-    counted = sum(row["statements"] for row in rows)
-    assert counted <= mysql.counter("Questions") - before < 1.3 * counted + 500
+    mysql.script("SET GLOBAL log_output = 'TABLE'", "TRUNCATE mysql.general_log", "SET GLOBAL general_log = 1")
+    try:
+        rows = report(bench(mysql, tmp_path, "--json", "--choice", "zipf"))["strategies"]
+    finally:
+        mysql.sql("SET GLOBAL general_log = 0")
+    logged = [text for text, in mysql.sql("SELECT CONVERT(argument USING latin1) FROM mysql.general_log")]
+    fences = sum(row["fences"] for row in rows)
+    assert sum(row["statements"] for row in rows) - fences == sum("`id` IN (" in text for text in logged)
+    # Each of the four daemons also sends some as it starts.
+    assert fences <= sum(text in ("SHOW MASTER STATUS", "SHOW BINARY LOG STATUS") for text in logged) < fences + 200
 
 
 def test_it_keeps_to_the_budget(shop, tmp_path):
