@@ -41,7 +41,8 @@ def feed_cut(server: mysql_rig.Server, folder: Path, budget: int, connections: i
     ids = traffic.attack(500_000, 0.8)
     with rig.keysieve(folder, server.url.replace("root@", "cut@"), prefix=[], threads=0,
                       database=f"max_reads_per_second = {budget}") as (_, port):
-        dump = server.sql("SELECT ID FROM information_schema.PROCESSLIST WHERE USER = 'cut' AND COMMAND LIKE 'Binlog%'")
+        dump = server.sql("SELECT MAX(ID) FROM information_schema.PROCESSLIST"  # The server keeps closed ones a while.
+                          " WHERE USER = 'cut' AND COMMAND LIKE 'Binlog%'")
         server.sql(f"REVOKE REPLICATION SLAVE ON *.* FROM cut; KILL {dump}")
         rig.wait_until(lambda: rig.guard_status(port)["state"] == "untrusted")
         before = server.counter("Questions")
