@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "app/bench_report.h"
+#include "app/changed_keys.h"
 #include "app/config.h"
 #include "app/daemon.h"
 #include "app/database_url.h"
@@ -32,6 +33,12 @@ constexpr std::array<Strategy, 4> kStrategies = {{{"cache", false, false},
                                                   {"cache + null cache", true, false},
                                                   {"cache + filter", false, true},
                                                   {"cache + both", true, true}}};
+
+struct WatchedTable {
+  ChangedKeys changed;  // Outlives the feed.
+  std::unique_ptr<ChangeFeed> feed;
+  std::shared_ptr<Source> source;
+};
 
 Result<GuardOptions> ChooseGuard(const Config& config, const std::string& name) {
   std::vector<std::string> names;
@@ -75,27 +82,34 @@ Status AwaitTrust(const Guard& guard) {
   return {};
 }
 
-// The application may have written since the plan was made, so an answer that goes against the plan
-// is wrong only if it goes against the table too.
+// The application may have written since the plan was made. So an answer that goes against the plan
+// is wrong only if it goes against the table too, and its key has not changed.
 Result<uint64_t> CountWrong(const AttackPlan& plan, std::span<const Exchange> exchanges,
-                            Source& source, const DatabaseConfig& database) {
+                            const WatchedTable& table, const DatabaseConfig& database) {
   std::map<uint32_t, uint64_t> surprises;
   for (size_t i = 0; i < exchanges.size(); ++i) {
     const int expected = plan.IsReal(plan.requests[i]) ? 200 : 404;
     if (exchanges[i].status != expected && exchanges[i].status != 503)
       ++surprises[plan.requests[i]];
   }
-  uint64_t wrong = 0;
+  std::vector<uint32_t> against_table;
   for (const auto& [key, answers] : surprises) {
-    KS_ASSIGN(const ReadResult read, source.Read({&plan.keys[key], 1}));
-    if (read.rows.empty() != plan.IsReal(key)) wrong += answers;
+    if (table.changed.Has(plan.keys[key])) continue;
+    KS_ASSIGN(const ReadResult read, table.source->Read({&plan.keys[key], 1}));
+    if (read.rows.empty() != plan.IsReal(key)) against_table.push_back(key);
     std::this_thread::sleep_for(Duration(1s) * read.statements / database.max_reads_per_second);
+  }
+  KS_TRY(table.feed->CatchUp(database.endpoint.timeout));
+  uint64_t wrong = 0;
+  for (const uint32_t key : against_table) {
+    if (!table.changed.Has(plan.keys[key])) wrong += surprises[key];
   }
   return wrong;
 }
 
 Result<BenchRow> Measure(const Config& config, const AttackPlan& plan,
-                         std::span<const std::string> targets, LoadOptions load, Source& source) {
+                         std::span<const std::string> targets, LoadOptions load,
+                         const WatchedTable& table) {
   KS_ASSIGN(auto daemon, Daemon::Start(config));
   const GuardContext& context = daemon->service().context;
   const Guard& guard = *daemon->service().catalog.Get()->guards.begin()->second;
@@ -108,13 +122,14 @@ Result<BenchRow> Measure(const Config& config, const AttackPlan& plan,
   KS_ASSIGN(std::vector<Exchange> exchanges, SendLoad(load, targets));
   BenchRow row{.requests_per_second =
                    static_cast<double>(targets.size()) / Seconds(SystemClock().Now() - start),
+               .keys_read = context.budget.keys(),
                .reads = context.budget.statements(),
                .fences = context.fence.sent() - earlier_fences,
                .memory_bytes = guard.status().filter_bytes + context.memory.rows.bytes() +
                                context.memory.nulls.bytes()};
   daemon.reset();
 
-  KS_ASSIGN(row.wrong, CountWrong(plan, exchanges, source, config.database));
+  KS_ASSIGN(row.wrong, CountWrong(plan, exchanges, table, config.database));
   row.unavailable = std::ranges::count(exchanges, 503, &Exchange::status);
   std::ranges::sort(exchanges, {}, &Exchange::latency);
   row.p50 = exchanges[exchanges.size() / 2].latency;
@@ -132,7 +147,7 @@ Status Bench(const std::string& config_file, const BenchOptions& options) {
   std::signal(SIGPIPE, SIG_IGN);
 
   const auto database = NewDatabase(config.database.endpoint);
-  KS_ASSIGN(const auto source, database->Open(guard.table));
+  KS_TRY(database->Open(guard.table).status());
   if (config.database.follow_log && !database->IsPrepared(guard.table)) {
     LogWarning(
         "following this table's changes would first add to the database, so this run has no feed "
@@ -140,12 +155,15 @@ Status Bench(const std::string& config_file, const BenchOptions& options) {
     config.database.follow_log = false;
     guard.consistency = Consistency::kNoFeed;
   }
-  if (const std::string why = source->bypass_reason(); !why.empty()) {
+  WatchedTable table;
+  table.feed = config.database.follow_log ? database->OpenFeed() : NewSilentFeed(*database);
+  KS_ASSIGN(table.source, table.feed->Follow(guard.table, table.changed));
+  if (const std::string why = table.source->bypass_reason(); !why.empty()) {
     LogWarning("the filter is bypassed: " + why);
   }
   SetLogLevel(LogLevel::kError);
 
-  KS_ASSIGN(const AttackPlan plan, PlanAttack(*source, options.attack));
+  KS_ASSIGN(const AttackPlan plan, PlanAttack(*table.source, options.attack));
   std::vector<std::string> targets;
   targets.reserve(plan.requests.size());
   for (const uint32_t key : plan.requests) {
@@ -159,13 +177,15 @@ Status Bench(const std::string& config_file, const BenchOptions& options) {
     const ProgressBar bar(strategy.name);
     const LoadOptions load{.connections = options.connections,
                            .progress = [&](size_t done) { bar.Show(done, targets.size()); }};
-    KS_ASSIGN(BenchRow row, Measure(WithStrategy(config, strategy), plan, targets, load, *source));
+    KS_ASSIGN(BenchRow row, Measure(WithStrategy(config, strategy), plan, targets, load, table));
     row.strategy = strategy.name;
     report.rows.push_back(std::move(row));
   }
   PrintBenchReport(report);
-  if (std::ranges::any_of(report.rows, &BenchRow::wrong)) return Error{"some answers were wrong"};
-  return {};
+  if (std::ranges::none_of(report.rows, &BenchRow::wrong)) return {};
+  const bool watched = config.database.follow_log && !table.changed.lost();
+  return Error{Cat("some answers were wrong",
+                   watched ? "" : ", unless their rows were deleted and put back during the run")};
 }
 
 }  // namespace keysieve

@@ -26,6 +26,7 @@ void PrintJson(const BenchReport& report) {
                      {"requests_per_second", std::llround(row.requests_per_second)},
                      {"p50_microseconds", row.p50.count() / 1000},
                      {"p99_microseconds", row.p99.count() / 1000},
+                     {"keys_read", row.keys_read},
                      {"statements", row.reads + row.fences},
                      {"fences", row.fences},
                      {"memory_bytes", row.memory_bytes},
@@ -44,8 +45,8 @@ void PrintJson(const BenchReport& report) {
             << '\n';
 }
 
-void PrintLine(const std::string& strategy, const std::array<std::string, 8>& cells) {
-  constexpr std::array kWidths = {11, 8, 8, 12, 9, 10, 13, 7};
+void PrintLine(const std::string& strategy, const std::array<std::string, 9>& cells) {
+  constexpr std::array kWidths = {11, 8, 8, 11, 12, 9, 10, 13, 7};
   std::cout << std::left << std::setw(18) << strategy << std::right;
   for (size_t i = 0; i < cells.size(); ++i)
     std::cout << ' ' << std::setw(kWidths[i] - 1) << cells[i];
@@ -59,14 +60,14 @@ void PrintTable(const BenchReport& report) {
             << FormatCount(report.options.connections) << " connections, from a cold cache.\n"
             << FormatFixed(100 * attack.absent_share, 1) << "% are for absent keys; the others are "
             << (attack.zipf ? "Zipf" : "uniform") << ". Statements include the fences.\n\n";
-  PrintLine("Strategy", {"Requests/s", "p50 ms", "p99 ms", "Statements", "Fences", "Memory",
-                         "Unavailable", "Wrong"});
+  PrintLine("Strategy", {"Requests/s", "p50 ms", "p99 ms", "Keys read", "Statements", "Fences",
+                         "Memory", "Unavailable", "Wrong"});
   for (const BenchRow& row : report.rows) {
     PrintLine(
         row.strategy,
         {FormatCount(std::llround(row.requests_per_second)),
          FormatFixed(1000 * Seconds(row.p50), 2), FormatFixed(1000 * Seconds(row.p99), 2),
-         FormatCount(row.reads + row.fences), FormatCount(row.fences),
+         FormatCount(row.keys_read), FormatCount(row.reads + row.fences), FormatCount(row.fences),
          FormatBytes(row.memory_bytes), FormatCount(row.unavailable), FormatCount(row.wrong)});
   }
 }

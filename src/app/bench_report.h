@@ -15,7 +15,8 @@ struct BenchRow {
   double requests_per_second = 0;
   Duration p50{};
   Duration p99{};
-  uint64_t reads = 0;
+  uint64_t keys_read = 0;
+  uint64_t reads = 0;  // Statements.
   uint64_t fences = 0;
   uint64_t memory_bytes = 0;
   uint64_t unavailable = 0;

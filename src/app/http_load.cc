@@ -54,19 +54,19 @@ class Caller {
   void TakeNext() {
     if (load_.taken == load_.targets.size()) return;
     index_ = load_.taken++;
-    if (load_.options.rate == 0) return Send();
+    if (load_.options.rate == 0) return Send(SystemClock().Now());
     const std::chrono::duration<double> due(static_cast<double>(index_) / load_.options.rate);
     timer_.expires_at(load_.start + std::chrono::duration_cast<Duration>(due));
-    timer_.async_wait([this](const error_code&) { Send(); });
+    timer_.async_wait([this](const error_code&) { Send(timer_.expiry()); });
   }
 
  private:
-  void Send() {
+  void Send(TimePoint due) {
     request_.assign("GET ").append(load_.targets[index_]).append(load_.after_target);
     parser_.emplace();
     parser_->eager(true);
     parser_->body_limit(uint64_t{1} << 30);
-    sent_ = SystemClock().Now();
+    due_ = due;
     error_code error;
     asio::write(socket_, asio::buffer(request_), error);
     if (error) return load_.Fail(error);
@@ -88,7 +88,7 @@ class Caller {
     if (error && error != http::error::need_more) return load_.Fail(error);
     if (!parser_->is_done()) return Read();
     load_.exchanges[index_] = {static_cast<int>(parser_->get().result_int()),
-                               SystemClock().Now() - sent_};
+                               SystemClock().Now() - due_};
     ++load_.done;
     TakeNext();
   }
@@ -97,7 +97,7 @@ class Caller {
   asio::ip::tcp::socket socket_{load_.io};
   asio::steady_timer timer_{load_.io};
   size_t index_ = 0;
-  TimePoint sent_;
+  TimePoint due_;
   std::string request_;
   boost::beast::flat_buffer input_;
   std::optional<http::response_parser<http::string_body>> parser_;
@@ -125,6 +125,9 @@ Result<std::vector<Exchange>> SendLoad(const LoadOptions& options,
     if (load.io.run_for(100ms) > 0) heard = SystemClock().Now();
     if (SystemClock().Now() - heard > kLongestSilence) load.Fail(asio::error::timed_out);
     if (options.progress) options.progress(load.done);
+  }
+  if (load.failure == boost::system::errc::too_many_files_open) {
+    return Error{"too many open files: raise ulimit -n above twice the number of connections"};
   }
   if (load.failure)
     return Error{Cat("a request to ", address, " failed: ", load.failure.message())};

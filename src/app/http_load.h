@@ -22,7 +22,7 @@ struct LoadOptions {
 
 struct Exchange {
   int status = 0;
-  Duration latency{};
+  Duration latency{};  // From when the request was due.
 };
 
 // GETs each of `targets` once, on one thread. Each connection has one request under way at a time.

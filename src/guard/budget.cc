@@ -112,6 +112,7 @@ Flights Budget::Next(Flights& expired) {
   ++reading_;
   statements_.Add();
   Flights batch = BatchFrom(regular_.empty() ? suspects_ : regular_);
+  keys_.Add(batch.size());
   // Flights that this statement could not take have done their waiting.
   const bool gathers = std::exchange(crowded_, false) && regular_.empty() && !batch[0]->alone;
   gather_until_ = gathers ? now + options_.gathering : now;

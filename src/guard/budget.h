@@ -39,6 +39,7 @@ class Budget {
 
   const BudgetOptions& options() const { return options_; }
   uint64_t statements() const { return statements_.Sum(); }
+  uint64_t keys() const { return keys_.Sum(); }  // That those asked for.
   size_t queued() const;
 
  private:
@@ -53,6 +54,7 @@ class Budget {
   const Clock& clock_;
   const double burst_;
   Counter statements_;
+  Counter keys_;
 
   mutable std::mutex mutex_;  // Guards all below.
   std::condition_variable_any changed_;

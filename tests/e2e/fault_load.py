@@ -84,7 +84,7 @@ class Reader:
 
 
 class Writer:
-    """Owns the keys from `first` up. It looks up what it writes, at once."""
+    """Owns the keys from `first` up. It looks up what it writes at once, if it has `readers`."""
 
     def __init__(self, db, first, history, readers, random):
         self.db, self.history, self.readers, self.random = db, history, readers, random
@@ -112,7 +112,8 @@ class Writer:
                         session.close()
                 return time.sleep(0.05)
         self.recent.extend(keys)
-        self.random.choice(self.readers).ask(keys)
+        if self.readers:
+            self.random.choice(self.readers).ask(keys)
 
     def take_absent(self):
         self.absent.append(next(self.fresh))

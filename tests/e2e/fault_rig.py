@@ -67,6 +67,20 @@ def cut_off(proxy, silently):
         proxy.silent = proxy.refusing = False
 
 
+@contextlib.contextmanager
+def stalled_feed(proxy):
+    """Fences and reads go on."""
+    streams = [link for link in proxy.links[:] if b"heartbeat" in link.sent or b"START_REPLICATION" in link.sent]
+    assert streams
+    for link in streams:
+        link.frozen = True
+    try:
+        yield
+    finally:
+        for link in streams:
+            link.close()
+
+
 class Rig:
     """The node `steady` is never killed, so that its memory can be watched."""
 
@@ -105,6 +119,8 @@ class Rig:
                     **{f"freeze {node.name}": lambda node=node: frozen(node.daemon.process) for node in self.nodes}}
         network = {f"cut {name}{' silently' * silently}": lambda p=proxy, s=silently: cut_off(p, s)
                    for name, proxy in self.proxies.items() for silently in (False, True)}
+        network |= {f"stall the feed of {name}": lambda p=proxy: stalled_feed(p)
+                    for name, proxy in self.proxies.items() if "database" in name}
         redis = {"kill Redis": self.killed_redis, "freeze Redis": lambda: frozen(self.redis.process)}
         # They end in the reverse order, so a node starts again only once it can reach the database.
         return {"keysieve": keysieve, "network": network, "redis": redis, "database": database}

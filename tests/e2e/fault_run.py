@@ -35,6 +35,8 @@ class Run:
         self.done = collections.Counter()
         self.memory = []
         self.writers = [Writer(rig.db, first, self.history, self.readers(), self.fork()) for first in (10**8, 10**9)]
+        # This one waits for no node, so a node that is frozen or cut off falls behind it.
+        self.writers.append(Writer(rig.db, 2 * 10**9, self.history, [], self.fork()))
         self.faults = rig.faults()
         self.groups = shuffled_cycle(self.faults, self.dice)
         self.names = {group: shuffled_cycle(faults, self.dice) for group, faults in self.faults.items()}
@@ -61,8 +63,10 @@ class Run:
 
     def change_schema(self):
         name = next(self.change_names)
-        with self.writers[0].busy, self.writers[1].busy, contextlib.closing(self.rig.db.another_session()) as session:
-            self.changes[name](session)
+        with contextlib.ExitStack() as stack:
+            for writer in self.writers:
+                stack.enter_context(writer.busy)
+            self.changes[name](stack.enter_context(contextlib.closing(self.rig.db.another_session())))
         self.done[name] += 1
 
     def round(self):
@@ -96,6 +100,8 @@ class Run:
         self.rig.wait_trusted()
         for node in self.rig.nodes:
             node.daemon.stop()
+        counts = self.history.counts
+        assert self.history.violations or min(counts[name] for name in ("promised", "absent", "found")) > 100, counts
         return self
 
 

@@ -1,10 +1,13 @@
 """keysieve bench, against real tables."""
 
+import contextlib
 import json
+import time
 
 import pytest
 
 from daemon import run, write_config
+from promise import repeating
 
 GUARD = {"table": "t", "key": "id"}
 
@@ -31,8 +34,24 @@ def test_four_strategies_beside_a_running_daemon(db, serve, tmp_path):
     assert all(0 < row["p50_microseconds"] <= row["p99_microseconds"] for row in rows)
     reads = [row["statements"] - row["fences"] for row in rows]
     assert reads[0] >= 1650 > reads[1] > 600 > max(reads[2:])
+    assert [row["keys_read"] for row in rows] == reads
     assert both["fences"] > 1000 and sieve["memory_bytes"] > cache["memory_bytes"] < nulls["memory_bytes"]
     assert daemon.status()["generation"] == 1
+
+
+def test_rows_that_come_and_go_are_not_wrong_answers(db, serve, tmp_path):
+    db.sql("CREATE TABLE t (id INTEGER PRIMARY KEY)")
+    db.fill("t", 1, 50)
+    serve(db).stop()
+    with contextlib.closing(db.another_session()) as session:
+        def flicker():
+            session.sql("DELETE FROM t WHERE id <= 40")
+            time.sleep(0.02)
+            session.fill("t", 1, 40)
+
+        with repeating(flicker, pause=0.05):
+            rows = report(bench(db, tmp_path, "--json", "--absent=0.5", "--connections=2"))["strategies"]
+    assert [row["wrong_answers"] for row in rows] == [0] * 4
 
 
 def test_its_count_of_statements_is_the_servers(mysql, tmp_path):
