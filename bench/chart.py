@@ -6,7 +6,7 @@ LABELS, PANEL, LINE = 215, 215, 34
 
 
 def bars(title: str, names: list[str], panels: dict[str, list[float]]) -> str:
-    """The last name is ours. Each panel has a value for each name."""
+    """Each panel has a value for each name."""
     width, height = LABELS + PANEL * len(panels), 72 + LINE * len(names)
     parts = [f'<rect width="{width}" height="{height}" rx="6" fill="#fff"/>',
              f'<text x="12" y="24" font-weight="bold">{escape(title)}</text>']
@@ -16,7 +16,7 @@ def bars(title: str, names: list[str], panels: dict[str, list[float]]) -> str:
         parts.append(f'<text x="{left}" y="54" fill="#57606a">{escape(heading)}</text>')
         for row, value in enumerate(values):
             length = max(1, round((PANEL - 75) * value / max(values)))
-            colour = "#0969da" if row == len(names) - 1 else "#afb8c1"
+            colour = "#0969da" if names[row].startswith("keysieve") else "#afb8c1"
             figure = f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
             parts.append(f'<rect x="{left}" y="{66 + LINE * row}" width="{length}" height="22" fill="{colour}"/>'
                          f'<text x="{left + length + 6}" y="{82 + LINE * row}">{figure}</text>')

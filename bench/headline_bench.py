@@ -26,10 +26,10 @@ class Figures:
     errors: int
 
 
-def measure(server: mysql_rig.Server, port: int, path: str) -> Figures:
+def measure(server: mysql_rig.Server, port: int, path: str, rate: int = 0) -> Figures:
     ids = traffic.attack(REQUESTS, 0.8)
     statements, cpu = server.counter("Questions"), rig.cpu_seconds(server.pid)
-    outcome = traffic.send(port, ids, CONNECTIONS, path=path)
+    outcome = traffic.send(port, ids, CONNECTIONS, rate, path)
     return Figures(outcome.rate, server.counter("Questions") - statements, rig.cpu_seconds(server.pid) - cpu,
                    traffic.p99(outcome.microseconds), outcome.errors)
 
@@ -49,6 +49,11 @@ def usual_stack(server: mysql_rig.Server, folder: Path, strategy: str) -> Figure
         return measure(server, http, f"/{strategy}/")
 
 
+def keysieve(server: mysql_rig.Server, folder: Path, rate: int = 0) -> Figures:
+    with rig.keysieve(folder, server.url, 'columns = ["*"]', prefix=[], threads=0) as (_, port):
+        return measure(server, port, "/v1/lookup/coupon/", rate)
+
+
 def main() -> None:
     if not os.environ.get("REDISBLOOM_SO"):
         sys.exit("Set REDISBLOOM_SO to the path of the RedisBloom module.")
@@ -59,10 +64,11 @@ def main() -> None:
         title = (f"MySQL {server.sql('SELECT VERSION()')}, {traffic.ROWS:,} rows: {REQUESTS:,} requests,"
                  " 80% for absent ids, from a cold cache")
         alone, both = (usual_stack(server, folder, strategy) for strategy in ("alone", "both"))
-        with rig.keysieve(folder, server.url, 'columns = ["*"]', prefix=[], threads=0) as (_, port):
-            ours = measure(server, port, "/v1/lookup/coupon/")
+        # Fewer requests share each fence and each read.
+        paced, ours = keysieve(server, folder, round(both.rate)), keysieve(server, folder)
 
-    results = {"PHP and Redis, cache alone": alone, "With a filter and a null cache": both, "keysieve, strict": ours}
+    results = {"PHP and Redis, cache alone": alone, "With a filter and a null cache": both,
+               "keysieve, held to that rate": paced, "keysieve, at full speed": ours}
     print(f"{title}; {CONNECTIONS} connections")
     print(f"{'':31} {'requests/s':>10} {'p99 ms':>7} {'statements':>11} {'database CPU s':>15} {'errors':>7}")
     for name, row in results.items():

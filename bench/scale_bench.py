@@ -35,7 +35,8 @@ def main() -> None:
                 server.sql(f"SET sql_log_bin = 0; INSERT INTO coupons (id) SELECT id + {offset} FROM coupons"
                            f" WHERE id <= {step}")
             server.sql("ANALYZE TABLE coupons; FLUSH TABLES coupons FOR EXPORT")  # So that the server is at rest.
-            seconds, size, peak = map(statistics.median, zip(*(build(server, Path(name), rows) for _ in range(ROUNDS))))
+            rounds = [build(server, Path(name), rows) for _ in range(ROUNDS)]
+            seconds, size, peak = (statistics.median(figures[i] for figures in rounds) for i in range(3))
             print(f"{rows:11,} rows: {seconds:6.2f} s, {seconds / rows * 1e9:4.0f} ns a row;"
                   f" the filter {size:5.1f} MB, the process {peak:5.1f} MB", flush=True)
 
