@@ -37,7 +37,15 @@ class Node:
         self.start()
 
     def start(self):
-        self.daemon = Daemon(self.config, binary=self.binary)
+        """It refuses to start without its database, and on a busy machine the proxies can stall. Then it is
+        started again, as by its systemd unit."""
+        for attempts_left in (2, 1, 0):
+            try:
+                self.daemon = Daemon(self.config, binary=self.binary)
+                return
+            except AssertionError as failure:
+                if not attempts_left or "no answer in time" not in str(failure):
+                    raise
 
     def memory(self):
         status = Path(f"/proc/{self.daemon.process.pid}/status").read_text()
@@ -63,8 +71,8 @@ def cut_off(proxy, silently):
     try:
         yield
     finally:
-        proxy.cut()
         proxy.silent = proxy.refusing = False
+        proxy.cut()
 
 
 @contextlib.contextmanager
