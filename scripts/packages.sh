@@ -30,7 +30,7 @@ test_packages() {
 
 lint_packages() {
   test_packages
-  echo clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev eslint flake8 mypy php-codesniffer \
+  echo clang-19 clang-format-19 clang-tidy-22 libclang-rt-19-dev eslint flake8 mypy php-codesniffer \
     shellcheck
 }
 

@@ -62,7 +62,8 @@ Result<std::unique_ptr<HttpClient>> HttpClient::Connect(const Address& address,
   if (!token.empty()) stream->headers += Cat("Authorization: Bearer ", token, "\r\n");
   error_code error;
   asio::ip::tcp::resolver resolver(stream->io);
-  const auto endpoints = resolver.resolve(address.host, std::to_string(address.port), {}, error);
+  const auto endpoints = resolver.resolve(address.host, std::to_string(address.port),
+                                          asio::ip::resolver_base::numeric_service, error);
   if (error) return stream->Failure(error);
   KS_TRY(stream->Run([&](auto done) { asio::async_connect(stream->socket, endpoints, done); }));
   stream->socket.set_option(asio::ip::tcp::no_delay(true), error);

@@ -44,7 +44,7 @@ class Node:
                 self.daemon = Daemon(self.config, binary=self.binary)
                 return
             except AssertionError as failure:
-                if not attempts_left or "no answer in time" not in str(failure):
+                if not attempts_left or not re.search(r"^keysieve: .* at 127.0.0.1:", str(failure), re.M):
                     raise
 
     def memory(self):
