@@ -45,7 +45,7 @@ void Auditor::Apply(std::span<const Change> changes) {
   }
 }
 
-void Auditor::Begin(std::vector<Key> keys) {
+void Auditor::Begin(std::span<const Key> keys) {
   const auto round = std::make_shared<Round>();
   const View& view = *(round->view = guard_.trust().view());
   if (!view.complete() || guard_.context().fence.failing()) return;
@@ -139,7 +139,7 @@ void Auditor::Step() {
   credit_ = std::min(credit_ + rate, rate + 9);
   std::vector<Key> keys = guard_.absent_sample().Take(can_begin ? credit_ / 10 : 0);
   credit_ -= 10 * static_cast<int>(keys.size());
-  if (!keys.empty()) Begin(std::move(keys));
+  if (!keys.empty()) Begin(keys);
 }
 
 void Auditor::Run(const std::stop_token& stop) {

@@ -27,7 +27,7 @@ class Auditor final : private ChangeSink {
   void DropRows() override {}
   void Lose(const std::string& /*reason*/) override {}  // Conclude() sees it in the view.
 
-  void Begin(std::vector<Key> keys);
+  void Begin(std::span<const Key> keys);
   void Conclude();
 
   Guard& guard_;

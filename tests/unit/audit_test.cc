@@ -81,9 +81,8 @@ TEST(Audit, NoOrderOfLoggedWritesIsAMiss) {
 TEST(Audit, KeepsToItsRateAndListsHotKeysInAFlood) {
   Audited world;
   for (int tick = 0; tick < 100; ++tick) {
-    std::vector<std::string> keys;
-    for (int i = 0; i < 1000; ++i)
-      keys.push_back(i % 10 == tick % 10 ? "5" : Cat(100 + 1000 * tick + i));
+    std::vector<std::string> keys(1000);
+    for (int i = 0; i < 1000; ++i) keys[i] = i % 10 == tick % 10 ? "5" : Cat(100 + 1000 * tick + i);
     world.Finish(*world.Ask(keys, Lookup::Kind::kCheck));
     world.Tick();
   }
