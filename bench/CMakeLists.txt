@@ -11,4 +11,4 @@ endif()
 
 add_executable(load load.cc)
 keysieve_configure(load)
-target_link_libraries(load PRIVATE keysieve_app)
+target_link_libraries(load PRIVATE keysieve_attack)

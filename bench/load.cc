@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "app/http_load.h"
+#include "attack/http_load.h"
 #include "base/text.h"
 
 int main(int argc, char** argv) {

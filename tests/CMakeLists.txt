@@ -28,7 +28,7 @@ add_executable(unit_tests
 keysieve_configure(unit_tests)
 set_source_files_properties(unit/redisson_test.cc PROPERTIES
   COMPILE_DEFINITIONS KEYSIEVE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(unit_tests PRIVATE world keysieve_app keysieve::keysieve Boost::json GTest::gmock GTest::gtest_main rapidcheck)
+target_link_libraries(unit_tests PRIVATE world keysieve_attack keysieve::keysieve Boost::json GTest::gmock GTest::gtest_main rapidcheck)
 gtest_discover_tests(unit_tests
   DISCOVERY_MODE PRE_TEST
   NO_PRETTY_VALUES
@@ -48,4 +48,4 @@ file(READ "${lookup}" text)
 string(REPLACE "fence.passed_at() > as_of_" "true" text "${text}")
 file(GENERATE OUTPUT unfenced_lookup.cc CONTENT "${text}")
 add_executable(keysieve_unfenced "${CMAKE_CURRENT_BINARY_DIR}/unfenced_lookup.cc")
-target_link_libraries(keysieve_unfenced PRIVATE keysieve_main keysieve_guard)
+target_link_libraries(keysieve_unfenced PRIVATE keysieve_cli)

@@ -4,7 +4,7 @@
 
 #include "base/random.h"
 #include "filter/mix.h"
-#include "guard/id_hash.h"
+#include "key/id_hash.h"
 
 namespace keysieve {
 namespace {
@@ -54,7 +54,7 @@ void AbsentSample::Offer(const Key& key, uint64_t stride) {
   slot->count += stride;
 }
 
-void AbsentSample::Insist(const Key& key) {
+void AbsentSample::OfferUrgent(const Key& key) {
   const std::lock_guard lock(mutex_);
   if (urgent_.size() < reservoir_) urgent_.push_back(key);
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "guard/key.h"
+#include "key/key.h"
 
 namespace keysieve {
 
@@ -29,7 +29,7 @@ class AbsentSample {
   Pick NextPick() const;
   void Offer(const Key& key, uint64_t stride);
   // A key that is likely a miss. It is taken before the others.
-  void Insist(const Key& key);
+  void OfferUrgent(const Key& key);
 
   // Removes and returns up to `most` keys. Call it about ten times a second: it also sets the
   // stride.

@@ -12,7 +12,7 @@ void Shed(const Flights& flights) {
       "the database's read budget is used up (database.max_reads_per_second, "
       "database.connections)");
   for (const auto& flight : flights) {
-    flight->caches->Land(
+    flight->caches->Complete(
         *flight,
         {.answer = {.outcome = Outcome::kUnavailable, .step = Step::kShed, .text = kReason}});
   }

@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "base/random.h"
-#include "guard/id_hash.h"
+#include "key/id_hash.h"
 
 namespace keysieve {
 
@@ -35,8 +35,8 @@ std::optional<Answer> Caches::Probe(const Key& key, TimePoint now, bool with_nul
   return std::nullopt;
 }
 
-Caches::Boarding Caches::Board(const Key& key, const std::shared_ptr<Source>& source,
-                               bool with_nulls, Flight::Waiter waiter) {
+Caches::Joined Caches::JoinOrStart(const Key& key, const std::shared_ptr<Source>& source,
+                                   bool with_nulls, Flight::Waiter waiter) {
   const TimePoint now = clock_.Now();
   const std::lock_guard lock(flights_->mutex);
   if (const auto listed = flights_->by_id.find(key.id); listed != flights_->by_id.end()) {
@@ -60,7 +60,7 @@ Caches::Boarding Caches::Board(const Key& key, const std::shared_ptr<Source>& so
   return {.started = std::move(flight)};
 }
 
-void Caches::Land(Flight& flight, const Landing& landing) {
+void Caches::Complete(Flight& flight, const FlightResult& landing) {
   std::vector<Flight::Waiter> waiters;
   bool cached_row = false;
   {

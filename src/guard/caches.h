@@ -27,16 +27,16 @@ class Caches : public std::enable_shared_from_this<Caches> {
   // A cached row or null. A null is only as fresh as the feed.
   std::optional<Answer> Probe(const Key& key, TimePoint now, bool with_nulls) const;
 
-  struct Boarding {
+  struct Joined {
     std::optional<Answer> cached;     // If set, the waiter was not taken.
     std::shared_ptr<Flight> started;  // If set, the caller must get it read or land it.
   };
   // Adds `waiter` to the key's flight, which is started if there is none.
-  Boarding Board(const Key& key, const std::shared_ptr<Source>& source, bool with_nulls,
-                 Flight::Waiter waiter);
+  Joined JoinOrStart(const Key& key, const std::shared_ptr<Source>& source, bool with_nulls,
+                     Flight::Waiter waiter);
 
   // Caches the result, unless the key has changed since the flight started, and calls the waiters.
-  void Land(Flight& flight, const Landing& landing);
+  void Complete(Flight& flight, const FlightResult& landing);
 
   // These also take from flights under way their right to fill.
   void Invalidate(std::span<const Change> changes);

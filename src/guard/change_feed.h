@@ -21,15 +21,15 @@ struct Change {
 class ChangeSink {
  public:
   virtual ~ChangeSink() = default;
-  virtual void Apply(std::span<const Change> changes) = 0;
+  virtual void OnChanges(std::span<const Change> changes) = 0;
   // Rows were updated or deleted, and their keys are not known.
-  virtual void DropRows() = 0;
+  virtual void OnUnknownRows() = 0;
   // Inserts may have been missed, or the schema changed. The feed owes this sink nothing more
   // until the next Follow().
-  virtual void Lose(const std::string& reason) = 0;
+  virtual void OnGap(const std::string& reason) = 0;
 
   // All changes up to `position` have been reported, and none past it.
-  virtual void Reach(const LogPosition& /*position*/) {}
+  virtual void OnPosition(const LogPosition& /*position*/) {}
 };
 
 // A database's change log, shared by all its guards. Thread-safe.
@@ -38,7 +38,7 @@ class ChangeFeed {
   virtual ~ChangeFeed() = default;
 
   // Opens the table. From the return on, each change to it reaches `sink`, with keys made by the
-  // returned source's codec, or else sink.Lose() is called. Calling again for a sink renews that.
+  // returned source's codec, or else sink.OnGap() is called. Calling again for a sink renews that.
   // The sink must last until Unfollow() has returned.
   virtual Result<std::shared_ptr<Source>> Follow(const TableSpec& spec, ChangeSink& sink) = 0;
   virtual void Unfollow(ChangeSink& sink) = 0;

@@ -14,7 +14,7 @@ namespace keysieve {
 class Caches;
 
 // How a flight ended.
-struct Landing {
+struct FlightResult {
   Answer answer;
   TimePoint sent;  // When its read was sent.
   bool cacheable = false;
@@ -24,7 +24,7 @@ struct Landing {
 
 // One read of one key, shared by all who miss that key meanwhile.
 struct Flight {
-  using Waiter = std::function<void(const Landing&)>;
+  using Waiter = std::function<void(const FlightResult&)>;
 
   Key key;
   std::shared_ptr<Source> source;  // Whose codec made the key.

@@ -30,7 +30,7 @@ GuardStatus Guard::status() const {
   // The report first: once it shows a build as over, the view has that build's result.
   const std::lock_guard lock(report_mutex_);
   const auto view = trust_.view();
-  GuardStatus status{.reason = view->loss, .generation = view->builds};
+  GuardStatus status{.reason = view->gap, .generation = view->builds};
   if (!status.reason) status.reason = context_.fence.fault();
   if (view->builds > 0)
     status.state = status.reason ? TrustState::kUntrusted : TrustState::kTrusted;
@@ -66,7 +66,7 @@ Result<std::vector<uint8_t>> Guard::Announce(std::span<const std::string_view> k
       if (view->generation) view->generation->MayContain({&changes[i].key, 1}, &known[i]);
       changes[i].counted = known[i] == 0;
     }
-    trust_.Apply(changes);
+    trust_.OnChanges(changes);
   }
   std::unique_lock lock(report_mutex_);
   const auto successor = successor_.lock();
@@ -80,12 +80,12 @@ void Guard::HandOverTo(const std::shared_ptr<Guard>& next) {
   successor_ = next;
 }
 
-Result<bool> Guard::Forget(std::string_view key) {
+Result<bool> Guard::Evict(std::string_view key) {
   const auto view = trust_.view();
   Change change{.kind = Change::Kind::kInsert};  // Which drops a null too.
   KS_TRY(view->source->codec().Parse(key, change.key));
   const bool cached = view->caches->Probe(change.key, context_.clock.Now(), false).has_value();
-  if (shared_rows_) shared_rows_->Forget(*view->source, change);
+  if (shared_rows_) shared_rows_->Evict(*view->source, change);
   view->caches->Invalidate({&change, 1});
   return cached;
 }

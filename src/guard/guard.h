@@ -83,7 +83,7 @@ class Guard {
   void HandOverTo(const std::shared_ptr<Guard>& next);
 
   // Drops the key's cache entry. Returns whether that was a row.
-  Result<bool> Forget(std::string_view key);
+  Result<bool> Evict(std::string_view key);
 
   void RequestRebuild();
   bool TakeRebuildRequest();

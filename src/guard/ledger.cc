@@ -1,6 +1,6 @@
 #include "guard/ledger.h"
 
-#include "guard/id_hash.h"
+#include "key/id_hash.h"
 
 namespace keysieve {
 namespace {
@@ -28,7 +28,7 @@ bool Ledger::Unchanged(const Key& key, const LogPosition& read_at) const {
   return changed != kPending && changed <= read;
 }
 
-void Ledger::Apply(std::span<const Change> changes) {
+void Ledger::OnChanges(std::span<const Change> changes) {
   const std::lock_guard lock(mutex_);
   for (const Change& change : changes) {
     const uint32_t slot = SlotOf(change.key);
@@ -36,12 +36,12 @@ void Ledger::Apply(std::span<const Change> changes) {
   }
 }
 
-void Ledger::DropRows() {
+void Ledger::OnUnknownRows() {
   const std::lock_guard lock(mutex_);
   floor_ = kPending;
 }
 
-void Ledger::Lose(const std::string& /*reason*/) {
+void Ledger::OnGap(const std::string& /*reason*/) {
   const std::lock_guard lock(mutex_);
   position_.reset();
   floor_ = kPending;
@@ -49,7 +49,7 @@ void Ledger::Lose(const std::string& /*reason*/) {
   segment_order_.clear();
 }
 
-void Ledger::Reach(const LogPosition& position) {
+void Ledger::OnPosition(const LogPosition& position) {
   const std::lock_guard lock(mutex_);
   if (position_ == position) return;
   if (!position_ || position_->segment != position.segment) {

@@ -21,10 +21,10 @@ class Ledger final : public ChangeSink {
   // Whether the feed has watched the key ever since `read_at`, and has seen no change.
   bool Unchanged(const Key& key, const LogPosition& read_at) const;
 
-  void Apply(std::span<const Change> changes) override;
-  void DropRows() override;
-  void Lose(const std::string& reason) override;
-  void Reach(const LogPosition& position) override;
+  void OnChanges(std::span<const Change> changes) override;
+  void OnUnknownRows() override;
+  void OnGap(const std::string& reason) override;
+  void OnPosition(const LogPosition& position) override;
 
  private:
   // Positions, with the segments laid end to end.

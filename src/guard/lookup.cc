@@ -11,7 +11,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "guard/plain_integer.h"
+#include "key/plain_integer.h"
 
 namespace keysieve {
 namespace {
@@ -117,7 +117,7 @@ bool Lookup::Advance() {
     } else if (auto cached = Consult(i, *view, trusted, rejected, started)) {
       if (fenced || cached->outcome == Outcome::kFound) {
         answers_[i] = std::move(*cached);
-        answers_[i].stale = view->loss || fence.failing();
+        answers_[i].stale = view->gap || fence.failing();
       } else {
         needs_fence = true;
       }
@@ -151,16 +151,17 @@ bool Lookup::AdvanceIntegers(const View& view, bool sound, bool fenced) {
 std::optional<Answer> Lookup::Consult(size_t index, const View& view, bool trusted, bool suspect,
                                       Flights& started) {
   if (auto cached = view.caches->Probe(keys_[index], arrival_, trusted)) return cached;
-  auto boarding = view.caches->Board(
-      keys_[index], source_, trusted, [self = shared_from_this(), index](const Landing& landing) {
-        self->executor_.Post([self, index, landing] { self->OnLanding(index, landing); });
+  auto joined = view.caches->JoinOrStart(
+      keys_[index], source_, trusted,
+      [self = shared_from_this(), index](const FlightResult& landing) {
+        self->executor_.Post([self, index, landing] { self->OnRead(index, landing); });
       });
-  if (!boarding.cached) ++awaited_;
-  if (boarding.started) {
-    boarding.started->suspect = suspect;
-    started.push_back(std::move(boarding.started));
+  if (!joined.cached) ++awaited_;
+  if (joined.started) {
+    joined.started->suspect = suspect;
+    started.push_back(std::move(joined.started));
   }
-  return boarding.cached;
+  return joined.cached;
 }
 
 void Lookup::AwaitFence() {
@@ -173,7 +174,7 @@ void Lookup::AwaitFence() {
   });
 }
 
-void Lookup::OnLanding(size_t index, const Landing& landing) {
+void Lookup::OnRead(size_t index, const FlightResult& landing) {
   // A read that was sent before this lookup arrived may have missed a row that was committed in
   // between. The key then goes round again, to find the null and be fenced, or to be read anew.
   const bool too_early = landing.answer.outcome == Outcome::kAbsent && landing.sent <= as_of_;

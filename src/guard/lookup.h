@@ -52,7 +52,7 @@ class Lookup : public std::enable_shared_from_this<Lookup> {
   std::optional<Answer> Consult(size_t index, const View& view, bool trusted, bool suspect,
                                 Flights& started);
   void AwaitFence();
-  void OnLanding(size_t index, const Landing& landing);
+  void OnRead(size_t index, const FlightResult& landing);
   void Keep(Answer& answer);
   void Resume();
   void Renormalise(const std::shared_ptr<Source>& source);

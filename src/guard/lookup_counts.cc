@@ -41,7 +41,7 @@ size_t Lookup::SampleAbsent() {
 void Lookup::Finish(bool filtered) {
   for (size_t i = 0; shadow_ && i < keys_.size(); ++i) {
     if (may_exist_[i] == 0 && answers_[i].outcome == Outcome::kFound)
-      guard_->absent_sample().Insist(keys_[i]);
+      guard_->absent_sample().OfferUrgent(keys_[i]);
   }
   std::ranges::transform(answers_, may_exist_.begin(),
                          [](const Answer& answer) { return answer.outcome != Outcome::kAbsent; });

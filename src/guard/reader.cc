@@ -4,7 +4,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 
 #include "guard/caches.h"
-#include "guard/id_hash.h"
+#include "key/id_hash.h"
 
 namespace keysieve {
 namespace {
@@ -15,10 +15,10 @@ Answer Unavailable(const Error& error) {
           .text = std::make_shared<const std::string>(error.message)};
 }
 
-Landing LandingFor(const Flight& flight, const StoredRow* row, const FinishedRead& read) {
+FlightResult ResultFor(const Flight& flight, const StoredRow* row, const FinishedRead& read) {
   const bool settled = std::ranges::count(read.result->unsettled, flight.key.id) == 0;
   if (row == nullptr) {
-    if (read.result->doubt) return {Unavailable(*read.result->doubt), read.sent};
+    if (read.result->may_lack_rows) return {Unavailable(*read.result->may_lack_rows), read.sent};
     const Answer absent{.outcome = Outcome::kAbsent, .step = Step::kDatabase};
     return {absent, read.sent, settled && flight.key.exact};
   }
@@ -41,11 +41,11 @@ FinishedRead ReadBatch(Flights flights, const Clock& clock) {
   return {std::move(flights), sent, std::move(result)};
 }
 
-void LandBatch(FinishedRead read, Budget& budget) {
+void CompleteBatch(FinishedRead read, Budget& budget) {
   budget.Release(read.result.ok() ? read.result->statements : 1);
   if (!read.result.ok()) {
-    const Landing failure{Unavailable(read.result.error()), read.sent};
-    for (const auto& flight : read.flights) flight->caches->Land(*flight, failure);
+    const FlightResult failure{Unavailable(read.result.error()), read.sent};
+    for (const auto& flight : read.flights) flight->caches->Complete(*flight, failure);
     return;
   }
   boost::unordered_flat_map<std::string_view, const StoredRow*, IdHash> rows;
@@ -64,7 +64,7 @@ void LandBatch(FinishedRead read, Budget& budget) {
       flight->alone = true;
       again.push_back(flight);
     } else {
-      flight->caches->Land(*flight, LandingFor(*flight, row != nullptr ? row : stray, read));
+      flight->caches->Complete(*flight, ResultFor(*flight, row != nullptr ? row : stray, read));
     }
   }
   if (!again.empty()) budget.Submit(std::move(again));
@@ -74,7 +74,7 @@ Readers::Readers(Budget& budget, const Clock& clock) {
   for (int i = 0; i < budget.options().connections; ++i) {
     threads_.emplace_back([&budget, &clock](const std::stop_token& stop) {
       for (Flights batch; !(batch = budget.Take(stop)).empty();) {
-        LandBatch(ReadBatch(std::move(batch), clock), budget);
+        CompleteBatch(ReadBatch(std::move(batch), clock), budget);
       }
     });
   }

@@ -15,7 +15,7 @@ struct FinishedRead {
 };
 
 FinishedRead ReadBatch(Flights flights, const Clock& clock);
-void LandBatch(FinishedRead read, Budget& budget);
+void CompleteBatch(FinishedRead read, Budget& budget);
 
 // The threads that make a budget's blocking reads, one for each connection.
 class Readers {

@@ -53,10 +53,10 @@ void SharedRows::Read(Flights flights) {
   for (const auto& flight : flights) {
     const std::string name = NameOf(prefix, flight->source->codec(), flight->key);
     context_.shared->Get(name, [self, misses, flight, name, read_at = *position](auto entry) {
-      const bool landed = entry && self->Land(*flight, name, *entry);
+      const bool landed = entry && self->Complete(*flight, name, *entry);
       std::unique_lock lock(misses->mutex);
       if (!landed) {
-        flight->share = [self, name, read_at](const Landing& landing) {
+        flight->share = [self, name, read_at](const FlightResult& landing) {
           self->Share(name, landing.position.value_or(read_at), *landing.answer.text);
         };
         misses->flights.push_back(flight);
@@ -70,7 +70,7 @@ void SharedRows::Read(Flights flights) {
   }
 }
 
-bool SharedRows::Land(Flight& flight, const std::string& name, std::string_view entry) const {
+bool SharedRows::Complete(Flight& flight, const std::string& name, std::string_view entry) const {
   ByteReader fields(entry);
   const uint8_t version = fields.Byte();
   const uint64_t checksum = fields.Little(8);
@@ -85,7 +85,7 @@ bool SharedRows::Land(Flight& flight, const std::string& name, std::string_view 
                      .step = Step::kShared,
                      .stale = context_.fence.failing(),
                      .text = std::make_shared<const std::string>(fields.Rest())};
-  flight.caches->Land(flight, {.answer = found, .cacheable = true, .lifetime = lifetime});
+  flight.caches->Complete(flight, {.answer = found, .cacheable = true, .lifetime = lifetime});
   return true;
 }
 
@@ -101,8 +101,8 @@ void SharedRows::Share(const std::string& name, const LogPosition& read_at,
   context_.shared->Put(name, entry.bytes(), ttl);
 }
 
-void SharedRows::Forget(const Source& source, const Change& change) {
-  ledger_.Apply({&change, 1});
+void SharedRows::Evict(const Source& source, const Change& change) {
+  ledger_.OnChanges({&change, 1});
   context_.shared->Erase(NameOf(PrefixOf(source), source.codec(), change.key));
 }
 

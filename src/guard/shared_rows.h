@@ -22,10 +22,10 @@ class SharedRows : public std::enable_shared_from_this<SharedRows> {
   // Lands the flights whose rows are there, and submits the others to the budget. The flights must
   // have one source.
   void Read(Flights flights);
-  void Forget(const Source& source, const Change& change);
+  void Evict(const Source& source, const Change& change);
 
  private:
-  bool Land(Flight& flight, const std::string& name, std::string_view entry) const;
+  bool Complete(Flight& flight, const std::string& name, std::string_view entry) const;
   void Share(const std::string& name, const LogPosition& read_at, const std::string& row) const;
 
   const GuardContext context_;

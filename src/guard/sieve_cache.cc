@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "filter/mix.h"
-#include "guard/id_hash.h"
+#include "key/id_hash.h"
 
 namespace keysieve {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/result.h"
-#include "guard/key.h"
+#include "key/key.h"
 
 namespace keysieve {
 
@@ -40,7 +40,7 @@ struct ReadResult {
   // Ids of keys that may have a write which the feed has already reported and this read did not
   // see. Nothing is cached about them.
   std::vector<std::string> unsettled;
-  std::optional<Error> doubt;  // Why a missing row may exist all the same.
+  std::optional<Error> may_lack_rows;  // Why a missing row may exist all the same.
   // Where the log stood for this very read. A log that can be put back to an earlier state must
   // say.
   std::optional<LogPosition> position;

@@ -23,7 +23,7 @@ void Trust::Adopt(std::shared_ptr<Source> source) {
   View next = *view_;
   next.source = std::move(source);
   if (!same_schema) {
-    if (next.generation && !next.loss) next.loss = "the table's schema changed";
+    if (next.generation && !next.gap) next.gap = "the table's schema changed";
     next.caches = std::make_shared<Caches>(memory_, options_, clock_);
     next.generation = nullptr;
   }
@@ -37,12 +37,12 @@ void Trust::BeginBuild(std::shared_ptr<Generation> next) {
   if (!view_->complete()) view_->caches->DropAll();
 }
 
-bool Trust::FinishBuild(uint64_t losses) {
+bool Trust::FinishBuild(uint64_t gaps) {
   const std::lock_guard lock(writer_);
   View next = *view_;
   next.generation = std::exchange(building_, nullptr);
-  if (next.losses != losses) return false;
-  next.loss.reset();
+  if (next.gaps != gaps) return false;
+  next.gap.reset();
   ++next.builds;
   next.caches->DropNulls();  // A rebuild is what makes rows appear that the feed did not report.
   Publish(std::move(next));
@@ -54,27 +54,27 @@ void Trust::AbandonBuild() {
   building_ = nullptr;
 }
 
-void Trust::Apply(std::span<const Change> changes) {
+void Trust::OnChanges(std::span<const Change> changes) {
   const std::lock_guard lock(writer_);
   if (view_->generation) view_->generation->Apply(changes);
   if (building_) building_->Apply(changes);
-  for (ChangeSink* listener : listeners_) listener->Apply(changes);
+  for (ChangeSink* listener : listeners_) listener->OnChanges(changes);
   if (view_->caches) view_->caches->Invalidate(changes);
 }
 
-void Trust::DropRows() {
+void Trust::OnUnknownRows() {
   const std::lock_guard lock(writer_);
-  for (ChangeSink* listener : listeners_) listener->DropRows();
+  for (ChangeSink* listener : listeners_) listener->OnUnknownRows();
   if (view_->caches) view_->caches->DropRows();
 }
 
-void Trust::Lose(const std::string& reason) {
+void Trust::OnGap(const std::string& reason) {
   const std::lock_guard lock(writer_);
   if (view_->complete()) LogWarning(Cat("guard ", options_.name, " is untrusted: ", reason));
   View next = *view_;
-  next.loss = reason;
-  ++next.losses;
-  for (ChangeSink* listener : listeners_) listener->Lose(reason);
+  next.gap = reason;
+  ++next.gaps;
+  for (ChangeSink* listener : listeners_) listener->OnGap(reason);
   if (next.caches) next.caches->DropAll();
   Publish(std::move(next));
 }
@@ -82,13 +82,13 @@ void Trust::Lose(const std::string& reason) {
 void Trust::Retire() {
   const std::lock_guard lock(writer_);
   View next = *view_;
-  next.loss = "the guard was removed or replaced";
+  next.gap = "the guard was removed or replaced";
   Publish(std::move(next));
 }
 
-void Trust::Reach(const LogPosition& position) {
+void Trust::OnPosition(const LogPosition& position) {
   const std::lock_guard lock(writer_);
-  for (ChangeSink* listener : listeners_) listener->Reach(position);
+  for (ChangeSink* listener : listeners_) listener->OnPosition(position);
 }
 
 void Trust::Listen(ChangeSink& listener) {

@@ -16,11 +16,11 @@ struct View {
   std::shared_ptr<Caches> caches;          // Keyed by that source's codec.
   std::shared_ptr<Generation> generation;  // Null while loading, and after a change of schema.
   uint64_t builds = 0;                     // Finished so far.
-  uint64_t losses = 0;                     // Times that the feed has lost changes.
-  std::optional<std::string> loss;         // Set from a loss until a build has made up for it.
+  uint64_t gaps = 0;                       // Times that the feed has lost changes.
+  std::optional<std::string> gap;          // Set from a loss until a build has made up for it.
 
   // Whether the filter and the nulls hold all that the feed has passed.
-  bool complete() const { return generation && !loss; }
+  bool complete() const { return generation && !gap; }
 };
 
 // The state machine behind a guard's view: loading, then complete, then lost until the next build.
@@ -37,16 +37,16 @@ class Trust final : public ChangeSink {
 
   // From here on, `next` gets every change too. The scan must start after this.
   void BeginBuild(std::shared_ptr<Generation> next);
-  // Swaps the new generation in, unless the feed has lost changes since the view had `losses`.
-  bool FinishBuild(uint64_t losses);
+  // Swaps the new generation in, unless the feed has lost changes since the view had `gaps`.
+  bool FinishBuild(uint64_t gaps);
   void AbandonBuild();
   // Before the feed stops following: lookups may still be under way.
   void Retire();
 
-  void Apply(std::span<const Change> changes) override;
-  void DropRows() override;
-  void Lose(const std::string& reason) override;
-  void Reach(const LogPosition& position) override;
+  void OnChanges(std::span<const Change> changes) override;
+  void OnUnknownRows() override;
+  void OnGap(const std::string& reason) override;
+  void OnPosition(const LogPosition& position) override;
 
   // `listener` gets each of those calls too, one at a time, before the caches act on it.
   void Listen(ChangeSink& listener);

@@ -2,7 +2,7 @@
 add_library(libkeysieve SHARED bloom_filter.cc mirror_reader.cc table_guard.cc table_source.cc)
 add_library(keysieve::keysieve ALIAS libkeysieve)
 keysieve_configure(libkeysieve)
-target_link_libraries(libkeysieve PRIVATE keysieve_sync)
+target_link_libraries(libkeysieve PRIVATE keysieve_mirror)
 target_link_options(libkeysieve PRIVATE -Wl,--exclude-libs,ALL)
 target_compile_features(libkeysieve PUBLIC cxx_std_20)
 set_target_properties(libkeysieve PROPERTIES

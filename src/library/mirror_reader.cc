@@ -6,7 +6,7 @@
 
 #include "base/published.h"
 #include "keysieve/mirror.h"
-#include "sync/mirror_file.h"
+#include "mirror/mirror_file.h"
 
 namespace keysieve {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "guard/mirror.h"
+#include "mirror/mirror.h"
 #include "redis/client.h"
 
 namespace keysieve::redis {

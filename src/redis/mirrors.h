@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "guard/mirror.h"
 #include "guard/mirror_options.h"
+#include "mirror/mirror.h"
 #include "redis/client.h"
 
 namespace keysieve::redis {

@@ -69,7 +69,7 @@ void Delete(const RespCall& call) {
     }
     const auto* guard = RowOf(call, name);
     if (guard == nullptr) return;
-    const Result<bool> was_cached = (*guard)->Forget(name);
+    const Result<bool> was_cached = (*guard)->Evict(name);
     if (!WellFormed(call, was_cached.status())) return;
     dropped += *was_cached ? 1 : 0;
   }

@@ -34,7 +34,7 @@ Auditor::Auditor(Guard& guard)
 
 Auditor::~Auditor() { guard_.trust().Unlisten(*this); }
 
-void Auditor::Apply(std::span<const Change> changes) {
+void Auditor::OnChanges(std::span<const Change> changes) {
   const std::lock_guard lock(mutex_);
   if (!round_) return;
   for (const Change& change : changes) {
@@ -72,11 +72,12 @@ void Auditor::Begin(std::span<const Key> keys) {
                                                       .caches = view.caches,
                                                       .started = clock_.Now(),
                                                       .suspect = true}));
-    flights.back()->waiters.emplace_back([round, &found = suspect.found](const Landing& landing) {
-      found = landing.answer.outcome == Outcome::kFound;
-      if (landing.answer.outcome != Outcome::kUnavailable) ++round->answered;
-      --round->unread;
-    });
+    flights.back()->waiters.emplace_back(
+        [round, &found = suspect.found](const FlightResult& landing) {
+          found = landing.answer.outcome == Outcome::kFound;
+          if (landing.answer.outcome != Outcome::kUnavailable) ++round->answered;
+          --round->unread;
+        });
   }
   round->unread = flights.size();
   guard_.context().budget.Submit(std::move(flights));
@@ -102,7 +103,7 @@ void Auditor::Conclude() {
   if (round_->fenced == Fenced::kWaiting) return;
   collect();
   const auto view = guard_.trust().view();
-  const bool watched = round_->fenced == Fenced::kPassed && view->losses == round_->view->losses &&
+  const bool watched = round_->fenced == Fenced::kPassed && view->gaps == round_->view->gaps &&
                        view->source == round_->view->source;
   guard_.counts().audited.Add(round_->answered);
   std::unique_lock lock(mutex_);
@@ -110,7 +111,7 @@ void Auditor::Conclude() {
   lock.unlock();
   if (missed.empty() || !watched) return;
 
-  guard_.trust().Apply(missed);
+  guard_.trust().OnChanges(missed);
   guard_.Doubt();
   guard_.counts().audit_misses.Add(missed.size());
   if (std::exchange(owes_rebuild_, true)) return;

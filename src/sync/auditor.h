@@ -23,9 +23,9 @@ class Auditor final : private ChangeSink {
  private:
   struct Round;
 
-  void Apply(std::span<const Change> changes) override;
-  void DropRows() override {}
-  void Lose(const std::string& /*reason*/) override {}  // Conclude() sees it in the view.
+  void OnChanges(std::span<const Change> changes) override;
+  void OnUnknownRows() override {}
+  void OnGap(const std::string& /*reason*/) override {}  // Conclude() sees it in the view.
 
   void Begin(std::span<const Key> keys);
   void Conclude();

@@ -49,15 +49,15 @@ Rebuilder::~Rebuilder() {
   feed_.Unfollow(guard_.trust());
 }
 
-// Returns a count of losses that are all older than the attachment. It has to be read before
+// Returns a count of gaps that are all older than the attachment. It has to be read before
 // Follow(), which may itself report a loss; then it is read again.
-Result<uint64_t> Rebuilder::AttachAndCountLosses() {
+Result<uint64_t> Rebuilder::AttachAndCountGaps() {
   Trust& trust = guard_.trust();
   for (int attempt = 1;; ++attempt) {
-    const uint64_t losses = trust.view()->losses;
+    const uint64_t gaps = trust.view()->gaps;
     KS_ASSIGN(auto source, feed_.Follow(guard_.options().table, trust));
     trust.Adopt(std::move(source));
-    if (trust.view()->losses == losses || attempt == 2) return losses;
+    if (trust.view()->gaps == gaps || attempt == 2) return gaps;
   }
 }
 
@@ -65,7 +65,7 @@ std::optional<std::string> Rebuilder::ReasonToBuild() {
   if (guard_.TakeRebuildRequest()) return "requested";
   if (clock_.Now() < repair_after_) return std::nullopt;
   const auto view = guard_.trust().view();
-  if (!view->complete()) return view->builds == 0 ? "first build" : view->loss;
+  if (!view->complete()) return view->builds == 0 ? "first build" : view->gap;
   if (report_.last_error) return "retry";
   const Generation& generation = *view->generation;
   if (generation.load() > generation.capacity()) return "the filter is full";
@@ -78,7 +78,7 @@ bool Rebuilder::Step(const std::stop_token& stop) {
   const auto reason = ReasonToBuild();
   if (!reason) return false;
   const GuardOptions& options = guard_.options();
-  const bool repair = guard_.trust().view()->loss.has_value();
+  const bool repair = guard_.trust().view()->gap.has_value();
   next_daily_ = NextDaily(options.rebuild_at, clock_.WallNow());
   report_ = {.running = true, .failures = report_.failures, .last_error = report_.last_error};
   ScanLock::Turn turn;
@@ -154,7 +154,7 @@ Status Rebuilder::Build(const std::stop_token& stop) {
   Trust& trust = guard_.trust();
   const uint64_t doubts = guard_.doubts();
   if (snapshot_ && doubts != doubts_scanned_) snapshot_->Discard();
-  KS_ASSIGN(const uint64_t losses, AttachAndCountLosses());
+  KS_ASSIGN(const uint64_t gaps, AttachAndCountGaps());
   const auto source = trust.view()->source;
   KS_ASSIGN(const auto next, NewGeneration(*source, stop));
   trust.BeginBuild(next);
@@ -165,12 +165,12 @@ Status Rebuilder::Build(const std::stop_token& stop) {
       visited += keys.size();
       report_.scanned = visited / source->scan_passes();
       guard_.ReportRebuild(report_);
-      return !stop.stop_requested() && trust.view()->losses == losses;
+      return !stop.stop_requested() && trust.view()->gaps == gaps;
     };
     const Result<uint64_t> rows = source->Scan(add, stop);
     if (rows.ok() && !stop.stop_requested()) {
       next->FinishScan(*rows);
-    } else if (trust.view()->losses == losses) {
+    } else if (trust.view()->gaps == gaps) {
       trust.AbandonBuild();
       return rows.ok() ? Error{"stopped"} : rows.error();
     }
@@ -179,8 +179,8 @@ Status Rebuilder::Build(const std::stop_token& stop) {
   if (snapshot_) snapshot_->Discard();
   save_at_ = clock_.Now();
   scanned_at_ = clock_.WallNow();
-  if (!trust.FinishBuild(losses))
-    return Error{Cat("during the scan, ", trust.view()->loss.value_or(""))};
+  if (!trust.FinishBuild(gaps))
+    return Error{Cat("during the scan, ", trust.view()->gap.value_or(""))};
   doubts_scanned_ = doubts;
   return {};
 }
@@ -188,14 +188,14 @@ Status Rebuilder::Build(const std::stop_token& stop) {
 // As in a build, but the snapshot and a replay of the log take the place of the scan.
 Status Rebuilder::Restore(const std::stop_token& stop) {
   Trust& trust = guard_.trust();
-  KS_ASSIGN(const uint64_t losses, AttachAndCountLosses());
+  KS_ASSIGN(const uint64_t gaps, AttachAndCountGaps());
   KS_ASSIGN(const Snapshot::Loaded loaded, snapshot_->Load());
   trust.BeginBuild(loaded.generation);
   if (const Status replayed = snapshot_->Replay(loaded, stop); !replayed.ok()) {
     trust.AbandonBuild();
     return replayed;
   }
-  if (!trust.FinishBuild(losses)) return Error{trust.view()->loss.value_or("")};
+  if (!trust.FinishBuild(gaps)) return Error{trust.view()->gap.value_or("")};
   scanned_at_ = loaded.scanned_at;
   next_daily_ = NextDaily(guard_.options().rebuild_at, scanned_at_);
   return {};

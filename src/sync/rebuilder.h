@@ -21,7 +21,7 @@ class Rebuilder {
 
   // Opens the guard's table and has the feed follow it. The guard takes lookups only after this
   // has succeeded once.
-  Status Attach() { return AttachAndCountLosses().status(); }
+  Status Attach() { return AttachAndCountGaps().status(); }
 
   // Builds if a build is due. Returns whether it tried.
   bool Step(const std::stop_token& stop = {});
@@ -33,7 +33,7 @@ class Rebuilder {
   void Run(const std::stop_token& stop);
 
  private:
-  Result<uint64_t> AttachAndCountLosses();
+  Result<uint64_t> AttachAndCountGaps();
   std::optional<std::string> ReasonToBuild();
   Status Restore(const std::stop_token& stop);
   Status Build(const std::stop_token& stop);

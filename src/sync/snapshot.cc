@@ -13,9 +13,9 @@ class ReplaySink final : public ChangeSink {
  public:
   explicit ReplaySink(Generation& generation) : generation_(generation) {}
 
-  void Apply(std::span<const Change> changes) override { generation_.Apply(changes); }
-  void DropRows() override {}
-  void Lose(const std::string& reason) override { loss = Error{reason}; }
+  void OnChanges(std::span<const Change> changes) override { generation_.Apply(changes); }
+  void OnUnknownRows() override {}
+  void OnGap(const std::string& reason) override { loss = Error{reason}; }
 
   Status loss;
 
@@ -63,7 +63,7 @@ Status Snapshot::Save(WallTime scanned_at) {
   const auto view = guard_.trust().view();
   if (!view->complete() || !view->generation->filter()) return {};
   KS_ASSIGN(const std::string bookmark, feed_.Bookmark());
-  if (guard_.trust().view()->losses != view->losses) return {};
+  if (guard_.trust().view()->gaps != view->gaps) return {};
 
   const Generation& generation = *view->generation;
   ByteWriter note;

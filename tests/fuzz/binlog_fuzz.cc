@@ -8,9 +8,9 @@ namespace keysieve::mysql {
 namespace {
 
 struct Sink final : ChangeSink {
-  void Apply(std::span<const Change> /*changes*/) override { Require(!lost); }
-  void DropRows() override { Require(!lost); }
-  void Lose(const std::string& reason) override {
+  void OnChanges(std::span<const Change> /*changes*/) override { Require(!lost); }
+  void OnUnknownRows() override { Require(!lost); }
+  void OnGap(const std::string& reason) override {
     Require(!lost && !reason.empty());
     lost = true;
   }

@@ -30,7 +30,7 @@ struct FakePeer final : Peer {
 void AnswerAll(World& world, ReplyQueue& replies) {
   for (int rounds = 0;; ++rounds) {
     while (const size_t bytes = replies.Sendable().size()) replies.Sent(bytes);
-    while (auto read = world.StartRead()) LandBatch(std::move(*read), world.budget);
+    while (auto read = world.StartRead()) CompleteBatch(std::move(*read), world.budget);
     world.fence.Send();
     world.RunTasks();
     if (replies.empty()) return;

@@ -10,10 +10,12 @@ namespace keysieve::postgres {
 namespace {
 
 struct Sink final : ChangeSink {
-  void Apply(std::span<const Change> changes) override { Require(!lost && changes.size() <= 2); }
-  void DropRows() override { Require(!lost); }
-  void Lose(const std::string& /*reason*/) override { lost = true; }
-  void Reach(const LogPosition& position) override {
+  void OnChanges(std::span<const Change> changes) override {
+    Require(!lost && changes.size() <= 2);
+  }
+  void OnUnknownRows() override { Require(!lost); }
+  void OnGap(const std::string& /*reason*/) override { lost = true; }
+  void OnPosition(const LogPosition& position) override {
     Require(!lost && position.offset > std::exchange(reached, position.offset));
   }
 

@@ -23,7 +23,7 @@ struct Audited : World {
   void Tick() {
     clock.Advance(100ms);
     auditor.Step();
-    while (auto read = StartRead()) LandBatch(std::move(*read), budget);
+    while (auto read = StartRead()) CompleteBatch(std::move(*read), budget);
     fence.Send();
   }
   void Audit() {
@@ -70,7 +70,7 @@ TEST(Audit, NoOrderOfLoggedWritesIsAMiss) {
     if (action == 4) world.fence.Send();
     if (action == 5 || action == 6) world.auditor.Step();
     if (auto read = action == 7 ? world.StartRead() : std::nullopt)
-      LandBatch(std::move(*read), world.budget);
+      CompleteBatch(std::move(*read), world.budget);
     if (action == 8 && random() % 100 == 0) world.db.LoseChanges();
     world.rebuilder.Step();
   }

@@ -36,11 +36,11 @@ struct Binlog : testing::Test, ChangeSink {
     followers.Begin(*this, {.name = {"shop", "t"}, .key = KeyColumn{.position = 1}});
   }
 
-  void Apply(std::span<const Change> changes) override {
+  void OnChanges(std::span<const Change> changes) override {
     for (const Change& change : changes) seen.push_back(change.key.spelling);
   }
-  void DropRows() override { seen.emplace_back("drop"); }
-  void Lose(const std::string& reason) override { seen.push_back("lost: " + reason); }
+  void OnUnknownRows() override { seen.emplace_back("drop"); }
+  void OnGap(const std::string& reason) override { seen.push_back("lost: " + reason); }
 
   std::vector<std::string> seen;
   Followers followers;

@@ -20,7 +20,7 @@ TEST(Budget, AClientThatIsAloneNeverWaitsForOtherKeys) {
   World world({}, {.gathering = 1h});
   for (int i = 0; i < 5; ++i) {
     world.Ask({Cat(i), Cat(i + 10)});
-    LandBatch(world.StartRead().value(), world.budget);
+    CompleteBatch(world.StartRead().value(), world.budget);
   }
   EXPECT_EQ(world.db.reads, std::vector<size_t>(5, 2));
 }
@@ -29,15 +29,15 @@ TEST(Budget, InACrowdAStatementGathersKeysUntilItIsFullOrTheTimeIsUp) {
   World world({}, {.max_batch = 3, .gathering = 1ms});
   world.Ask({"1"});
   world.Ask({"2"});
-  LandBatch(world.StartRead().value(), world.budget);
+  CompleteBatch(world.StartRead().value(), world.budget);
   world.Ask({"3"});
   EXPECT_FALSE(world.StartRead());
   world.Ask({"4", "5"});
-  LandBatch(world.StartRead().value(), world.budget);
+  CompleteBatch(world.StartRead().value(), world.budget);
   world.Ask({"6"});
   EXPECT_FALSE(world.StartRead());
   world.clock.Advance(1ms);
-  LandBatch(world.StartRead().value(), world.budget);
+  CompleteBatch(world.StartRead().value(), world.budget);
   EXPECT_EQ(world.db.reads, (std::vector<size_t>{2, 3, 1}));
 }
 
@@ -48,7 +48,7 @@ TEST(Budget, CapsConcurrentReads) {
   const auto second = world.StartRead();
   EXPECT_TRUE(second);
   EXPECT_FALSE(world.StartRead());
-  LandBatch(std::move(first).value(), world.budget);
+  CompleteBatch(std::move(first).value(), world.budget);
   EXPECT_TRUE(world.StartRead());
 }
 
@@ -56,7 +56,7 @@ TEST(Budget, CapsStatementsASecond) {
   World world({}, {.reads_per_second = 100, .max_batch = 1});
   for (int i = 0; i < 1000; ++i) {
     world.Ask({Cat(i)});
-    if (auto read = world.StartRead()) LandBatch(std::move(*read), world.budget);
+    if (auto read = world.StartRead()) CompleteBatch(std::move(*read), world.budget);
     world.clock.Advance(1ms);
   }
   EXPECT_NEAR(static_cast<double>(world.db.reads.size()), 100, 2);
@@ -78,7 +78,7 @@ TEST(Budget, WhileUntrustedRealKeysComeBeforeThoseTheStaleFilterRejects) {
   world.db.LoseChanges();
   const auto attack = world.Ask({"101", "102", "103"});
   const auto real = world.Ask({"7"});
-  LandBatch(world.StartRead().value(), world.budget);
+  CompleteBatch(world.StartRead().value(), world.budget);
   world.RunTasks();
   EXPECT_EQ(Describe(real->answers()[0]), "found row by database");
   EXPECT_EQ(Describe(attack->answers()[0]), "pending");

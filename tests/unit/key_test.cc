@@ -1,10 +1,10 @@
-#include "guard/key.h"
+#include "key/key.h"
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include "base/text.h"
-#include "guard/plain_integer.h"
+#include "key/plain_integer.h"
 
 namespace keysieve {
 namespace {

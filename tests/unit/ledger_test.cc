@@ -12,27 +12,27 @@ const std::vector<Change> kUpdate = {{Change::Kind::kUpdate, kKey}};
 
 TEST(Ledger, VouchesOnlyForTheStretchThatItHasWatched) {
   Ledger ledger;
-  ledger.Reach({1, 100});
+  ledger.OnPosition({1, 100});
   EXPECT_TRUE(ledger.Unchanged(kKey, {1, 100}));
   EXPECT_TRUE(ledger.Unchanged(kKey, {1, 500}));
   EXPECT_FALSE(ledger.Unchanged(kKey, {1, 99}));
   EXPECT_FALSE(ledger.Unchanged(kKey, {2, 500}));
-  ledger.Reach({2, 4});
+  ledger.OnPosition({2, 4});
   EXPECT_TRUE(ledger.Unchanged(kKey, {1, 100}));
-  ledger.Lose("purged");
+  ledger.OnGap("purged");
   EXPECT_FALSE(ledger.position());
-  ledger.Reach({2, 50});
+  ledger.OnPosition({2, 50});
   EXPECT_FALSE(ledger.Unchanged(kKey, {1, 100}));
   EXPECT_FALSE(ledger.Unchanged(kKey, {2, 4}));
 }
 
 TEST(Ledger, AChangeOutdatesAllReadsUntilItsPositionIsKnown) {
   Ledger ledger;
-  ledger.Reach({1, 100});
-  ledger.Apply(kUpdate);
-  ledger.Reach({1, 100});
+  ledger.OnPosition({1, 100});
+  ledger.OnChanges(kUpdate);
+  ledger.OnPosition({1, 100});
   EXPECT_FALSE(ledger.Unchanged(kKey, {1, 900}));
-  ledger.Reach({1, 200});
+  ledger.OnPosition({1, 200});
   EXPECT_FALSE(ledger.Unchanged(kKey, {1, 199}));
   EXPECT_TRUE(ledger.Unchanged(kKey, {1, 200}));
 }
@@ -48,10 +48,10 @@ TEST(Ledger, NeverVouchesForAReadFromBeforeAChange) {
     history.push_back(random() % 8 == 0 ? LogPosition{random(), 4}
                                         : LogPosition{segment, offset + 1 + random() % 1000});
     if (random() % 10 == 0) {
-      random() % 2 == 0 ? ledger.Apply(kUpdate) : ledger.DropRows();
+      random() % 2 == 0 ? ledger.OnChanges(kUpdate) : ledger.OnUnknownRows();
       changed_at = history.size() - 1;
     }
-    if (random() % 3 != 0) ledger.Reach(history.back());  // Not every position is reported.
+    if (random() % 3 != 0) ledger.OnPosition(history.back());  // Not every position is reported.
     const size_t read = history.size() - 1 - random() % std::min<size_t>(history.size(), 20);
     if (!ledger.Unchanged(kKey, history[read])) continue;
     ASSERT_GE(read, changed_at);

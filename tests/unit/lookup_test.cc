@@ -19,7 +19,7 @@ struct Shop : World {
   }
   std::string Say(const std::string& key) { return Describe(Get(key)); }
   void Land(std::optional<FinishedRead> read) {
-    LandBatch(std::move(read).value(), budget);
+    CompleteBatch(std::move(read).value(), budget);
     RunTasks();
   }
 };

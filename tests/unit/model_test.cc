@@ -122,7 +122,7 @@ class Simulation {
   void LandOne() {
     if (held_.empty()) return;
     std::swap(held_[Below(held_.size())], held_.back());
-    LandBatch(std::move(held_.back()), world_.budget);
+    CompleteBatch(std::move(held_.back()), world_.budget);
     held_.pop_back();
   }
 
@@ -157,7 +157,7 @@ class Simulation {
 
   // Once the guard has recovered and the feed has passed, every answer is the table's.
   void CheckCachesAreFresh() {
-    while (world_.guard->status().generation == 0 || world_.guard->trust().view()->loss) {
+    while (world_.guard->status().generation == 0 || world_.guard->trust().view()->gap) {
       world_.guard->RequestRebuild();
       world_.rebuilder.Step();
     }

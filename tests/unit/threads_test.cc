@@ -4,10 +4,10 @@
 
 #include <thread>
 
-#include "app/daemon.h"
-#include "app/demo_table.h"
-#include "app/http_client.h"
+#include "attack/demo_table.h"
+#include "attack/http_client.h"
 #include "base/text.h"
+#include "daemon/daemon.h"
 
 namespace keysieve {
 namespace {

@@ -40,14 +40,14 @@ void FakeDatabase::Erase(const std::string& key) {
 
 bool FakeDatabase::DeliverOne() {
   if (log_.empty() || feed_down) return false;
-  if (sink_ != nullptr) sink_->Apply({&log_.front(), 1});
+  if (sink_ != nullptr) sink_->OnChanges({&log_.front(), 1});
   log_.pop_front();
   return true;
 }
 
 void FakeDatabase::LoseChanges() {
   log_.clear();
-  if (sink_ != nullptr) std::exchange(sink_, nullptr)->Lose("the log was purged");
+  if (sink_ != nullptr) std::exchange(sink_, nullptr)->OnGap("the log was purged");
 }
 
 Result<ReadResult> FakeDatabase::Read(std::span<const Key> keys) {
@@ -126,7 +126,7 @@ void World::Finish(const Lookup& lookup) {
     if (round == 10'000) throw std::logic_error("the lookup never finishes");
     clock.Advance(std::chrono::milliseconds(1));
     if (auto read = StartRead()) {
-      LandBatch(std::move(*read), budget);
+      CompleteBatch(std::move(*read), budget);
     } else {
       fence.Send();
     }

@@ -187,7 +187,7 @@ class BinlogFeed final : public ChangeFeed {
       const uint64_t file_time = last_seen_ > decoder_->file_time() ? decoder_->file_time() : 0;
       if (file_time != 0) {
         const BinlogPosition& at = decoder_->position();
-        followers_.Reach({Hash(at.file, Hash(identity_, file_time)), at.offset});
+        followers_.OnPosition({Hash(at.file, Hash(identity_, file_time)), at.offset});
       }
       const std::lock_guard lock(mutex_);
       link->applied = decoder_->position();

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "db/mysql/connection.h"
-#include "guard/weight_table.h"
+#include "key/weight_table.h"
 
 namespace keysieve::mysql {
 

@@ -62,8 +62,8 @@ Status Deliver(const RowsEvent& event, const KeyColumn& column, ChangeSink& sink
     return Error{
         Cat("a row of ", table, " was logged without its key; set binlog_row_image = FULL")};
   }
-  sink.Apply(found.changes);
-  if (found.unknown_rows) sink.DropRows();
+  sink.OnChanges(found.changes);
+  if (found.unknown_rows) sink.OnUnknownRows();
   return {};
 }
 
@@ -79,7 +79,7 @@ void Followers::Begin(ChangeSink& sink, Watch watch) {
   const auto expected = watches_.find(&sink);
   if (expected == watches_.end()) return;
   expected->second = std::move(watch);
-  if (position_) sink.Reach(*position_);
+  if (position_) sink.OnPosition(*position_);
 }
 
 void Followers::Remove(ChangeSink& sink) {
@@ -92,13 +92,13 @@ bool Followers::empty() {
   return watches_.empty();
 }
 
-void Followers::Reach(const LogPosition& position) {
+void Followers::OnPosition(const LogPosition& position) {
   const std::lock_guard lock(mutex_);
   // Not every event says where it ends.
   if (std::exchange(last_reached_, position) == position) return;
   position_ = position;
   for (const auto& [sink, watch] : watches_) {
-    if (watch.key) sink->Reach(position);
+    if (watch.key) sink->OnPosition(position);
   }
 }
 
@@ -107,14 +107,14 @@ void Followers::ForEach(const std::function<Status(ChangeSink&, const Watch&)>& 
   position_.reset();
   std::erase_if(watches_, [&](const auto& entry) {
     const Status status = visit(*entry.first, entry.second);
-    if (!status.ok()) entry.first->Lose(status.error().message);
+    if (!status.ok()) entry.first->OnGap(status.error().message);
     return !status.ok();
   });
 }
 
 void Followers::OnRows(const RowsEvent& event) {
   ForEach([&](ChangeSink& sink, const Watch& watch) -> Status {
-    if (Cascades(watch, event)) sink.DropRows();
+    if (Cascades(watch, event)) sink.OnUnknownRows();
     if (!watch.key || !SameTable(watch, watch.name, event.table.name)) return {};
     return Deliver(event, *watch.key, sink);
   });

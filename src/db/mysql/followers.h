@@ -34,7 +34,7 @@ class Followers final : public BinlogListener {
   void Remove(ChangeSink& sink);
   bool empty();
   // Tells the sinks, also those that begin later, that the events so far end at `position`.
-  void Reach(const LogPosition& position);
+  void OnPosition(const LogPosition& position);
 
   void OnRows(const RowsEvent& event) override;
   void OnStatement(const StatementEffect& effect) override;

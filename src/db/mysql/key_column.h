@@ -5,7 +5,7 @@
 #include <string>
 
 #include "db/mysql/binlog_rows.h"
-#include "guard/key.h"
+#include "key/key.h"
 
 namespace keysieve::mysql {
 

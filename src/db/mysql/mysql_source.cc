@@ -59,7 +59,8 @@ class MysqlSource final : public Source {
     KS_ASSIGN(const auto connection, client_.pool.Take());
     const std::string share = connection->server().mariadb ? " LOCK IN SHARE MODE" : " FOR SHARE";
     ReadResult result{.statements = 0};
-    if (client_.demoted) result.doubt = Error{"the database is read-only, and may lack new rows"};
+    if (client_.demoted)
+      result.may_lack_rows = Error{"the database is read-only, and may lack new rows"};
     std::vector<Key> keys(all.begin(), all.end());
     const auto read = [&](const std::string& lock) {
       return Select(*connection, lock, keys, result);

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "db/mysql/constraints.h"
-#include "guard/text_rule.h"
+#include "key/text_rule.h"
 
 namespace keysieve::mysql {
 namespace {
@@ -113,7 +113,7 @@ Status DescribeTextKey(Connection& connection, const ColumnInfo& column, Collati
   if (collation) {
     rule = {.order = TextRule::Order::kWeights, .weights = collation->weights()};
     // CHAR drops trailing spaces, and its indexes and = then disagree about them under NO PAD.
-    rule.doubts_trailing_space = column.type == "char" && !rule.weights->pads;
+    rule.inexact_with_trailing_space = column.type == "char" && !rule.weights->pads;
   }
   table.key.codec = KeyCodec(rule, column.max_length);
   if (!IsUtf8Charset(column.charset)) {

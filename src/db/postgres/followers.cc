@@ -21,10 +21,10 @@ void Followers::Add(ChangeSink& sink, Watch watch) {
   // No fence may have come between a change and this renewal.
   const auto old = watches_.find(&sink);
   if (old != watches_.end() && old->second.fingerprint != watch.fingerprint)
-    sink.Lose(watch.table + " was altered");
+    sink.OnGap(watch.table + " was altered");
   if (old == watches_.end()) in_doubt_.Widen();  // Its keys were not noted.
   watches_.insert_or_assign(&sink, std::move(watch));
-  if (position_) sink.Reach(*position_);
+  if (position_) sink.OnPosition(*position_);
 }
 
 void Followers::Remove(ChangeSink& sink) {
@@ -43,7 +43,7 @@ void Followers::ForEach(const std::function<Status(ChangeSink&, const Watch&)>& 
   const std::lock_guard lock(mutex_);
   std::erase_if(watches_, [&](const auto& entry) {
     const Status status = visit(*entry.first, entry.second);
-    if (!status.ok()) entry.first->Lose(status.error().message);
+    if (!status.ok()) entry.first->OnGap(status.error().message);
     return !status.ok();
   });
 }
@@ -75,7 +75,7 @@ void Followers::OnBegin(uint32_t xid) {
 void Followers::OnPosition(uint64_t lsn) {
   const std::lock_guard lock(mutex_);
   position_ = {segment_, lsn};
-  for (const auto& [sink, watch] : watches_) sink->Reach(*position_);
+  for (const auto& [sink, watch] : watches_) sink->OnPosition(*position_);
 }
 
 void Followers::OnTruncate(uint32_t relation) {
@@ -123,8 +123,8 @@ Status Followers::Deliver(const RowChange& change, const Watch& watch, ChangeSin
   // Before the sink, so that a read which starts after the change knows of the doubt.
   for (const Change& known : changes) in_doubt_.Touch(known.key);
   if (!knows_before) in_doubt_.TouchAll();
-  sink.Apply(changes);
-  if (!knows_before) sink.DropRows();
+  sink.OnChanges(changes);
+  if (!knows_before) sink.OnUnknownRows();
   return {};
 }
 

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "guard/key.h"
+#include "key/key.h"
 
 namespace keysieve::postgres {
 

@@ -73,7 +73,7 @@ class PostgresFeed final : public ChangeFeed {
       followers_.Add(sink, {name, table.relations, table.key, table.codec, fingerprint[0]});
       ++follows_;
     } else {
-      sink.Lose(down_.message);  // Lookups read the table meanwhile.
+      sink.OnGap(down_.message);  // Lookups read the table meanwhile.
     }
     return NewSource(client_, std::move(table));
   }

@@ -46,7 +46,7 @@ class PostgresSource final : public Source {
     KS_TRY(connection->Query(select_, {ArrayOf(values)}, [&](Row row) {
       if (seen.empty()) seen = row[0].value_or("");
       if (row[1] == "t" && !client_.connector.endpoint().allow_replica) {
-        result.doubt = Error{"the database is a standby, and may lack new rows"};
+        result.may_lack_rows = Error{"the database is a standby, and may lack new rows"};
       }
       if (row[2]) result.rows.push_back(ToStoredRow(row.subspan(2)));
     }));

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "guard/text_rule.h"
+#include "key/text_rule.h"
 
 namespace keysieve::postgres {
 namespace {

@@ -50,7 +50,7 @@ void Deliver(const Row& row, const Table& table, ChangeSink& sink) {
     auto key = table.KeyOf(row.value(4));
     if (!key) return;
     const Change change{kind, std::move(*key), operation != Operation::kMayInsert};
-    sink.Apply({&change, 1});
+    sink.OnChanges({&change, 1});
   };
   if (operation == Operation::kInsert || operation == Operation::kMayInsert) {
     apply(Change::Kind::kInsert);
@@ -59,9 +59,9 @@ void Deliver(const Row& row, const Table& table, ChangeSink& sink) {
   } else if (operation == Operation::kDelete) {
     apply(Change::Kind::kDelete);
   } else if (operation == Operation::kUnknownRows) {
-    sink.DropRows();
+    sink.OnUnknownRows();
   } else {
-    sink.Lose("keysieve_log holds an operation that this version does not know");
+    sink.OnGap("keysieve_log holds an operation that this version does not know");
   }
 }
 
@@ -87,7 +87,7 @@ Result<std::optional<std::string>> ReadLog(Connection& connection, Position& pos
           const std::string subject = row.text(2);
           for (const auto& [sink, follower] : followers) {
             if (follower.subject == subject) Deliver(row, follower.table, *sink);
-            sink->Reach(position.InLog());
+            sink->OnPosition(position.InLog());
           }
         }
       }));
@@ -120,7 +120,7 @@ class SqliteFeed final : public ChangeFeed {
                   "; they stay after keysieve stops (docs/sqlite.md says how to remove them)"));
     }
     followers_.insert_or_assign(&sink, Follower{table, SubjectOf(table)});
-    sink.Reach(position_->InLog());
+    sink.OnPosition(position_->InLog());
     return NewSource(pool_, std::move(table), [](Connection& reading) {
       const auto end = FindEnd(reading);
       return end.ok() && *end ? (*end)->InLog() : LogPosition();  // Which no ledger knows.
@@ -186,7 +186,7 @@ class SqliteFeed final : public ChangeFeed {
   }
 
   void LoseAll(const std::string& reason) {
-    for (const auto& [sink, follower] : followers_) sink->Lose(reason);
+    for (const auto& [sink, follower] : followers_) sink->OnGap(reason);
     followers_.clear();
     position_.reset();
   }

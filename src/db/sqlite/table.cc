@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/text.h"
-#include "guard/text_rule.h"
+#include "key/text_rule.h"
 
 namespace keysieve::sqlite {
 namespace {
@@ -152,7 +152,7 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
   table.file = file.at(0);
   KS_ASSIGN(const auto encoding, connection.Strings("PRAGMA encoding", {}));
   // On the way into a UTF-16 file, U+FFFE and U+FFFF become U+FFFD.
-  rule.doubts_noncharacters = encoding != std::vector<std::string>{"UTF-8"};
+  rule.inexact_with_noncharacters = encoding != std::vector<std::string>{"UTF-8"};
   table.codec = *type == KeyType::kText ? KeyCodec(rule) : KeyCodec(*type);
   return table;
 }

@@ -1,0 +1,140 @@
+#include "cli/admin.h"
+
+#include <algorithm>
+#include <boost/json/parse.hpp>
+#include <iostream>
+#include <thread>
+
+#include "attack/http_client.h"
+#include "base/text.h"
+#include "config/config.h"
+#include "tool/progress_bar.h"
+
+namespace keysieve {
+namespace {
+
+namespace json = boost::json;
+using namespace std::chrono_literals;
+
+Result<std::unique_ptr<HttpClient>> ConnectToDaemon(std::string config_file) {
+  if (config_file.empty() && std::filesystem::exists("keysieve.toml"))
+    config_file = "keysieve.toml";
+  ListenConfig listen;
+  if (!config_file.empty()) {
+    KS_ASSIGN(listen, LoadListenConfig(config_file));
+  }
+  if (listen.http.host == "0.0.0.0") listen.http.host = "127.0.0.1";
+  if (listen.http.host == "::") listen.http.host = "::1";
+  const Tokens& tokens = listen.tokens;
+  auto client =
+      HttpClient::Connect(listen.http, tokens.admin.empty() ? tokens.user : tokens.admin, 10s);
+  if (client.ok()) return client;
+  return Error{client.error().message +
+               "; is it running, and is --config the file that it runs with?"};
+}
+
+Result<json::object> Call(HttpClient& client, std::string_view method, std::string_view target) {
+  client.Send(method, target);
+  KS_ASSIGN(const HttpResponse response, client.Receive());
+  json::error_code error;
+  json::value body = json::parse(response.body, error);
+  if (body.is_object() && response.status < 300) return std::move(body.get_object());
+  if (body.is_object() && body.get_object()["error"].is_string()) {
+    return Error{std::string(body.at("error").get_string())};
+  }
+  return Error{
+      Cat("what answered (HTTP ", response.status, ") is not keysieve; check listen.http")};
+}
+
+Result<json::object> Guards(HttpClient& client) {
+  KS_ASSIGN(json::object status, Call(client, "GET", "/v1/status"));
+  if (!status["guards"].is_object())
+    return Error{"what answered is not keysieve; check listen.http"};
+  return std::move(status["guards"].get_object());
+}
+
+uint64_t Count(const json::value& object, std::string_view name) {
+  return object.at(name).to_number<uint64_t>();
+}
+
+std::string Text(const json::value& object, std::string_view name) {
+  const json::string* text = object.at(name).if_string();
+  return text == nullptr ? "" : std::string(*text);
+}
+
+std::string NotesOn(const json::value& guard) {
+  const json::value& rebuild = guard.at("rebuild");
+  std::vector<std::string> notes;
+  const auto note = [&notes](std::string_view label, const std::string& text) {
+    if (!text.empty()) notes.push_back(Cat(label, text));
+  };
+  note("", Text(guard, "reason"));
+  if (guard.at("shadow").as_bool())
+    note("shadow mode; would have rejected ", FormatCount(Count(guard, "would_reject")));
+  if (const uint64_t misses = Count(guard.at("audit"), "misses"))
+    note("audit misses: ", FormatCount(misses));
+  note("filter bypassed: ", Text(guard, "filter_bypass"));
+  note("last build failed: ", Text(rebuild, "last_error"));
+  if (rebuild.at("waiting").as_bool()) {
+    note("", "waiting for another scan of the table");
+  } else if (rebuild.at("running").as_bool()) {
+    note("building: ", FormatCount(Count(rebuild, "scanned")) + " keys");
+  }
+  for (const json::value& mirror : guard.at("mirrors").as_array()) {
+    const std::string problem = Text(mirror, "problem");
+    note(Cat("mirror ", Text(mirror, "name"), ": "),
+         problem.empty() ? Text(mirror, "state") : problem);
+  }
+  return Printable(Join(notes, "; "));
+}
+
+}  // namespace
+
+Status ShowStatus(const std::string& config_file) {
+  KS_ASSIGN(const auto client, ConnectToDaemon(config_file));
+  KS_ASSIGN(const json::object guards, Guards(*client));
+  std::vector<std::array<std::string, 6>> rows = {
+      {"GUARD", "STATE", "GENERATION", "KEYS", "FILTER", "NOTES"}};
+  for (const auto& entry : guards) {
+    const json::value& guard = entry.value();
+    rows.push_back({entry.key(), Text(guard, "state"), Cat(Count(guard, "generation")),
+                    FormatCount(Count(guard, "keys")), FormatBytes(Count(guard, "filter_bytes")),
+                    NotesOn(guard)});
+  }
+  std::array<size_t, 6> widths{};
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i)
+      line.append(row[i]).append(widths[i] + 2 - row[i].size(), ' ');
+    std::cout << Trim(line) << '\n';
+  }
+  return {};
+}
+
+Status Rebuild(const std::string& config_file, const std::string& guard) {
+  KS_ASSIGN(const auto client, ConnectToDaemon(config_file));
+  KS_ASSIGN(json::object guards, Guards(*client));
+  if (!guards.contains(guard)) {
+    return Error{Cat("unknown guard ", Quote(guard, '"'), "; keysieve status lists the guards")};
+  }
+  KS_TRY(Call(*client, "POST", "/v1/rebuild/" + guard));
+  for (const ProgressBar bar("Rebuilding " + guard);; std::this_thread::sleep_for(50ms)) {
+    KS_ASSIGN(guards, Guards(*client));
+    const json::value& rebuild = guards.at(guard).at("rebuild");
+    if (!rebuild.at("running").as_bool()) break;
+    bar.Show(Count(rebuild, "scanned"), Count(rebuild, "expected"));
+  }
+  const json::value& built = guards.at(guard);
+  if (const std::string error = Text(built.at("rebuild"), "last_error"); !error.empty()) {
+    return Error{Cat("the build failed, and the daemon will retry it: ", error)};
+  }
+  std::cout << guard << ": generation " << Count(built, "generation") << ", "
+            << FormatCount(Count(built, "keys")) << " keys, "
+            << FormatBytes(Count(built, "filter_bytes")) << '\n';
+  return {};
+}
+
+}  // namespace keysieve

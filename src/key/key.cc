@@ -1,0 +1,140 @@
+#include "key/key.h"
+
+#include <algorithm>
+#include <boost/endian/conversion.hpp>
+#include <limits>
+
+#include "base/text.h"
+#include "key/text_rule.h"
+
+namespace keysieve {
+namespace {
+
+constexpr uint64_t kMaxSigned = std::numeric_limits<int64_t>::max();
+
+// An integer that fits int64_t has its eight bytes as its id. Any other has its shortest decimal
+// form, which is longer than that.
+void SetSmallId(int64_t value, std::string& id) {
+  const int64_t little = boost::endian::native_to_little(value);
+  id.assign(reinterpret_cast<const char*>(&little), sizeof little);
+}
+
+bool ParseInteger(std::string_view text, std::string& id) {
+  if (const auto value = ParseNumber<int64_t>(text)) {
+    SetSmallId(*value, id);
+    return true;
+  }
+  std::string_view digits = Trim(text);
+  const bool negative = digits.starts_with('-');
+  if (negative || digits.starts_with('+')) digits.remove_prefix(1);
+  if (digits.empty() || digits.find_first_not_of("0123456789") != std::string::npos) return false;
+  digits.remove_prefix(std::min(digits.find_first_not_of('0'), digits.size() - 1));
+  id = Cat(negative ? "-" : "", digits);
+  if (const auto value = ParseNumber<int64_t>(id)) SetSmallId(*value, id);
+  return true;
+}
+
+std::optional<std::string> ParseUuid(std::string_view text) {
+  std::string hex(text);
+  std::erase(hex, '-');
+  return hex.size() == 2 * kUuidBytes ? FromHex(hex) : std::nullopt;
+}
+
+std::string FormatUuid(std::string_view bytes) {
+  std::string text = ToHex(bytes);
+  for (const size_t dash : {8, 13, 18, 23}) text.insert(std::min(dash, text.size()), 1, '-');
+  return text;
+}
+
+}  // namespace
+
+KeyCodec::KeyCodec(const TextRule& rule, size_t max_characters)
+    : KeyCodec(KeyType::kText, rule, max_characters) {}
+
+std::string KeyCodec::Encode() const {
+  ByteWriter out;
+  out.Little(static_cast<uint8_t>(type_), 1);
+  if (collation_) {
+    const auto* rule = collation_.target<TextRule>();
+    (rule != nullptr ? *rule : TextRule{.order = TextRule::Order::kUnknown}).Write(out);
+  }
+  return out.bytes();
+}
+
+std::optional<KeyCodec> KeyCodec::Decode(std::string_view bytes) {
+  ByteReader in(bytes);
+  const auto type = static_cast<KeyType>(in.Byte());
+  KeyCodec codec = in.empty() ? KeyCodec(type) : KeyCodec(TextRule::Read(in));
+  if (!in.ok() || type > KeyType::kBytes) return std::nullopt;
+  return codec;
+}
+
+Status KeyCodec::Parse(std::string_view text, Key& key) const {
+  if (text.size() > kMaxKeyBytes) return Error{"the key is longer than the limit of 4 KiB"};
+  if (type_ == KeyType::kText) {
+    if (!IsUtf8(text)) return Error{"malformed key: it is not UTF-8 text"};
+    key = FromStored(text);
+    const auto starts_character = [](char c) { return (c & 0xc0) != 0x80; };
+    key.overlong =
+        static_cast<size_t>(std::ranges::count_if(text, starts_character)) > max_characters_;
+    return {};
+  }
+  if (type_ == KeyType::kBytes) {
+    key.id = text;
+  } else if (type_ == KeyType::kInteger) {
+    if (!ParseInteger(text, key.id)) return Error{"malformed key: expected an integer"};
+  } else {
+    const bool uuid = type_ == KeyType::kUuid;
+    // Applications keep UUIDs in binary columns too.
+    auto bytes = uuid || text.find('-') != std::string::npos ? ParseUuid(text) : FromHex(text);
+    if (!bytes) return Error{Cat("malformed key: expected ", uuid ? "a UUID" : "bytes in hex")};
+    key.id = std::move(*bytes);
+  }
+  key.spelling = text;
+  key.exact = true;
+  key.overlong = false;
+  return {};
+}
+
+Key KeyCodec::FromStored(std::string_view value) const {
+  if (type_ == KeyType::kUuid) return {std::string(value), FormatUuid(value)};
+  if (type_ == KeyType::kBinary) return {std::string(value), ToHex(value)};
+  if (!collation_) return {std::string(value), std::string(value)};
+  // The first byte keeps an inexact key's spelling apart from every normal form.
+  Key key{"=", std::string(value)};
+  key.exact = collation_(value, key.id);
+  if (!key.exact) key.id = Cat("?", value);
+  return key;
+}
+
+std::string KeyCodec::Canonical(const Key& key) const {
+  if (type_ == KeyType::kText) return key.spelling;
+  return is_integer() ? ToDecimal(key) : FromStored(key.id).spelling;
+}
+
+std::string KeyCodec::IdAsText(const Key& key) const {
+  return is_integer() ? ToDecimal(key) : ToHex(key.id);
+}
+
+Key KeyCodec::FromSigned(int64_t value) {
+  Key key{{}, std::to_string(value)};
+  SetSmallId(value, key.id);
+  return key;
+}
+
+Key KeyCodec::FromUnsigned(uint64_t value) {
+  if (value <= kMaxSigned) return FromSigned(static_cast<int64_t>(value));
+  return {std::to_string(value), std::to_string(value)};
+}
+
+std::optional<int64_t> KeyCodec::ToSigned(const Key& key) {
+  if (key.id.size() != sizeof(int64_t)) return std::nullopt;
+  return boost::endian::load_little_s64(reinterpret_cast<const unsigned char*>(key.id.data()));
+}
+
+std::string KeyCodec::ToDecimal(const Key& key) {
+  const auto small = ToSigned(key);
+  return small ? std::to_string(*small) : key.id;
+}
+
+}  // namespace keysieve
