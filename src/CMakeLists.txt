@@ -1,5 +1,5 @@
 # From the bottom up: a folder includes only those before it.
-foreach(name base key filter guard sync mirror)
+foreach(name base key filter cache guard sync mirror)
   add_subdirectory(${name})
   # These go into the shared library too.
   set_target_properties(keysieve_${name} PROPERTIES

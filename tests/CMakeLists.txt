@@ -18,7 +18,7 @@ add_executable(unit_tests
   unit/ledger_test.cc
   unit/library_test.cc
   unit/lookup_test.cc
-  unit/model_test.cc
+  unit/scheduler_test.cc
   unit/rebuild_test.cc
   unit/redisson_test.cc
   unit/resp_test.cc
@@ -40,12 +40,13 @@ add_subdirectory(fuzz)
 add_library(examples OBJECT ../examples/cpp/guarded_table.cc ../examples/cpp/seen_urls.cc)
 keysieve_configure(examples)
 
-# keysieve with its fence taken out, which the fault run must catch. Its own lookup.cc is linked in
-# place of the library's.
-set(lookup "${PROJECT_SOURCE_DIR}/src/guard/lookup.cc")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${lookup}")
-file(READ "${lookup}" text)
-string(REPLACE "fence.passed_at() > as_of_" "true" text "${text}")
-file(GENERATE OUTPUT unfenced_lookup.cc CONTENT "${text}")
-add_executable(keysieve_unfenced "${CMAKE_CURRENT_BINARY_DIR}/unfenced_lookup.cc")
-target_link_libraries(keysieve_unfenced PRIVATE keysieve_cli)
+add_library(model OBJECT unit/model_test.cc)
+keysieve_configure(model)
+target_link_libraries(model PUBLIC world keysieve_mirror GTest::gtest_main)
+add_executable(model_test)
+target_link_libraries(model_test PRIVATE model)
+add_executable(locks_test unit/locks_test.cc)
+keysieve_configure(locks_test)
+target_link_libraries(locks_test PRIVATE world keysieve_server GTest::gtest_main)
+target_link_options(locks_test PRIVATE -Wl,--wrap=pthread_mutex_lock)
+add_subdirectory(mutants)

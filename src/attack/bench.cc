@@ -72,9 +72,9 @@ Config WithStrategy(Config config, const Strategy& strategy) {
   return config;
 }
 
-Status AwaitTrust(const Guard& guard) {
+Status AwaitTrust(const ServedGuard& served) {
   const ProgressBar bar("Building");
-  for (GuardStatus status; status.state != TrustState::kTrusted; status = guard.status()) {
+  for (GuardReport status; status.state != TrustState::kTrusted; status = served.report()) {
     if (status.rebuild.failures >= 10) return Error{status.rebuild.last_error.value_or("")};
     bar.Show(status.rebuild.scanned, status.rebuild.expected);
     std::this_thread::sleep_for(10ms);
@@ -112,8 +112,8 @@ Result<BenchRow> Measure(const Config& config, const AttackPlan& plan,
                          const WatchedTable& table) {
   KS_ASSIGN(auto daemon, Daemon::Start(config));
   const GuardContext& context = daemon->service().context;
-  const Guard& guard = *daemon->service().catalog.Get()->guards.begin()->second;
-  KS_TRY(AwaitTrust(guard));
+  const ServedGuard& served = *daemon->service().catalog.Get()->guards.begin()->second;
+  KS_TRY(AwaitTrust(served));
 
   load.address = daemon->http();
   load.token = config.listen.tokens.user;
@@ -125,7 +125,7 @@ Result<BenchRow> Measure(const Config& config, const AttackPlan& plan,
                .keys_read = context.budget.keys(),
                .reads = context.budget.statements(),
                .fences = context.fence.sent() - earlier_fences,
-               .memory_bytes = guard.status().filter_bytes + context.memory.rows.bytes() +
+               .memory_bytes = served.report().filter_bytes + context.memory.rows.bytes() +
                                context.memory.nulls.bytes()};
   daemon.reset();
 
@@ -156,7 +156,9 @@ Status Bench(const std::string& config_file, const BenchOptions& options) {
     guard.consistency = Consistency::kNoFeed;
   }
   WatchedTable table;
-  table.feed = config.database.follow_log ? database->OpenFeed() : NewSilentFeed(*database);
+  table.feed = config.database.follow_log
+                   ? database->OpenFeed()
+                   : std::make_unique<NoFeed>(std::bind_front(&Database::Open, database.get()));
   KS_ASSIGN(table.source, table.feed->Follow(guard.table, table.changed));
   if (const std::string why = table.source->bypass_reason(); !why.empty()) {
     LogWarning("the filter is bypassed: " + why);

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "guard/options.h"
 
+// The figures of `keysieve bench`, and how they are printed.
 namespace keysieve {
 
 struct BenchRow {

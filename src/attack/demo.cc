@@ -104,7 +104,7 @@ Status RunAttack(Attack& attack, StopSignals& stop) {
   return status;
 }
 
-struct Tally {
+struct Score {
   std::array<uint64_t, kStepNames.size() + 1> by_source{};
   uint64_t absent = 0;
   uint64_t unavailable = 0;
@@ -112,25 +112,25 @@ struct Tally {
   uint64_t wrong = 0;
 };
 
-Result<Tally> CheckAnswers(const Attack& attack) {
+Result<Score> CheckAnswers(const Attack& attack) {
   KS_ASSIGN(const auto rows, attack.table.Rows());
-  Tally tally;
+  Score score;
   for (const Probe& probe : attack.probes) {
     const auto row = rows.find(probe.id);
-    ++tally.by_source[probe.source];
+    ++score.by_source[probe.source];
     if (probe.status == 404) {
-      ++tally.absent;
-      tally.wrong += row != rows.end() && probe.id <= probe.committed ? 1 : 0;
+      ++score.absent;
+      score.wrong += row != rows.end() && probe.id <= probe.committed ? 1 : 0;
     } else if (probe.status == 503) {
-      ++tally.unavailable;
+      ++score.unavailable;
     } else if (row != rows.end() &&
                probe.body_hash == std::hash<std::string>()(Cat("{\"data\":", row->second, "}"))) {
-      tally.new_rows_found += probe.id > kRows ? 1 : 0;
+      score.new_rows_found += probe.id > kRows ? 1 : 0;
     } else {
-      ++tally.wrong;
+      ++score.wrong;
     }
   }
-  return tally;
+  return score;
 }
 
 void PrintLine(std::string_view label, const std::string& value, const std::string& note = "") {
@@ -138,18 +138,18 @@ void PrintLine(std::string_view label, const std::string& value, const std::stri
             << (note.empty() ? "" : "  ") << note << '\n';
 }
 
-void PrintReport(const Attack& attack, const Tally& tally, Duration took) {
+void PrintReport(const Attack& attack, const Score& score, Duration took) {
   const auto share = [](uint64_t count) {
     return FormatFixed(100.0 * static_cast<double>(count) / kLookups, 1) + "%";
   };
   const auto answered = [&](std::string_view label, Step step) {
-    const uint64_t count = tally.by_source[static_cast<size_t>(step)];
+    const uint64_t count = score.by_source[static_cast<size_t>(step)];
     PrintLine(label, FormatCount(count), share(count));
   };
   const GuardContext& context = attack.daemon.service().context;
-  const GuardStatus status = attack.daemon.service().catalog.Get()->guards.at("coupon")->status();
+  const GuardReport status = attack.daemon.service().catalog.Get()->guards.at("coupon")->report();
   std::cout << FormatCount(kLookups) << " lookups over HTTP in " << FormatFixed(Seconds(took), 1)
-            << " s, " << share(tally.absent)
+            << " s, " << share(score.absent)
             << " of them for absent ids.\nMeanwhile plain SQL added "
             << FormatCount(attack.table.committed() - kRows) << " rows, and the filter was rebuilt "
             << status.generation - 1 << " times.\n\n";
@@ -157,13 +157,13 @@ void PrintReport(const Attack& attack, const Tally& tally, Duration took) {
   answered("Answered by the null cache", Step::kNullCache);
   answered("Answered by the row cache", Step::kCache);
   answered("Answered by the table", Step::kDatabase);
-  PrintLine("Unavailable", FormatCount(tally.unavailable));
+  PrintLine("Unavailable", FormatCount(score.unavailable));
   PrintLine("Table reads", FormatCount(context.budget.statements()), "statements, in batches");
   PrintLine("Filter memory", FormatBytes(status.filter_bytes));
   PrintLine("Cache memory",
             FormatBytes(context.memory.rows.bytes() + context.memory.nulls.bytes()));
-  PrintLine("Lookups that found a new row", FormatCount(tally.new_rows_found));
-  PrintLine("Wrong answers", FormatCount(tally.wrong),
+  PrintLine("Lookups that found a new row", FormatCount(score.new_rows_found));
+  PrintLine("Wrong answers", FormatCount(score.wrong),
             "every answer was checked against the table");
 }
 
@@ -178,7 +178,7 @@ Status RunDemo(bool serve) {
                 .guards = {{.name = "coupon", .table = {"coupons", "id", {"*"}}}}};
   config.listen.http.port = 0;
   KS_ASSIGN(const auto daemon, Daemon::Start(config));
-  while (daemon->service().catalog.Get()->guards.at("coupon")->status().generation == 0) {
+  while (daemon->service().catalog.Get()->guards.at("coupon")->report().generation == 0) {
     if (stop.Wait(5ms)) return Error{"interrupted"};
   }
 
@@ -196,9 +196,9 @@ Status RunDemo(bool serve) {
   const TimePoint start = SystemClock().Now();
   KS_TRY(RunAttack(attack, stop));
   const Duration took = SystemClock().Now() - start;
-  KS_ASSIGN(const Tally tally, CheckAnswers(attack));
-  PrintReport(attack, tally, took);
-  if (tally.wrong > 0) return Error{"some answers were wrong, which is a bug in keysieve"};
+  KS_ASSIGN(const Score score, CheckAnswers(attack));
+  PrintReport(attack, score, took);
+  if (score.wrong > 0) return Error{"some answers were wrong, which is a bug in keysieve"};
   return {};
 }
 

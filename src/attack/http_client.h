@@ -7,6 +7,7 @@
 #include "base/result.h"
 #include "net/address.h"
 
+// How the demo and the admin commands talk to a daemon.
 namespace keysieve {
 
 struct HttpResponse {

@@ -10,6 +10,7 @@
 #include "base/result.h"
 #include "net/address.h"
 
+// The load client of `keysieve bench` and the benchmarks.
 namespace keysieve {
 
 struct LoadOptions {

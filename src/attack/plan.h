@@ -6,6 +6,7 @@
 #include "base/result.h"
 #include "guard/source.h"
 
+// Which keys `keysieve bench` asks for.
 namespace keysieve {
 
 struct AttackShape {

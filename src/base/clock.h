@@ -2,12 +2,14 @@
 
 #include <chrono>
 
+// Time, as all code measures it.
 namespace keysieve {
 
 using Duration = std::chrono::nanoseconds;
 using TimePoint = std::chrono::steady_clock::time_point;
 using WallTime = std::chrono::system_clock::time_point;
 
+// The time, as an interface, so that tests can move it by hand.
 class Clock {
  public:
   virtual ~Clock() = default;

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <condition_variable>
-#include <mutex>
 #include <stop_token>
 
 #include "base/clock.h"
+#include "base/mutex.h"
 
 namespace keysieve {
 
@@ -12,22 +12,22 @@ namespace keysieve {
 class Event {
  public:
   void Set() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     set_ = true;
     changed_.notify_one();
   }
 
   // Returns after Set(), after `timeout`, or once a stop is requested.
   void Wait(Duration timeout, const std::stop_token& stop) {
-    std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, stop, timeout, [this] { return set_; });
+    MutexLock lock(mutex_);
+    changed_.wait_for(lock, stop, timeout, [this]() REQUIRES(mutex_) { return set_; });
     set_ = false;
   }
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable_any changed_;
-  bool set_ = false;  // Guarded by mutex_.
+  bool set_ GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace keysieve

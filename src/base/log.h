@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+// The log, for any thread to write.
 namespace keysieve {
 
 enum class LogLevel { kInfo, kWarning, kError };

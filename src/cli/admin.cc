@@ -1,4 +1,4 @@
-#include "cli/admin.h"
+#include "cli/commands.h"
 
 #include <algorithm>
 #include <boost/json/parse.hpp>
@@ -76,7 +76,7 @@ std::string NotesOn(const json::value& guard) {
   note("filter bypassed: ", Text(guard, "filter_bypass"));
   note("last build failed: ", Text(rebuild, "last_error"));
   if (rebuild.at("waiting").as_bool()) {
-    note("", "waiting for another scan of the table");
+    note("", "waiting for another scan to end");
   } else if (rebuild.at("running").as_bool()) {
     note("building: ", FormatCount(Count(rebuild, "scanned")) + " keys");
   }

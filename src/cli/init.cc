@@ -1,4 +1,4 @@
-#include "cli/init.h"
+#include "cli/commands.h"
 
 #include <algorithm>
 #include <boost/json/serialize.hpp>

@@ -4,10 +4,7 @@
 #include "attack/bench.h"
 #include "attack/demo.h"
 #include "base/text.h"
-#include "cli/admin.h"
-#include "cli/doctor.h"
-#include "cli/init.h"
-#include "cli/serve.h"
+#include "cli/commands.h"
 #include "cli/tool_options.h"
 
 namespace keysieve {

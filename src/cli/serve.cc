@@ -1,4 +1,4 @@
-#include "cli/serve.h"
+#include "cli/commands.h"
 
 #include "base/log.h"
 #include "base/text.h"

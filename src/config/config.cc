@@ -33,6 +33,7 @@ void ReadDatabase(ConfigSection section, const std::filesystem::path& folder,
   section.Choose("feed", database.follow_log, {{"log", true}, {"none", false}});
   section.Read("connections", database.connections, 1, 1024);
   section.Read("max_reads_per_second", database.max_reads_per_second, 1, 1'000'000'000);
+  section.Read("max_scans", database.max_scans, 1, 64);
   section.Read("timeout", endpoint.timeout, DurationBetween("10ms", "10m"));
   section.Read("fence_interval", database.fence_interval, DurationBetween("0s", "1s"));
 }

@@ -11,6 +11,7 @@
 #include "redis/options.h"
 #include "server/service.h"
 
+// The config file, read and checked. docs/configuration.md explains each setting.
 namespace keysieve {
 
 inline constexpr std::string_view kNoFeedWarning =
@@ -25,6 +26,7 @@ struct DatabaseConfig {
   bool follow_log = true;
   int connections = 8;
   int max_reads_per_second = 5000;
+  int max_scans = 2;
   Duration fence_interval = std::chrono::milliseconds(1);
 
   bool operator==(const DatabaseConfig&) const = default;

@@ -1,31 +1,57 @@
 #include "daemon/daemon.h"
 
 #include "base/text.h"
-#include "server/http_session.h"
-#include "server/resp_session.h"
+#include "server/sessions.h"
 
 namespace keysieve {
 
+Daemon::Daemon(const Config& config)
+    : started_with_(config),
+      server_(config.listen.server),
+      memory_{SieveCache(config.cache.row_bytes), SieveCache(config.cache.null_bytes)} {}
+
 Result<std::unique_ptr<Daemon>> Daemon::Start(const Config& config) {
   std::unique_ptr<Daemon> daemon(new Daemon(config));
-  // The port comes first, so that a second start by mistake does not touch the database.
-  const auto new_http = [&self = *daemon](Peer& peer) {
-    return NewHttpSession(self.service(), peer);
-  };
-  KS_ASSIGN(daemon->http_, daemon->server_.Listen(config.listen.http, new_http));
-  if (config.listen.resp) {
-    const auto new_resp = [&self = *daemon](Peer& peer) {
-      return NewRespSession(self.service(), peer);
-    };
-    KS_ASSIGN(daemon->resp_, daemon->server_.Listen(*config.listen.resp, new_resp));
+  DatabaseRuntime& database = daemon->database_;
+  // The port comes first, so that a second start by mistake does not touch the database. All is
+  // checked next, so that a start which fails leaves nothing behind in it.
+  KS_TRY(daemon->Listen());
+  KS_TRY(database.CheckTables(config.Tables()));
+  if (config.redis) {
+    KS_ASSIGN(daemon->redis_, RedisServices::Start(*config.redis));
   }
-  KS_ASSIGN(daemon->engine_, Engine::Start(config));
-  auto catalog = std::make_shared<const Catalog>(daemon->engine_->guards(), config.listen.tokens,
-                                                 config.listen.key_prefix);
-  daemon->service_.reset(
-      new Service{std::move(catalog), daemon->engine_->context(), daemon->server_});
+  // Without a feed, nothing tells how old a snapshot is.
+  const std::string state_dir = config.database.follow_log ? config.state_dir : "";
+  std::error_code error;
+  if (!state_dir.empty()) std::filesystem::create_directories(state_dir, error);
+  if (error) return Error{Cat("cannot make state_dir ", state_dir, ": ", error.message())};
+
+  database.OpenFeed();
+  RedisServices* const redis = daemon->redis_.get();
+  const GuardContext context = database.Context(daemon->memory_, redis ? &redis->rows() : nullptr);
+  daemon->service_.reset(new Service{{nullptr}, context, daemon->server_});
+  daemon->guards_.emplace(RunningGuard::Services{database, context, redis, state_dir});
+  KS_TRY(daemon->SetGuards(config, nullptr));
+  database.StartFences();
   daemon->server_.Start();
   return daemon;
+}
+
+Status Daemon::Listen() {
+  const ListenConfig& listen = started_with_.listen;
+  const auto new_http = [this](Peer& peer) { return NewHttpSession(service(), peer); };
+  const auto new_resp = [this](Peer& peer) { return NewRespSession(service(), peer); };
+  KS_ASSIGN(http_, server_.Listen(listen.http, new_http));
+  if (!listen.resp) return {};
+  KS_ASSIGN(resp_, server_.Listen(*listen.resp, new_resp));
+  return {};
+}
+
+Status Daemon::SetGuards(const Config& config, const std::function<bool()>& keep_waiting) {
+  return guards_->Set(config.guards, keep_waiting, [&](GuardMap guards) {
+    service_->catalog.Set(std::make_shared<const Catalog>(std::move(guards), config.listen.tokens,
+                                                          config.listen.key_prefix));
+  });
 }
 
 Status Daemon::Reload(const Config& config, const std::function<bool()>& keep_waiting) {
@@ -42,12 +68,14 @@ Status Daemon::Reload(const Config& config, const std::function<bool()>& keep_wa
        }) {
     if (!same) return Error{Cat("a change to ", what, " needs a restart")};
   }
-  return engine_->SetGuards(config, keep_waiting, [&](GuardMap guards) {
-    service_->catalog.Set(
-        std::make_shared<const Catalog>(std::move(guards), listen.tokens, listen.key_prefix));
-  });
+  KS_TRY(database_.CheckTables(config.Tables()));
+  return SetGuards(config, keep_waiting);
 }
 
-Daemon::~Daemon() { server_.Stop(3 * started_with_.database.endpoint.timeout); }
+Daemon::~Daemon() {
+  server_.Stop(3 * started_with_.database.endpoint.timeout);
+  guards_.reset();
+  database_.StopReaders();
+}
 
 }  // namespace keysieve

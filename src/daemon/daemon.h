@@ -1,12 +1,10 @@
 #pragma once
 
-#include <optional>
-
-#include "daemon/engine.h"
+#include "daemon/running_guards.h"
 
 namespace keysieve {
 
-// A running keysieve: an engine behind its listeners.
+// A running keysieve: its database, guards and listeners. `serve`, `demo` and `bench` each run one.
 class Daemon {
  public:
   static Result<std::unique_ptr<Daemon>> Start(const Config& config);
@@ -21,12 +19,18 @@ class Daemon {
   const Service& service() const { return *service_; }
 
  private:
-  explicit Daemon(const Config& config) : started_with_(config), server_(config.listen.server) {}
+  explicit Daemon(const Config& config);
+  Status Listen();
+  Status SetGuards(const Config& config, const std::function<bool()>& keep_waiting);
 
+  // In this order: each may call those above it until it is destroyed.
   const Config started_with_;
-  Server server_;  // Outlives the engine, whose threads post to its loops.
-  std::unique_ptr<Engine> engine_;
+  Server server_;
+  CacheMemory memory_;
+  DatabaseRuntime database_{started_with_.database};
+  std::unique_ptr<RedisServices> redis_;
   std::unique_ptr<Service> service_;
+  std::optional<RunningGuards> guards_;
   Address http_;
   std::optional<Address> resp_;
 };

@@ -1,10 +1,8 @@
 #include "daemon/redis_services.h"
 
 #include "base/text.h"
-#include "redis/mirrors.h"
 #include "redis/redisson_layout.h"
-#include "redis/row_store.h"
-#include "redis/scan_lock.h"
+#include "redis/stores.h"
 
 namespace keysieve {
 namespace {

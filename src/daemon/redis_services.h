@@ -2,9 +2,9 @@
 
 #include <memory>
 
+#include "cache/shared_cache.h"
 #include "config/config.h"
 #include "db/findings.h"
-#include "guard/shared_cache.h"
 #include "mirror/mirror.h"
 #include "sync/scan_lock.h"
 

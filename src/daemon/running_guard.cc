@@ -1,20 +1,30 @@
 #include "daemon/running_guard.h"
 
 #include "base/text.h"
+#include "mirror/file_keeper.h"
+#include "mirror/mirror_keeper.h"
 
 namespace keysieve {
 
-RunningGuard::RunningGuard(const GuardOptions& options, const GuardContext& context,
-                           ChangeFeed& feed, RedisServices* redis, const std::string& state_dir)
-    : redis_(redis),
-      guard_(std::make_shared<Guard>(options, context)),
-      rebuilder_(*guard_, feed, redis == nullptr ? nullptr : &redis->lock(), state_dir) {}
+RunningGuard::RunningGuard(const GuardOptions& options, const Services& services)
+    : ServedGuard(std::make_shared<Guard>(options, services.context)),
+      services_(services),
+      rebuilder_(*guard, services.database.feed(),
+                 {.lock = services.redis == nullptr ? nullptr : &services.redis->lock(),
+                  .state_dir = services.state_dir,
+                  .wake = [this] { builder_.Wake(); }}),
+      builder_(services.database.scheduler(), Lane::kSlow,
+               std::bind_front(&Rebuilder::Run, &rebuilder_)),
+      auditing_(services.database.scheduler(), Lane::kQuick, [this](auto&&...) {
+        auditor_.Step();
+        return NextRun::Every(std::chrono::milliseconds(100));
+      }) {}
 
 Status RunningGuard::Attach() {
-  const GuardOptions& options = guard_->options();
+  const GuardOptions& options = guard->options();
   const Status attached = rebuilder_.Attach();
   if (!attached.ok()) return Error{Cat("guard ", options.name, ": ", attached.error().message)};
-  const bool integers = guard_->trust().view()->source->codec().type() == KeyType::kInteger;
+  const bool integers = guard->trust().view()->source->codec().is_integer();
   for (const MirrorOptions& mirror : options.mirrors) {
     if (integers || mirror.java_type == MirrorOptions::JavaType::kString) continue;
     return Error{Cat("mirror ", mirror.name, ": the key of guard ", options.name,
@@ -24,20 +34,59 @@ Status RunningGuard::Attach() {
 }
 
 void RunningGuard::StartBuilding() {
-  builder_ = std::jthread([this](const std::stop_token& stop) { rebuilder_.Run(stop); });
-  if (guard_->options().audit_rate == 0) return;
-  auditing_ = std::jthread([this](const std::stop_token& stop) { auditor_.Run(stop); });
+  builder_.Start();
+  if (guard->options().audit_rate > 0) auditing_.Start();
 }
 
 void RunningGuard::StartMirrors() {
-  const std::vector<MirrorOptions>& mirrors = guard_->options().mirrors;
-  for (size_t i = 0; i < mirrors.size(); ++i) {
-    if (mirrors[i].layout == MirrorOptions::Layout::kFile) {
-      files_.emplace_back(*guard_, i);
+  Scheduler& scheduler = services_.database.scheduler();
+  std::vector<std::unique_ptr<Keeper>> started;
+  for (const MirrorOptions& mirror : guard->options().mirrors) {
+    if (mirror.layout == MirrorOptions::Layout::kFile) {
+      started.push_back(std::make_unique<FileKeeper>(*guard, mirror.name, scheduler));
     } else {
-      mirrors_.emplace_back(*guard_, i, redis_->NewMirror(mirrors[i]), redis_->lock());
+      started.push_back(std::make_unique<MirrorKeeper>(*guard, rebuilder_, mirror.name,
+                                                       services_.redis->NewMirror(mirror),
+                                                       services_.redis->lock(), scheduler));
     }
   }
+  const MutexLock lock(mutex_);
+  keepers_ = std::move(started);
+}
+
+void RunningGuard::HandOverTo(const std::shared_ptr<Guard>& next) {
+  const MutexLock lock(mutex_);
+  successor_ = next;
+}
+
+void RunningGuard::Stop() {
+  MutexLock lock(mutex_);
+  auto keepers = std::exchange(keepers_, {});
+  lock.unlock();
+  keepers.clear();
+  auditing_.Stop();
+  builder_.Stop();
+  rebuilder_.Detach();
+}
+
+GuardReport RunningGuard::report() const {
+  // The build's report first: once that shows a build as over, the view has its result.
+  RebuildReport rebuild = rebuilder_.report();
+  GuardReport report{guard->status(), std::move(rebuild)};
+  const MutexLock lock(mutex_);
+  for (const auto& keeper : keepers_) report.mirrors.push_back(keeper->report());
+  report.mirrors.resize(guard->options().mirrors.size());
+  return report;
+}
+
+Result<std::vector<uint8_t>> RunningGuard::Announce(std::span<const std::string_view> keys) {
+  auto known = guard->Announce(keys);
+  MutexLock lock(mutex_);
+  const auto successor = successor_.lock();
+  lock.unlock();
+  if (known.ok() && successor)
+    std::ignore = successor->Announce(keys);  // Its keys may be of another type.
+  return known;
 }
 
 }  // namespace keysieve

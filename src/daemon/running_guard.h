@@ -1,42 +1,51 @@
 #pragma once
 
-#include <list>
-#include <memory>
-#include <thread>
-
+#include "daemon/database_runtime.h"
 #include "daemon/redis_services.h"
-#include "guard/guard.h"
-#include "mirror/file_keeper.h"
-#include "mirror/mirror_keeper.h"
+#include "mirror/keeper.h"
+#include "server/served_guard.h"
 #include "sync/auditor.h"
-#include "sync/rebuilder.h"
 
 namespace keysieve {
 
-// A guard with the threads that build and audit its filter, and keep its mirrors.
-class RunningGuard {
+// A guard with the jobs that build and audit its filter, and keep its mirrors. RunningGuards starts
+// and stops it; requests may hold it for longer.
+class RunningGuard final : public ServedGuard {
  public:
-  // `redis` may be null, and `state_dir` empty.
-  RunningGuard(const GuardOptions& options, const GuardContext& context, ChangeFeed& feed,
-               RedisServices* redis, const std::string& state_dir);
+  // What it uses until Stop().
+  struct Services {
+    DatabaseRuntime& database;
+    GuardContext context;
+    RedisServices* redis;   // Null without [redis].
+    std::string state_dir;  // Empty for no snapshots.
+  };
+
+  RunningGuard(const GuardOptions& options, const Services& services);
+  ~RunningGuard() override { Stop(); }
 
   // Opens the table. The guard takes lookups once this has succeeded.
   Status Attach();
   void StartBuilding();
-  // Only one guard at a time may keep a mirror, so this waits until the one before it has ended.
+  // Only one guard at a time may keep a mirror, so stop the one before this first.
   void StartMirrors();
+  // From now on, `next` gets the announcements too.
+  void HandOverTo(const std::shared_ptr<Guard>& next);
+  void Stop();
 
-  const std::shared_ptr<Guard>& guard() const { return guard_; }
+  GuardReport report() const override;
+  void RequestRebuild() override { rebuilder_.Request(); }
+  Result<std::vector<uint8_t>> Announce(std::span<const std::string_view> keys) override;
 
  private:
-  RedisServices* const redis_;
-  const std::shared_ptr<Guard> guard_;
+  const Services services_;
   Rebuilder rebuilder_;
-  Auditor auditor_{*guard_};
-  std::jthread builder_;
-  std::jthread auditing_;
-  std::list<MirrorKeeper> mirrors_;
-  std::list<FileKeeper> files_;
+  Auditor auditor_{*guard, rebuilder_};
+  Job builder_;
+  Job auditing_;
+
+  mutable Mutex mutex_;
+  std::vector<std::unique_ptr<Keeper>> keepers_ GUARDED_BY(mutex_);
+  std::weak_ptr<Guard> successor_ GUARDED_BY(mutex_);
 };
 
 }  // namespace keysieve

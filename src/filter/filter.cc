@@ -29,7 +29,7 @@ void Filter::Merge(const Filter& other) {
   for (size_t first = 0; first < words().size(); first += theirs.size()) {
     theirs.resize(std::min<size_t>(32'768, words().size() - first));
     other.CopyWords(first, theirs);
-    const std::lock_guard lock(writer_);
+    const MutexLock lock(writer_);
     for (size_t i = 0; i < theirs.size(); ++i) {
       uint64_t& word = pages_.words()[first + i];
       std::atomic_ref(word).store(Union(word, theirs[i]), std::memory_order_relaxed);
@@ -38,14 +38,14 @@ void Filter::Merge(const Filter& other) {
 }
 
 double Filter::Fill() const {
-  const std::lock_guard lock(writer_);
+  const MutexLock lock(writer_);
   uint64_t used = 0;
   for (const uint64_t word : words()) used += std::popcount(Used(word));
   return std::min(1.0, static_cast<double>(used) / static_cast<double>(shape_.bits));
 }
 
 void Filter::CopyWords(size_t first, std::span<uint64_t> out) const {
-  const std::lock_guard lock(writer_);
+  const MutexLock lock(writer_);
   std::ranges::copy(words().subspan(first, out.size()), out.begin());
 }
 

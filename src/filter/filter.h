@@ -2,11 +2,11 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string_view>
 
 #include "base/hash.h"
+#include "base/mutex.h"
 #include "base/result.h"
 #include "filter/pages.h"
 #include "filter/sizing.h"
@@ -34,7 +34,7 @@ class Filter {
   // Returns how many of the keys were not already reported as present. `fresh`, if given, gets a 1
   // for each of those and a 0 for the others.
   size_t Add(std::span<const uint64_t> keys, uint8_t* fresh = nullptr) {
-    const std::lock_guard lock(writer_);
+    const MutexLock lock(writer_);
     return Insert(keys, fresh);
   }
   bool Add(uint64_t key) { return Add({&key, 1}) == 1; }
@@ -71,7 +71,7 @@ class Filter {
 
   const Pages pages_;
   // Words are read, changed and stored whole, so two writers would lose keys.
-  mutable std::mutex writer_;
+  mutable Mutex writer_;
 
  private:
   const FilterShape shape_;

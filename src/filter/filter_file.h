@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "filter/filter.h"
 
+// Reads and writes filter files, for snapshots, the library and `keysieve filter`.
 namespace keysieve {
 
 inline constexpr std::string_view kFilterFileMagic = "KEYSIEVE";

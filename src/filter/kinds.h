@@ -4,6 +4,7 @@
 
 #include "filter/filter.h"
 
+// The kinds of filter, among which Filter::Over() chooses.
 namespace keysieve {
 
 std::unique_ptr<Filter> NewBlockedFilter(Pages pages, const FilterShape& shape, uint64_t seed,

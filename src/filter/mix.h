@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+// Spreads an integer's bits, for the filters and hash tables. Stored filters depend on it.
 namespace keysieve {
 
 inline constexpr uint64_t kMixFirst = 0xbf58476d1ce4e5b9;

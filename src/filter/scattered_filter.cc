@@ -28,7 +28,7 @@ class ScatteredFilter final : public Filter {
   }
 
   bool Remove(uint64_t key) override {
-    const std::lock_guard lock(writer_);
+    const MutexLock lock(writer_);
     if (kCellBits == 1 || !MayContain(key)) return false;
     const uint64_t hash = Mix(key ^ seed());
     for (uint32_t i = 0; i < shape().hashes; ++i) {

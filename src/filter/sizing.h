@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "base/result.h"
 
+// How large a filter must be, and how often it will be wrong. Builds and `keysieve plan` ask.
 namespace keysieve {
 
 // The values are stored in filter files.
@@ -19,6 +21,11 @@ struct FilterShape {
   bool valid() const;
   bool operator==(const FilterShape&) const = default;
 };
+
+// How many keys a filter for a table of `rows` is sized for.
+inline uint64_t CapacityFor(uint64_t rows) {
+  return std::max<uint64_t>(1000, rows + rows * 3 / 10);
+}
 
 // The smallest filter of `kind` that gives false positives at `rate` when it holds `keys` keys.
 // A classic one has the textbook size: m = -n ln p / (ln 2)^2 bits and k = m/n ln 2 hashes.

@@ -1,5 +1,5 @@
 keysieve_library(guard
-  SOURCES absent_sample.cc budget.cc caches.cc generation.cc guard.cc ledger.cc lookup.cc
-          lookup_counts.cc reader.cc shared_rows.cc sieve_cache.cc trust.cc
-  PUBLIC keysieve_filter keysieve_key
+  SOURCES absent_sample.cc budget.cc check.cc generation.cc guard.cc lookup.cc promise.cc reader.cc
+          request.cc tally.cc trust.cc
+  PUBLIC keysieve_cache
   PRIVATE Boost::headers)

@@ -1,6 +1,7 @@
 #include "guard/absent_sample.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/random.h"
 #include "filter/mix.h"
@@ -34,20 +35,22 @@ AbsentSample::Pick AbsentSample::NextPick() const {
 
 void AbsentSample::Offer(const Key& key, uint64_t stride) {
   const uint64_t hash = IdHash()(key.id);
-  const std::lock_guard lock(mutex_);
-  weight_ += stride;
-  if (++offers_ % (10 * kOffersPerTake) == 0) stride_ = 4 * stride;  // A flood has begun.
+  Part& part = parts_.local();
+  const MutexLock lock(part.mutex);
+  part.weight += stride;
+  if (++part.offers % (10 * kOffersPerTake) == 0) stride_ = 4 * stride;  // A flood has begun.
 
-  if (kept_.size() < reservoir_) {
-    kept_.push_back(key);
-  } else if (const uint64_t place = RandomBelow(reservoir_ + offers_); place < reservoir_) {
-    kept_[place] = key;
+  if (part.kept.size() < reservoir_) {
+    part.kept.push_back(key);
+  } else if (const uint64_t place = RandomBelow(reservoir_ + part.offers); place < reservoir_) {
+    part.kept[place] = key;
   }
 
-  auto slot = std::ranges::find(slots_, hash, &Slot::hash);
-  if (slot == slots_.end()) {
-    slot = slots_.size() < kSlots ? slots_.emplace(slots_.end())
-                                  : std::ranges::min_element(slots_, {}, &Slot::count);
+  std::vector<Slot>& slots = part.slots;
+  auto slot = std::ranges::find(slots, hash, &Slot::hash);
+  if (slot == slots.end()) {
+    slot = slots.size() < kSlots ? slots.emplace(slots.end())
+                                 : std::ranges::min_element(slots, {}, &Slot::count);
     // A key that was sampled once may have been asked for only once.
     *slot = {hash, slot->count, slot->count + stride - 1, Shortened(key.spelling)};
   }
@@ -55,40 +58,59 @@ void AbsentSample::Offer(const Key& key, uint64_t stride) {
 }
 
 void AbsentSample::OfferUrgent(const Key& key) {
-  const std::lock_guard lock(mutex_);
-  if (urgent_.size() < reservoir_) urgent_.push_back(key);
+  Part& part = parts_.local();
+  const MutexLock lock(part.mutex);
+  if (part.urgent.size() < reservoir_) part.urgent.push_back(key);
 }
 
 std::vector<Key> AbsentSample::Take(size_t most) {
-  const std::lock_guard lock(mutex_);
-  stride_ = std::max<uint64_t>(1, std::exchange(weight_, 0) / kOffersPerTake);
-  offers_ = 0;
   std::vector<Key> taken;
-  for (; !urgent_.empty() && taken.size() < most; urgent_.pop_back())
-    taken.push_back(std::move(urgent_.back()));
-  while (!kept_.empty() && taken.size() < most) {
-    std::swap(kept_[RandomBelow(kept_.size())], kept_.back());
-    taken.push_back(std::move(kept_.back()));
-    kept_.pop_back();
+  const auto take_from = [&](std::vector<Key>& keys) {
+    for (; !keys.empty() && taken.size() < most; keys.pop_back()) {
+      std::swap(keys[RandomBelow(keys.size())], keys.back());
+      taken.push_back(std::move(keys.back()));
+    }
+  };
+  uint64_t weight = 0;
+  auto& parts = parts_.all();
+  for (Part& part : parts) {
+    const MutexLock lock(part.mutex);
+    weight += std::exchange(part.weight, 0);
+    part.offers = 0;
+    take_from(part.urgent);
+  }
+  stride_ = std::max<uint64_t>(1, weight / kOffersPerTake);
+  for (size_t first = RandomBelow(parts.size()), i = 0; i < parts.size(); ++i) {
+    Part& part = parts[(first + i) % parts.size()];
+    const MutexLock lock(part.mutex);
+    take_from(part.kept);
   }
   return taken;
 }
 
 void AbsentSample::Age() {
-  const std::lock_guard lock(mutex_);
-  for (Slot& slot : slots_) {
-    slot.count /= 2;
-    slot.inherited /= 2;
+  for (Part& part : parts_.all()) {
+    const MutexLock lock(part.mutex);
+    for (Slot& slot : part.slots) {
+      slot.count /= 2;
+      slot.inherited /= 2;
+    }
   }
 }
 
 std::vector<AbsentSample::Count> AbsentSample::MostRequested() const {
-  std::vector<Count> counts;
-  std::unique_lock lock(mutex_);
-  for (const Slot& slot : slots_) {
-    if (slot.count > slot.inherited + 1) counts.push_back({slot.key, slot.count - slot.inherited});
+  std::map<uint64_t, Count> by_hash;
+  for (Part& part : parts_.all()) {
+    const MutexLock lock(part.mutex);
+    for (const Slot& slot : part.slots) {
+      by_hash.try_emplace(slot.hash, Count{slot.key}).first->second.requests +=
+          slot.count - slot.inherited;
+    }
   }
-  lock.unlock();
+  std::vector<Count> counts;
+  for (auto& [hash, count] : by_hash) {
+    if (count.requests > 1) counts.push_back(std::move(count));
+  }
   std::ranges::sort(counts, std::greater(), &Count::requests);
   counts.resize(std::min(counts.size(), kListed));
   return counts;

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
+#include "base/per_core.h"
 #include "key/key.h"
 
 namespace keysieve {
@@ -48,15 +49,18 @@ class AbsentSample {
     std::string key;
   };
 
+  struct Part {
+    Mutex mutex;
+    std::vector<Slot> slots GUARDED_BY(mutex);
+    std::vector<Key> kept GUARDED_BY(mutex);
+    std::vector<Key> urgent GUARDED_BY(mutex);
+    uint64_t offers GUARDED_BY(mutex) = 0;  // Since Take().
+    uint64_t weight GUARDED_BY(mutex) = 0;
+  };
+
   const size_t reservoir_;
   std::atomic<uint64_t> stride_{1};
-
-  mutable std::mutex mutex_;  // Guards all below.
-  std::vector<Slot> slots_;
-  std::vector<Key> kept_;
-  std::vector<Key> urgent_;
-  uint64_t offers_ = 0;  // Since Take().
-  uint64_t weight_ = 0;
+  PerCore<Part> parts_;
 };
 
 }  // namespace keysieve

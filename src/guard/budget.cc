@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "guard/caches.h"
+#include "cache/caches.h"
 
 namespace keysieve {
 namespace {
@@ -30,7 +30,7 @@ Budget::Budget(const BudgetOptions& options, const Clock& clock)
 void Budget::Submit(Flights flights) {
   Flights shed;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     crowded_ |= reading_ > 0 || !regular_.empty() || !suspects_.empty();
     for (auto& flight : flights) {
       (flight->suspect ? suspects_ : regular_).push_back(std::move(flight));
@@ -46,7 +46,7 @@ void Budget::Submit(Flights flights) {
 
 Flights Budget::TryTake() {
   Flights expired;
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   Flights batch = Next(expired);
   lock.unlock();
   Shed(expired);
@@ -54,19 +54,18 @@ Flights Budget::TryTake() {
 }
 
 Flights Budget::Take(const std::stop_token& stop) {
-  const auto has_work = [this] { return !pacing_ && !(regular_.empty() && suspects_.empty()); };
   const auto token_time = std::chrono::duration<double>(1 / options_.reads_per_second);
   const auto pause =
       std::clamp<Duration>(std::chrono::duration_cast<Duration>(token_time),
                            std::chrono::microseconds(50), std::chrono::milliseconds(10));
   while (!stop.stop_requested()) {
     Flights batch = TryTake();
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     if (!batch.empty()) {
-      if (has_work()) changed_.notify_one();
+      if (HasWork()) changed_.notify_one();
       return batch;
     }
-    if (has_work()) {
+    if (HasWork()) {
       const Duration gathering = Gathering(clock_.Now());
       const bool came_meanwhile = tokens_ >= 1 && !regular_.empty() && gathering == Duration();
       if (came_meanwhile) continue;
@@ -75,14 +74,14 @@ Flights Budget::Take(const std::stop_token& stop) {
                         [] { return false; });
       pacing_ = false;
     } else {
-      changed_.wait(lock, stop, has_work);
+      changed_.wait(lock, stop, [this]() REQUIRES(mutex_) { return HasWork(); });
     }
   }
   return {};
 }
 
 void Budget::Release(int statements) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   --reading_;
   if (statements <= 1) return;
   tokens_ -= statements - 1;
@@ -90,7 +89,7 @@ void Budget::Release(int statements) {
 }
 
 size_t Budget::queued() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return regular_.size() + suspects_.size();
 }
 

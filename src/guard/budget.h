@@ -2,11 +2,11 @@
 
 #include <condition_variable>
 #include <deque>
-#include <mutex>
 #include <stop_token>
 
 #include "base/counter.h"
-#include "guard/flight.h"
+#include "base/mutex.h"
+#include "cache/flight.h"
 
 namespace keysieve {
 
@@ -21,16 +21,17 @@ struct BudgetOptions {
   Duration gathering{0};
 };
 
-// The queue in front of one database. It caps statements in rate and concurrency, batches the
-// flights that wait together, and sheds what cannot be read in time. Thread-safe.
+// The queue in front of one database. Guards submit flights, and readers take them. It caps
+// statements in rate and concurrency, batches the flights that wait together, and sheds what cannot
+// be read in time. Thread-safe.
 class Budget {
  public:
   Budget(const BudgetOptions& options, const Clock& clock);
 
-  // Each flight comes out of a Take call, or is landed as shed.
+  // Each flight comes out of a Take call, or is completed as shed.
   void Submit(Flights flights);
 
-  // Flights of one source, for one statement; empty if none may go now. The caller lands them,
+  // Flights of one source, for one statement; empty if none may go now. The caller completes them,
   // then calls Release() with the number of statements that they took.
   Flights TryTake();
   // The same, but waits. Empty only once a stop is requested.
@@ -45,9 +46,11 @@ class Budget {
  private:
   using Queue = std::deque<std::shared_ptr<Flight>>;
 
-  // These require mutex_.
-  Flights Next(Flights& expired);
-  Duration Gathering(TimePoint now) const;
+  Flights Next(Flights& expired) REQUIRES(mutex_);
+  Duration Gathering(TimePoint now) const REQUIRES(mutex_);
+  bool HasWork() const REQUIRES(mutex_) {
+    return !pacing_ && !(regular_.empty() && suspects_.empty());
+  }
   Flights BatchFrom(Queue& queue) const;
 
   const BudgetOptions options_;
@@ -56,16 +59,18 @@ class Budget {
   Counter statements_;
   Counter keys_;
 
-  mutable std::mutex mutex_;  // Guards all below.
+  mutable Mutex mutex_;
   std::condition_variable_any changed_;
-  Queue regular_;
-  Queue suspects_;
-  double tokens_;
-  TimePoint refilled_at_;
-  int reading_ = 0;
-  bool crowded_ = false;  // Since the last statement, a miss has found others queued or being read.
-  TimePoint gather_until_;
-  bool pacing_ = false;  // A taker is waiting for a token or for keys, so the others can sleep.
+  Queue regular_ GUARDED_BY(mutex_);
+  Queue suspects_ GUARDED_BY(mutex_);
+  double tokens_ GUARDED_BY(mutex_);
+  TimePoint refilled_at_ GUARDED_BY(mutex_);
+  int reading_ GUARDED_BY(mutex_) = 0;
+  // Since the last statement, a miss has found others queued or being read.
+  bool crowded_ GUARDED_BY(mutex_) = false;
+  TimePoint gather_until_ GUARDED_BY(mutex_);
+  // A taker is waiting for a token or for keys, so the others can sleep.
+  bool pacing_ GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace keysieve

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <span>
 #include <string>
 
 #include "base/clock.h"
@@ -9,30 +8,8 @@
 
 namespace keysieve {
 
-// A change of key is a kDelete and a kInsert.
-struct Change {
-  enum class Kind { kInsert, kUpdate, kDelete };
-  Kind kind;
-  Key key;
-  bool counted = true;  // False for an insert that is likely a repeat.
-};
-
-// Receives one table's changes, from any thread. Changes may repeat, and may never commit.
-class ChangeSink {
- public:
-  virtual ~ChangeSink() = default;
-  virtual void OnChanges(std::span<const Change> changes) = 0;
-  // Rows were updated or deleted, and their keys are not known.
-  virtual void OnUnknownRows() = 0;
-  // Inserts may have been missed, or the schema changed. The feed owes this sink nothing more
-  // until the next Follow().
-  virtual void OnGap(const std::string& reason) = 0;
-
-  // All changes up to `position` have been reported, and none past it.
-  virtual void OnPosition(const LogPosition& /*position*/) {}
-};
-
-// A database's change log, shared by all its guards. Thread-safe.
+// A database's change log, shared by all its guards. Each database implements it; builds have it
+// follow their tables, and the fence has it catch up. Thread-safe.
 class ChangeFeed {
  public:
   virtual ~ChangeFeed() = default;
@@ -56,6 +33,22 @@ class ChangeFeed {
                         ChangeSink& /*sink*/, const std::stop_token& /*stop*/) {
     return Error{"this feed cannot be replayed"};
   }
+};
+
+// For a table without a log: it opens tables, and reports nothing.
+class NoFeed final : public ChangeFeed {
+ public:
+  using Open = std::function<Result<std::shared_ptr<Source>>(const TableSpec&)>;
+  explicit NoFeed(Open open) : open_(std::move(open)) {}
+
+  Result<std::shared_ptr<Source>> Follow(const TableSpec& spec, ChangeSink& /*sink*/) override {
+    return open_(spec);
+  }
+  void Unfollow(ChangeSink& /*sink*/) override {}
+  Status CatchUp(Duration /*timeout*/) override { return {}; }
+
+ private:
+  const Open open_;
 };
 
 }  // namespace keysieve

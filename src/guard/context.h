@@ -1,14 +1,14 @@
 #pragma once
 
 #include "base/clock.h"
+#include "cache/caches.h"
+#include "cache/shared_cache.h"
 #include "guard/budget.h"
-#include "guard/caches.h"
 #include "guard/fence.h"
-#include "guard/shared_cache.h"
 
 namespace keysieve {
 
-// What all guards of a database share. It must outlive them.
+// What all guards of a database share. Its runtime owns these, and must outlive the guards' work.
 struct GuardContext {
   const Clock& clock;
   Fence& fence;

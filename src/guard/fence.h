@@ -8,7 +8,8 @@
 
 namespace keysieve {
 
-// Tells how far the change feed has been applied. Thread-safe.
+// Tells how far a database's change feed has been applied. Lookups wait on it before they say
+// "absent"; promise.cc says why that is enough. Thread-safe.
 class Fence {
  public:
   virtual ~Fence() = default;

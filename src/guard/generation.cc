@@ -1,61 +1,44 @@
 #include "guard/generation.h"
 
 #include <algorithm>
-#include <array>
-#include <boost/endian/conversion.hpp>
-#include <vector>
 
 namespace keysieve {
 
-// An id of eight bytes, as nearly every integer has, needs no hash but the filter's own.
-uint64_t Generation::Digest(const Key& key) const {
-  if (key.id.size() != sizeof(uint64_t)) return filter_->Digest(key.id);
-  return boost::endian::load_little_u64(reinterpret_cast<const unsigned char*>(key.id.data()));
-}
-
 void Generation::AddScanned(std::span<const Key> keys) {
-  std::vector<uint64_t> digests;
-  digests.reserve(keys.size());
+  std::vector<std::string_view> ids;
+  ids.reserve(keys.size());
   for (const Key& key : keys) {
     if (!key.exact) holds_inexact_ = true;
-    digests.push_back(Digest(key));
+    ids.emplace_back(key.id);
   }
-  filter_->Add(digests);
+  keys_->Add(ids);
 }
 
 void Generation::Apply(std::span<const Change> changes) {
-  if (!filter_) return;
-  std::vector<uint64_t> digests;
+  if (!keys_) return;
+  std::vector<std::string_view> ids;
   uint64_t inserted = 0;
   for (const Change& change : changes) {
     if (change.kind != Change::Kind::kInsert) continue;
     if (!change.key.exact) holds_inexact_ = true;
-    digests.push_back(Digest(change.key));
+    ids.emplace_back(change.key.id);
     inserted += change.counted ? 1 : 0;
   }
-  new_in_filter_ += filter_->Add(digests);
+  new_in_filter_ += keys_->Add(ids);
   inserted_ += inserted;
   deleted_ += std::ranges::count(changes, Change::Kind::kDelete, &Change::kind);
 }
 
 void Generation::MayContain(std::span<const Key> keys, uint8_t* answers) const {
-  if (!filter_ || holds_inexact_) {
-    std::fill_n(answers, keys.size(), 1);
-    return;
-  }
-  std::array<uint64_t, 1024> digests;
-  for (size_t first = 0; first < keys.size(); first += digests.size()) {
-    const size_t count = std::min(digests.size(), keys.size() - first);
-    for (size_t i = 0; i < count; ++i) digests[i] = Digest(keys[first + i]);
-    filter_->MayContain({digests.data(), count}, answers + first);
-  }
+  const bool can_reject = keys_ && !holds_inexact_;
+  if (can_reject) keys_->MayContain(keys, answers);
   for (size_t i = 0; i < keys.size(); ++i) {
-    if (!keys[i].exact) answers[i] = 1;
+    if (!can_reject || !keys[i].exact) answers[i] = 1;
   }
 }
 
 void Generation::MayContain(std::span<const uint64_t> integers, uint8_t* answers) const {
-  if (filter_ && !holds_inexact_) return filter_->MayContain(integers, answers);
+  if (keys_ && !holds_inexact_) return keys_->MayContain(integers, answers);
   std::fill_n(answers, integers.size(), 1);
 }
 

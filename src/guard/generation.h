@@ -1,27 +1,20 @@
 #pragma once
 
 #include <atomic>
-#include <memory>
-#include <span>
 
 #include "base/byte_reader.h"
 #include "base/byte_writer.h"
-#include "filter/filter.h"
-#include "guard/change_feed.h"
+#include "filter/key_set.h"
+#include "key/change.h"
 
 namespace keysieve {
 
-// How many keys a filter for a table of `rows` is sized for.
-inline uint64_t CapacityFor(uint64_t rows) {
-  return std::max<uint64_t>(1000, rows + rows * 3 / 10);
-}
-
-// One build's filter, with the counts that tell when it is worn out. Thread-safe.
+// What one build made: the set of a table's keys, which the feed then keeps up, and counts of what
+// went into it. Lookups ask it through their guard's view. Thread-safe.
 class Generation {
  public:
-  // Without a filter, every key may be present.
-  Generation(std::shared_ptr<Filter> filter, uint64_t capacity)
-      : filter_(std::move(filter)), capacity_(capacity) {}
+  // Without a set, every key may be present.
+  explicit Generation(std::unique_ptr<KeySet> keys) : keys_(std::move(keys)) {}
 
   // The counts, as a snapshot keeps them.
   void SaveCounts(ByteWriter& out) const;
@@ -37,10 +30,9 @@ class Generation {
   void MayContain(std::span<const uint64_t> integers, uint8_t* answers) const;
 
   // Null if there is none.
-  const std::shared_ptr<Filter>& filter() const { return filter_; }
+  const KeySet* keys() const { return keys_.get(); }
   // The table holds an inexact key, so the filter rejects nothing.
   bool bypassed() const { return holds_inexact_; }
-  uint64_t capacity() const { return capacity_; }
   // Keys in the filter, deleted ones included. Changes during the scan may be counted twice.
   uint64_t load() const { return scanned_ + new_in_filter_; }
   uint64_t scanned() const { return scanned_; }
@@ -48,10 +40,7 @@ class Generation {
   uint64_t rows() const;
 
  private:
-  uint64_t Digest(const Key& key) const;
-
-  const std::shared_ptr<Filter> filter_;
-  const uint64_t capacity_;
+  const std::unique_ptr<KeySet> keys_;
   std::atomic<bool> holds_inexact_{false};
   std::atomic<uint64_t> scanned_{0};
   std::atomic<uint64_t> inserted_{0};

@@ -1,84 +1,43 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <span>
-#include <vector>
-
 #include "base/allowance.h"
-#include "base/executor.h"
-#include "guard/guard.h"
+#include "guard/request.h"
 
 namespace keysieve {
 
-// One request's keys on their way through a guard. It must be owned by a shared_ptr, and is used
-// only on its executor.
-class Lookup : public std::enable_shared_from_this<Lookup> {
+// Answers each key with its row, "absent" or "unavailable". /v1/lookup, GET, MGET and EXISTS make
+// these. Advance() is the path that a key takes.
+class Lookup final : public Request {
  public:
-  enum class Kind {
-    kRows,       // Found, absent or unavailable.
-    kExistence,  // The same, without the rows.
-    kCheck,      // Absent or maybe, from the filter alone.
-  };
+  enum class Kind { kRows, kExistence };  // The second lets go of the rows that it reads.
 
-  using Done = std::function<void(std::shared_ptr<const Lookup>)>;
-
-  // Notes the time of arrival: every key must have been received by now.
   // Rows that it reads count against `allowance`, if there is one, for as long as it lasts.
-  Lookup(std::shared_ptr<Guard> guard, Kind kind, Executor& executor,
-         std::shared_ptr<Allowance> allowance = nullptr);
-  ~Lookup();
+  Lookup(std::shared_ptr<Guard> guard, Executor& executor, Kind kind = Kind::kRows,
+         std::shared_ptr<Allowance> allowance = nullptr)
+      : Request(std::move(guard), executor), kind_(kind), allowance_(std::move(allowance)) {}
+  ~Lookup() override;
 
-  void Reserve(size_t keys);
-  // Fails if the key is too long or, unless this is a check, malformed.
-  Status AddKey(std::string_view text);
-  // Quicker. A check that is filled by this is read by may_exist(), not by answers().
-  Status AddKeys(std::span<const std::string_view> texts);
-  size_t size() const { return keys_.size() + integers_.size(); }
-
-  // Returns true if all keys were answered at once. Otherwise the lookup goes on by itself, even
-  // if its owner lets go, and calls what OnDone() was given.
-  bool Start() { return Advance(); }
-  void OnDone(Done done) { done_ = std::move(done); }
+  void Reserve(size_t keys) override;
+  // Fails for a key that is too long or malformed.
+  Status AddKeys(std::span<const std::string_view> texts) override;
+  size_t size() const override { return keys_.size(); }
 
   // In the order of the keys.
   std::span<const Answer> answers() const { return answers_; }
-  std::span<const uint8_t> may_exist() const { return may_exist_; }
-  const Guard& guard() const { return *guard_; }
 
  private:
-  bool Advance();
-  bool AdvanceIntegers(const View& view, bool sound, bool fenced);
-  std::optional<Answer> Consult(size_t index, const View& view, bool trusted, bool suspect,
-                                Flights& started);
-  void AwaitFence();
-  void OnRead(size_t index, const FlightResult& landing);
+  void Advance() override;
+  std::optional<Answer> JoinFlight(size_t index, bool with_nulls, Flights& started);
+  void OnRead(size_t index, const FlightResult& result);
   void Keep(Answer& answer);
-  void Resume();
-  void Renormalise(const std::shared_ptr<Source>& source);
-  bool takes_integers() const;
-  size_t SampleAbsent();
-  void Finish(bool filtered);
+  void ParseAgain();
 
-  const std::shared_ptr<Guard> guard_;
   const Kind kind_;
-  Executor& executor_;
   const std::shared_ptr<Allowance> allowance_;
   size_t held_bytes_ = 0;
-  const bool shadow_;
-  bool shadow_counted_ = false;
-  const TimePoint arrival_;
-  // "Absent" must hold for every commit that returned up to this time.
-  const TimePoint as_of_;
-  std::shared_ptr<Source> source_;  // Whose codec made keys_.
-  const bool integer_keys_;
   std::vector<Key> keys_;
   std::vector<Answer> answers_;
-  std::vector<uint64_t> integers_;  // In place of those two, for a check of plain integers.
-  std::vector<uint8_t> may_exist_;
-  size_t awaited_ = 0;  // Flights and fences.
-  bool fence_refused_ = false;
-  Done done_;
+  std::vector<uint8_t> in_filter_;
 };
 
 }  // namespace keysieve

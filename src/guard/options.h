@@ -5,9 +5,9 @@
 
 #include "base/clock.h"
 #include "filter/sizing.h"
-#include "guard/mirror_options.h"
 #include "guard/source.h"
 
+// What the config says about one guard. docs/configuration.md explains each setting.
 namespace keysieve {
 
 // As of when "absent" is true.
@@ -15,6 +15,22 @@ enum class Consistency {
   kStrict,   // The lookup's arrival.
   kBounded,  // At most max_staleness before it.
   kNoFeed,   // The last rebuild, plus announced keys.
+};
+
+// A copy of a guard's filter that others read without asking keysieve.
+struct MirrorOptions {
+  enum class Layout { kRedisBloom, kRedisson, kFile };
+  enum class Codec { kString, kKryo5, kMarshalling };
+  enum class JavaType { kString, kLong, kInteger };
+
+  Layout layout = Layout::kRedisBloom;
+  std::string name;       // Its key, or its path.
+  uint64_t capacity = 0;  // 0 adopts what the clients created.
+  double rate = 0.01;
+  Codec codec = Codec::kString;
+  JavaType java_type = JavaType::kString;
+
+  bool operator==(const MirrorOptions&) const = default;
 };
 
 struct GuardOptions {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <boost/unordered/unordered_flat_map.hpp>
 
-#include "guard/caches.h"
+#include "cache/caches.h"
 #include "key/id_hash.h"
 
 namespace keysieve {

@@ -5,9 +5,10 @@
 
 #include "guard/budget.h"
 
+// Turns the budget's batches into statements, and their rows into the flights' results.
 namespace keysieve {
 
-// A batch from the budget that has been read and not yet landed.
+// A batch from the budget that has been read and not yet completed.
 struct FinishedRead {
   Flights flights;
   TimePoint sent;

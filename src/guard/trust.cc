@@ -5,99 +5,85 @@
 
 namespace keysieve {
 
-std::shared_ptr<const View> Trust::view() const {
-  const std::lock_guard lock(view_mutex_);
-  return view_;
-}
-
-void Trust::Publish(View next) {
-  auto view = std::make_shared<const View>(std::move(next));
-  const std::lock_guard lock(view_mutex_);
-  view_.swap(view);
-}
-
 void Trust::Adopt(std::shared_ptr<Source> source) {
-  const std::lock_guard lock(writer_);
-  const bool same_schema = view_->source && view_->source->schema() == source->schema();
-  if (same_schema && view_->source->origin() == source->origin()) return;
-  View next = *view_;
-  next.source = std::move(source);
+  const MutexLock lock(writer_);
+  const bool same_schema = view_.source && view_.source->schema() == source->schema();
+  if (same_schema && view_.source->origin() == source->origin()) return;
+  view_.source = std::move(source);
   if (!same_schema) {
-    if (next.generation && !next.gap) next.gap = "the table's schema changed";
-    next.caches = std::make_shared<Caches>(memory_, options_, clock_);
-    next.generation = nullptr;
+    if (view_.generation && !view_.gap) view_.gap = "the table's schema changed";
+    view_.caches = std::make_shared<Caches>(memory_, options_.ttl, options_.null_ttl, clock_);
+    view_.generation = nullptr;
   }
-  Publish(std::move(next));
+  Publish();
 }
 
 void Trust::BeginBuild(std::shared_ptr<Generation> next) {
-  const std::lock_guard lock(writer_);
+  const MutexLock lock(writer_);
   building_ = std::move(next);
-  // The feed did not watch over what was cached since the loss.
-  if (!view_->complete()) view_->caches->DropAll();
+  // The feed did not watch over what was cached since the gap.
+  if (!view_.complete()) view_.caches->DropAll();
 }
 
 bool Trust::FinishBuild(uint64_t gaps) {
-  const std::lock_guard lock(writer_);
-  View next = *view_;
-  next.generation = std::exchange(building_, nullptr);
-  if (next.gaps != gaps) return false;
-  next.gap.reset();
-  ++next.builds;
-  next.caches->DropNulls();  // A rebuild is what makes rows appear that the feed did not report.
-  Publish(std::move(next));
+  const MutexLock lock(writer_);
+  auto built = std::exchange(building_, nullptr);
+  if (view_.gaps != gaps) return false;
+  view_.generation = std::move(built);
+  view_.gap.reset();
+  ++view_.builds;
+  view_.caches->DropNulls();  // A rebuild is what makes rows appear that the feed did not report.
+  Publish();
   return true;
 }
 
 void Trust::AbandonBuild() {
-  const std::lock_guard lock(writer_);
+  const MutexLock lock(writer_);
   building_ = nullptr;
 }
 
 void Trust::OnChanges(std::span<const Change> changes) {
-  const std::lock_guard lock(writer_);
-  if (view_->generation) view_->generation->Apply(changes);
+  const MutexLock lock(writer_);
+  if (view_.generation) view_.generation->Apply(changes);
   if (building_) building_->Apply(changes);
   for (ChangeSink* listener : listeners_) listener->OnChanges(changes);
-  if (view_->caches) view_->caches->Invalidate(changes);
+  if (view_.caches) view_.caches->Invalidate(changes);
 }
 
 void Trust::OnUnknownRows() {
-  const std::lock_guard lock(writer_);
+  const MutexLock lock(writer_);
   for (ChangeSink* listener : listeners_) listener->OnUnknownRows();
-  if (view_->caches) view_->caches->DropRows();
+  if (view_.caches) view_.caches->DropRows();
 }
 
 void Trust::OnGap(const std::string& reason) {
-  const std::lock_guard lock(writer_);
-  if (view_->complete()) LogWarning(Cat("guard ", options_.name, " is untrusted: ", reason));
-  View next = *view_;
-  next.gap = reason;
-  ++next.gaps;
+  const MutexLock lock(writer_);
+  if (view_.complete()) LogWarning(Cat("guard ", options_.name, " is untrusted: ", reason));
+  view_.gap = reason;
+  ++view_.gaps;
+  Publish();
   for (ChangeSink* listener : listeners_) listener->OnGap(reason);
-  if (next.caches) next.caches->DropAll();
-  Publish(std::move(next));
+  if (view_.caches) view_.caches->DropAll();
 }
 
 void Trust::Retire() {
-  const std::lock_guard lock(writer_);
-  View next = *view_;
-  next.gap = "the guard was removed or replaced";
-  Publish(std::move(next));
+  const MutexLock lock(writer_);
+  view_.gap = "the guard was removed or replaced";
+  Publish();
 }
 
 void Trust::OnPosition(const LogPosition& position) {
-  const std::lock_guard lock(writer_);
+  const MutexLock lock(writer_);
   for (ChangeSink* listener : listeners_) listener->OnPosition(position);
 }
 
 void Trust::Listen(ChangeSink& listener) {
-  const std::lock_guard lock(writer_);
+  const MutexLock lock(writer_);
   listeners_.push_back(&listener);
 }
 
 void Trust::Unlisten(ChangeSink& listener) {
-  const std::lock_guard lock(writer_);
+  const MutexLock lock(writer_);
   std::erase(listeners_, &listener);
 }
 

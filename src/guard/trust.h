@@ -1,12 +1,9 @@
 #pragma once
 
-#include <memory>
-#include <mutex>
-#include <optional>
-#include <string>
-
-#include "guard/caches.h"
+#include "base/published.h"
+#include "cache/caches.h"
 #include "guard/generation.h"
+#include "guard/options.h"
 
 namespace keysieve {
 
@@ -16,28 +13,29 @@ struct View {
   std::shared_ptr<Caches> caches;          // Keyed by that source's codec.
   std::shared_ptr<Generation> generation;  // Null while loading, and after a change of schema.
   uint64_t builds = 0;                     // Finished so far.
-  uint64_t gaps = 0;                       // Times that the feed has lost changes.
-  std::optional<std::string> gap;          // Set from a loss until a build has made up for it.
+  uint64_t gaps = 0;                       // Times that the feed has reported one.
+  std::optional<std::string> gap;          // Its reason, until a build has made up for it.
 
   // Whether the filter and the nulls hold all that the feed has passed.
   bool complete() const { return generation && !gap; }
 };
 
-// The state machine behind a guard's view: loading, then complete, then lost until the next build.
-// Thread-safe.
+// Keeps a guard's view up to date. The feed reports changes and gaps to it, builds hand it new
+// filters, and lookups take its view. That is incomplete until the first build, and from each gap
+// until the next. Thread-safe.
 class Trust final : public ChangeSink {
  public:
   Trust(const GuardOptions& options, CacheMemory& memory, const Clock& clock)
       : options_(options), memory_(memory), clock_(clock) {}
 
-  std::shared_ptr<const View> view() const;
+  std::shared_ptr<const View> view() const { return published_.Get(); }
 
   // Takes the source that the feed now follows. A new schema voids the filter and the caches.
   void Adopt(std::shared_ptr<Source> source);
 
   // From here on, `next` gets every change too. The scan must start after this.
   void BeginBuild(std::shared_ptr<Generation> next);
-  // Swaps the new generation in, unless the feed has lost changes since the view had `gaps`.
+  // Swaps the new generation in, unless the feed has left a gap since the view had `gaps`.
   bool FinishBuild(uint64_t gaps);
   void AbandonBuild();
   // Before the feed stops following: lookups may still be under way.
@@ -53,17 +51,17 @@ class Trust final : public ChangeSink {
   void Unlisten(ChangeSink& listener);
 
  private:
-  void Publish(View next);  // Requires writer_.
+  void Publish() REQUIRES(writer_) { published_.Set(std::make_shared<const View>(view_)); }
 
   const GuardOptions& options_;
   CacheMemory& memory_;
   const Clock& clock_;
 
-  std::mutex writer_;  // Held to change anything, so that no change falls between two filters.
-  std::shared_ptr<Generation> building_;
-  std::vector<ChangeSink*> listeners_;
-  mutable std::mutex view_mutex_;  // view_ is written under both locks and read under either.
-  std::shared_ptr<const View> view_ = std::make_shared<const View>();
+  Mutex writer_;  // Held to change anything, so that no change falls between two filters.
+  View view_ GUARDED_BY(writer_);
+  std::shared_ptr<Generation> building_ GUARDED_BY(writer_);
+  std::vector<ChangeSink*> listeners_ GUARDED_BY(writer_);
+  Published<View> published_{std::make_shared<const View>()};
 };
 
 }  // namespace keysieve

@@ -21,14 +21,14 @@ constexpr uint64_t kNullBytes = 16 << 20;
 class CallerExecutor final : public Executor {
  public:
   void Post(std::function<void()> task) override {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     tasks_.push_back(std::move(task));
     posted_.notify_one();
   }
 
   void RunOne() {
-    std::unique_lock lock(mutex_);
-    posted_.wait(lock, [this] { return !tasks_.empty(); });
+    MutexLock lock(mutex_);
+    posted_.wait(lock, [this]() REQUIRES(mutex_) { return !tasks_.empty(); });
     const auto task = std::move(tasks_.front());
     tasks_.pop_front();
     lock.unlock();
@@ -36,9 +36,9 @@ class CallerExecutor final : public Executor {
   }
 
  private:
-  std::mutex mutex_;
-  std::condition_variable posted_;
-  std::deque<std::function<void()>> tasks_;  // Guarded by mutex_.
+  Mutex mutex_;
+  std::condition_variable_any posted_;
+  std::deque<std::function<void()>> tasks_ GUARDED_BY(mutex_);
 };
 
 }  // namespace
@@ -49,7 +49,7 @@ struct TableGuard::Parts {
                 .reads_per_second = static_cast<double>(options.loads_per_second)},
                SystemClock()),
         memory{SieveCache(options.cache_bytes), SieveCache(kNullBytes)},
-        feed(NewTableFeed(std::move(table))),
+        feed([source = NewTableSource(std::move(table))](const TableSpec&) { return source; }),
         guard(
             std::make_shared<Guard>(GuardOptions{.name = "table",
                                                  .false_positive_rate = options.false_positive_rate,
@@ -59,18 +59,19 @@ struct TableGuard::Parts {
                                     GuardContext{SystemClock(), fence, budget, memory})) {}
 
   Status LastBuild() const {
-    const auto error = guard->status().rebuild.last_error;
+    const auto error = rebuilder.report().last_error;
     return error ? Error{*error} : Status();
   }
 
   Budget budget;
   NoFence fence;
   CacheMemory memory;
-  const std::unique_ptr<ChangeFeed> feed;
+  NoFeed feed;
   const std::shared_ptr<Guard> guard;
-  Rebuilder rebuilder{*guard, *feed};
+  Rebuilder rebuilder{*guard, feed, {.wake = [this] { builder.Wake(); }}};
   Readers readers{budget, SystemClock()};
-  std::jthread builder;
+  Scheduler scheduler{{.quick = 0, .slow = 1, .redis = 0, .scan = 1}};
+  Job builder{scheduler, Lane::kSlow, std::bind_front(&Rebuilder::Run, &rebuilder)};
 };
 
 TableGuard::TableGuard(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
@@ -92,20 +93,18 @@ Result<TableGuard> TableGuard::Start(Table table, const Options& options) {
   KS_TRY(parts->rebuilder.Attach());
   parts->rebuilder.Step();
   KS_TRY(parts->LastBuild());
-  parts->builder = std::jthread(
-      [&rebuilder = parts->rebuilder](const std::stop_token& stop) { rebuilder.Run(stop); });
+  parts->builder.Start();
   return TableGuard(std::move(parts));
 }
 
 TableGuard::Answer TableGuard::Get(std::string_view key) const {
   using enum Answer::Outcome;
   thread_local CallerExecutor executor;  // Making one for each call would allocate.
-  const auto lookup = std::make_shared<Lookup>(parts_->guard, Lookup::Kind::kRows, executor);
+  const auto lookup = std::make_shared<Lookup>(parts_->guard, executor);
   if (const Status added = lookup->AddKey(key); !added.ok())
     return {kUnavailable, added.error().message};
-  bool done = lookup->Start();
-  if (!done) lookup->OnDone([&done](const auto&) { done = true; });
-  while (!done) executor.RunOne();
+  lookup->Start();
+  while (!lookup->finished()) executor.RunOne();
   const keysieve::Answer& answer = lookup->answers()[0];
   if (answer.outcome == Outcome::kAbsent) return {kAbsent, ""};
   return {answer.outcome == Outcome::kFound ? kFound : kUnavailable, *answer.text};
@@ -116,8 +115,8 @@ Status TableGuard::Announce(std::string_view key) {
 }
 
 Status TableGuard::Rebuild() {
-  parts_->guard->RequestRebuild();
-  while (parts_->guard->status().rebuild.running) std::this_thread::sleep_for(2ms);
+  parts_->rebuilder.Request();
+  while (parts_->rebuilder.report().running) std::this_thread::sleep_for(2ms);
   return parts_->LastBuild();
 }
 

@@ -1,8 +1,8 @@
 #include "library/table_source.h"
 
 #include <atomic>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "base/text.h"
 
 namespace keysieve {
@@ -45,10 +45,10 @@ class TableSource final : public Source {
     constexpr size_t kKeysPerVisit = 1024;
     uint64_t rows = 0;
     std::vector<Key> keys;
-    std::mutex mutex;
+    Mutex mutex;
     KS_TRY(Catching([&] {
       return table_.scan([&](std::string_view key) {
-        const std::lock_guard lock(mutex);
+        const MutexLock lock(mutex);
         keys.push_back({.id = std::string(key)});
         if (++rows % kKeysPerVisit == 0) visit(std::exchange(keys, {}));
       });
@@ -63,25 +63,10 @@ class TableSource final : public Source {
   const std::string name_ = "table";
 };
 
-class TableFeed final : public ChangeFeed {
- public:
-  explicit TableFeed(TableGuard::Table table)
-      : source_(std::make_shared<TableSource>(std::move(table))) {}
-
-  Result<std::shared_ptr<Source>> Follow(const TableSpec& /*spec*/, ChangeSink& /*sink*/) override {
-    return source_;
-  }
-  void Unfollow(ChangeSink& /*sink*/) override {}
-  Status CatchUp(Duration /*timeout*/) override { return {}; }
-
- private:
-  const std::shared_ptr<Source> source_;
-};
-
 }  // namespace
 
-std::unique_ptr<ChangeFeed> NewTableFeed(TableGuard::Table table) {
-  return std::make_unique<TableFeed>(std::move(table));
+std::shared_ptr<Source> NewTableSource(TableGuard::Table table) {
+  return std::make_shared<TableSource>(std::move(table));
 }
 
 }  // namespace keysieve

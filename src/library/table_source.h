@@ -1,13 +1,11 @@
 #pragma once
 
-#include <memory>
-
-#include "guard/change_feed.h"
+#include "guard/source.h"
 #include "keysieve/table_guard.h"
 
 namespace keysieve {
 
-// A feed that reports nothing, and whose one source is the user's table.
-std::unique_ptr<ChangeFeed> NewTableFeed(TableGuard::Table table);
+// The library user's two functions, as the source of a TableGuard.
+std::shared_ptr<Source> NewTableSource(TableGuard::Table table);
 
 }  // namespace keysieve

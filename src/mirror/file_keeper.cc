@@ -5,7 +5,6 @@
 
 #include <filesystem>
 
-#include "base/event.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -13,70 +12,76 @@ namespace keysieve {
 
 using namespace std::chrono_literals;
 
-FileKeeper::FileKeeper(Guard& guard, size_t index)
-    : guard_(guard), index_(index), path_(guard.options().mirrors[index].name) {
+FileKeeper::FileKeeper(Guard& guard, std::string path, Scheduler& scheduler)
+    : guard_(guard),
+      path_(std::move(path)),
+      copier_(scheduler, Lane::kSlow, [this](auto&&...) { return CopyIfDue(); }),
+      renewer_(scheduler, Lane::kQuick, [this](auto&&...) { return Renew(); }) {
   guard_.trust().Listen(*this);
-  copier_ = std::jthread([this](const std::stop_token& stop) { KeepCopying(stop); });
-  renewer_ = std::jthread([this](const std::stop_token& stop) {
-    const Duration pause = std::min<Duration>(guard_.options().max_staleness / 10, 50ms);
-    for (Event never; !stop.stop_requested(); never.Wait(pause, stop)) Renew();
-  });
+  copier_.Start();
+  renewer_.Start();
 }
 
 // The lease ends before the changes do.
 FileKeeper::~FileKeeper() {
-  copier_ = {};
-  renewer_ = {};
+  copier_.Stop();
+  renewer_.Stop();
   if (live_.file) live_.file->Lease({});
   guard_.trust().Unlisten(*this);
 }
 
+MirrorReport FileKeeper::report() const {
+  const MutexLock lock(mutex_);
+  return report_;
+}
+
 void FileKeeper::OnChanges(std::span<const Change> changes) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const Copy* copy : {&live_, &next_}) {
     if (copy->file) copy->file->generation().Apply(changes);
   }
 }
 
-// As in a lookup, the fence is read before the view.
-void FileKeeper::Renew() {
-  const TimePoint passed_at =
-      std::min(guard_.context().fence.passed_at(), guard_.context().clock.Now());
-  const auto view = guard_.trust().view();
-  const std::lock_guard lock(mutex_);
-  if (!live_.file) return;
-  const bool whole = !guard_.shadow() && view->complete() && view->gaps == live_.gaps &&
-                     view->source == live_.source && !view->generation->bypassed() &&
-                     !live_.file->generation().bypassed();
-  live_.file->Lease(whole && passed_at > TimePoint() ? passed_at + guard_.options().max_staleness
-                                                     : TimePoint());
+// A reader is a bounded check that cannot wait for a fence. So the lease ends when such a check
+// could no longer say "absent".
+NextRun FileKeeper::Renew() {
+  const Duration staleness = guard_.options().max_staleness;
+  const TimePoint now = guard_.context().clock.Now();
+  auto [evidence, view] = guard_.Observe();
+  const MutexLock lock(mutex_);
+  if (live_.file) {
+    evidence.complete &= view->gaps == live_.gaps && view->source == live_.source;
+    const bool rejects = Decide(evidence, now - staleness) == Verdict::kAbsent &&
+                         !view->generation->bypassed() && !live_.file->generation().bypassed();
+    live_.file->Lease(rejects ? std::min(evidence.current_to, now) + staleness : TimePoint());
+  }
+  return NextRun::Every(std::min<Duration>(staleness / 10, 50ms));
 }
 
-void FileKeeper::KeepCopying(const std::stop_token& stop) {
+NextRun FileKeeper::CopyIfDue() {
   using State = MirrorReport::State;
-  MirrorReport report{.state = State::kBuilding};
-  for (Event never; !stop.stop_requested(); never.Wait(report.problem ? 1000ms : 20ms, stop)) {
-    const auto view = guard_.trust().view();
-    std::error_code absent;
-    Status copied;
-    if (view->complete() &&
-        (view->builds != live_.builds || !std::filesystem::exists(path_, absent))) {
-      copied = CopyFilter(*view);
-      report.builds += copied.ok() ? 1 : 0;
-      const std::lock_guard lock(mutex_);
-      next_ = {};
-      // The guard's build may have found rows that were hidden from the log.
-      if (!copied.ok() && live_.file) std::exchange(live_, {}).file->Lease({});
-    }
-    if (!copied.ok() && report.problem != copied.error().message) {
+  const auto view = guard_.trust().view();
+  std::error_code absent;
+  const bool missing = !std::filesystem::exists(path_, absent);
+  MutexLock lock(mutex_);
+  Status copied;
+  if (view->complete() && (view->builds != live_.builds || missing)) {
+    lock.unlock();
+    copied = CopyFilter(*view);
+    if (!copied.ok() && report().problem != copied.error().message) {
       LogWarning(Cat("mirror ", path_, ": ", copied.error().message));
     }
-    report.problem = copied.ok() ? std::nullopt : std::optional(copied.error().message);
-    report.state = !copied.ok()       ? State::kFailing
-                   : view->complete() ? State::kFresh
-                                      : State::kBuilding;
-    guard_.ReportMirror(index_, report);
+    lock.lock();
+    report_.builds += copied.ok() ? 1 : 0;
+    next_ = {};
+    // The guard's build may have found rows that were hidden from the log.
+    if (!copied.ok() && live_.file) std::exchange(live_, {}).file->Lease({});
   }
+  report_.problem = copied.ok() ? std::nullopt : std::optional(copied.error().message);
+  report_.state = !copied.ok()       ? State::kFailing
+                  : view->complete() ? State::kFresh
+                                     : State::kBuilding;
+  return NextRun::Every(copied.ok() ? 20ms : 1s);
 }
 
 // A second writer would hand the readers another table's filter.
@@ -92,19 +97,20 @@ Status FileKeeper::Claim() {
 // A change reaches the guard's filter before it reaches us. So it is either in the bits that are
 // merged, or comes to the new file by OnChanges().
 Status FileKeeper::CopyFilter(const View& view) {
-  const Filter* filter = view.generation->filter().get();
-  if (filter == nullptr || view.generation->bypassed())
+  const KeySet* keys = view.generation->keys();
+  if (keys == nullptr || view.generation->bypassed())
     return Error{"the guard has no filter in use"};
+  const Filter& filter = *keys->record().filter;
   KS_TRY(MirrorFile::CheckReplaceable(path_));
   KS_TRY(Claim());
   KS_ASSIGN(Replacement replacement, Replacement::Begin(path_));
-  KS_ASSIGN(const auto file, MirrorFile::Create(replacement.file(), *filter, view.source->codec()));
-  std::unique_lock lock(mutex_);
+  KS_ASSIGN(const auto file, MirrorFile::Create(replacement.file(), filter, view.source->codec()));
+  MutexLock lock(mutex_);
   next_ = {file, view.source, view.builds, view.gaps};
   lock.unlock();
   // After a newer build, the filter that we copy no longer gets the changes.
   if (guard_.trust().view()->builds != view.builds) return {};
-  file->generation().filter()->Merge(*filter);
+  file->generation().keys()->record().filter->Merge(filter);
   KS_TRY(replacement.Commit());
 
   lock.lock();

@@ -1,21 +1,22 @@
 #pragma once
 
-#include <memory>
-#include <mutex>
-#include <thread>
-
-#include "guard/guard.h"
+#include "mirror/keeper.h"
 #include "mirror/mirror_file.h"
+#include "sync/scheduler.h"
 
 namespace keysieve {
 
-// Keeps a guard's file mirror. One thread copies each new filter to a new file, and another renews
-// the lease. The feed sets the file's bits as it sets the guard's.
-class FileKeeper final : private ChangeSink {
+// Keeps a guard's file mirror. One job copies each new filter to a new file, and another renews the
+// lease. The feed sets the file's bits as it sets the guard's.
+class FileKeeper final : public Keeper {
  public:
-  // `index` is the mirror's place in the guard's options.
-  FileKeeper(Guard& guard, size_t index);
+  FileKeeper(Guard& guard, std::string path, Scheduler& scheduler);
   ~FileKeeper() override;
+
+  MirrorReport report() const override;
+  // The two jobs. The model test runs them by hand.
+  NextRun CopyIfDue();
+  NextRun Renew();
 
  private:
   struct Copy {
@@ -26,25 +27,21 @@ class FileKeeper final : private ChangeSink {
   };
 
   void OnChanges(std::span<const Change> changes) override;
-  void OnUnknownRows() override {}
-  void OnGap(const std::string& /*reason*/) override {}  // The lease is no longer renewed.
 
-  void KeepCopying(const std::stop_token& stop);
   Status Claim();
   Status CopyFilter(const View& view);
-  void Renew();
 
   Guard& guard_;
-  const size_t index_;
   const std::string path_;
   std::optional<File> claim_;  // Locked for as long as we write the mirror.
 
-  std::mutex mutex_;  // Guards the next two.
-  Copy live_;
-  Copy next_;
+  mutable Mutex mutex_;
+  Copy live_ GUARDED_BY(mutex_);
+  Copy next_ GUARDED_BY(mutex_);
+  MirrorReport report_ GUARDED_BY(mutex_){.state = MirrorReport::State::kBuilding};
 
-  std::jthread copier_;
-  std::jthread renewer_;
+  Job copier_;
+  Job renewer_;
 };
 
 }  // namespace keysieve

@@ -8,9 +8,10 @@
 
 namespace keysieve {
 
-// A filter in a store that several nodes can write, though only one at a time may. Keys are in
-// their stored spelling. For one thread at a time; its calls block for a bounded time, and may be
-// repeated after a failure.
+// A copy of a guard's filter in Redis, which clients read without asking keysieve. A MirrorKeeper
+// calls it, from one thread at a time. Several nodes can write it, though only one at a time may.
+// Keys are in their canonical spelling. Its calls block for a bounded time, and may be repeated
+// after a failure.
 class Mirror {
  public:
   static constexpr size_t kMaxKeys = 500;  // In one call.

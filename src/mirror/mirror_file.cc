@@ -103,8 +103,7 @@ void MirrorFile::Lease(TimePoint until) {
   LeaseIn(header_).store(until.time_since_epoch() / Duration(1), std::memory_order_release);
 }
 
-bool MirrorFile::leased() const {
-  const TimePoint now = SystemClock().Now();
+bool MirrorFile::leased(TimePoint now) const {
   return of_this_boot_ &&
          now < TimePoint(Duration(LeaseIn(header_).load(std::memory_order_acquire)));
 }

@@ -21,7 +21,7 @@ class MirrorFile {
 
   // All rows that committed before `until`, less the staleness that readers accept, must be in it.
   void Lease(TimePoint until);
-  bool leased() const;
+  bool leased(TimePoint now = SystemClock().Now()) const;
 
   // Check the lease first.
   bool MayContain(std::string_view key) const;
@@ -30,7 +30,7 @@ class MirrorFile {
  private:
   MirrorFile(Pages header, std::unique_ptr<Filter> filter, KeyCodec codec, bool of_this_boot)
       : header_(std::move(header)),
-        generation_(std::move(filter), 0),
+        generation_(KeySet::Over({std::move(filter)})),
         codec_(std::move(codec)),
         of_this_boot_(of_this_boot) {}
 

@@ -14,55 +14,60 @@ constexpr Duration kStandbyMemory = 15s;
 constexpr Duration kGiveWayAfter = 3s;
 constexpr size_t kMaxQueued = 1'000'000;
 
-std::string SpellingOf(const Key& key, const KeyCodec& codec) {
-  if (codec.type() == KeyType::kText) return key.spelling;
-  if (codec.type() == KeyType::kInteger) return KeyCodec::ToDecimal(key);
-  return codec.FromStored(key.id).spelling;
-}
-
 }  // namespace
 
-MirrorKeeper::MirrorKeeper(Guard& guard, size_t index, std::unique_ptr<Mirror> mirror,
-                           ScanLock& lock)
+MirrorKeeper::MirrorKeeper(Guard& guard, const Rebuilder& rebuilder, const std::string& name,
+                           std::unique_ptr<Mirror> mirror, ScanLock& lock, Scheduler& scheduler)
     : guard_(guard),
-      index_(index),
-      label_(
-          Cat("mirror ", guard.options().mirrors[index].name, " of guard ", guard.options().name)),
+      rebuilder_(rebuilder),
+      label_(Cat("mirror ", name, " of guard ", guard.options().name)),
       lock_(lock),
       clock_(guard.context().clock),
-      mirror_(std::move(mirror)) {
+      mirror_(std::move(mirror)),
+      builder_(scheduler, Lane::kScan, [this](Lane, const auto& stop) { return BuildIfDue(stop); }),
+      tender_(scheduler, Lane::kRedis, [this](auto&&...) { return TendAndPlan(); }) {
   guard_.trust().Listen(*this);
-  tender_ = std::jthread([this](const std::stop_token& stop) { KeepTending(stop); });
-  builder_ = std::jthread([this](const std::stop_token& stop) { KeepBuilding(stop); });
+  builder_.Start();
+  tender_.Start();
 }
 
-MirrorKeeper::~MirrorKeeper() { guard_.trust().Unlisten(*this); }
+// Each job wakes the other, so both stop before either is destroyed.
+MirrorKeeper::~MirrorKeeper() {
+  guard_.trust().Unlisten(*this);
+  builder_.Stop();
+  tender_.Stop();
+}
+
+MirrorReport MirrorKeeper::report() const {
+  const MutexLock lock(queue_mutex_);
+  return report_;
+}
 
 void MirrorKeeper::OnChanges(std::span<const Change> changes) {
   const auto source = guard_.trust().view()->source;
   const TimePoint now = clock_.Now();
-  const std::lock_guard lock(queue_mutex_);
+  const MutexLock lock(queue_mutex_);
   for (const Change& change : changes) {
     if (change.kind != Change::Kind::kInsert) continue;
-    if (queue_.empty()) queued_.Set();
+    if (queue_.empty()) tender_.Wake();
     if (queue_.size() == kMaxQueued) {
       overflowed_ = true;
     } else {
-      queue_.push_back({SpellingOf(change.key, source->codec()), now});
+      queue_.push_back({source->codec().Canonical(change.key), now});
     }
   }
 }
 
-void MirrorKeeper::KeepTending(const std::stop_token& stop) {
-  for (; !stop.stop_requested(); queued_.Wait(kCheckInterval / 5, stop)) {
-    const std::lock_guard lock(mirror_mutex_);
-    Tend();
-  }
+NextRun MirrorKeeper::TendAndPlan() {
+  const MutexLock lock(mirror_mutex_);
+  Tend();
+  if (BuildIsDue() && !filling_) builder_.Wake();
+  return NextRun::Every(kCheckInterval / 5);
 }
 
 // Sends what is queued, or else checks the mirror if that is due.
 void MirrorKeeper::Tend() {
-  std::unique_lock lock(queue_mutex_);
+  MutexLock lock(queue_mutex_);
   const bool has_keys = writer_ && !add_error_ && !queue_.empty();
   const bool overflowed = std::exchange(overflowed_, false);
   lock.unlock();
@@ -72,8 +77,8 @@ void MirrorKeeper::Tend() {
   // A node whose own feed is cut must not keep the others from writing.
   const bool cut_off = !has_keys && guard_.context().fence.lag() > kGiveWayAfter;
   Status status = cut_off ? Error{"this node's change feed is down"} : AddNewKeys();
-  if (const uint64_t requests = guard_.doubts();
-      status.ok() && std::exchange(requests_seen_, requests) != requests && !writer_) {
+  if (const uint64_t notes = rebuilder_.hidden_row_notes();
+      status.ok() && std::exchange(notes_seen_, notes) != notes && !writer_) {
     status = mirror_->RequestRebuild();
   }
   add_error_ = status.ok() ? std::nullopt : std::optional(status.error().message);
@@ -83,7 +88,7 @@ void MirrorKeeper::Tend() {
 
 Status MirrorKeeper::AddNewKeys() {
   std::vector<std::string> keys;
-  std::unique_lock lock(queue_mutex_);
+  MutexLock lock(queue_mutex_);
   const TimePoint forget_before = clock_.Now() - kStandbyMemory;
   while (!writer_ && !queue_.empty() && queue_.front().seen < forget_before) queue_.pop_front();
   for (size_t i = 0; writer_ && i < std::min(queue_.size(), Mirror::kMaxKeys); ++i) {
@@ -101,7 +106,7 @@ Status MirrorKeeper::AddNewKeys() {
   if (filling_ && !keys.empty()) KS_TRY(mirror_->Fill(keys));
   lock.lock();
   queue_.erase(queue_.begin(), queue_.begin() + std::ssize(keys));
-  if (!queue_.empty()) queued_.Set();
+  if (!queue_.empty()) tender_.Wake();
   return {};
 }
 
@@ -113,62 +118,62 @@ void MirrorKeeper::MarkDamaged(const std::string& why) {
 
 bool MirrorKeeper::BuildIsDue() const {
   const auto view = guard_.trust().view();
-  return writer_ && view->complete() && view->builds != built_for_;
+  return writer_ && !add_error_ && clock_.Now() >= build_after_ && view->complete() &&
+         view->builds != built_for_;
 }
 
 void MirrorKeeper::Report() {
   using State = MirrorReport::State;
   const auto view = guard_.trust().view();
-  const auto before = std::exchange(report_.problem, add_error_);
-  if (!add_error_ && writer_) report_.problem = build_error_;
-  if (writer_ && guard_.context().fence.failing())
-    report_.problem = "this node's change feed is down";
-  if (report_.problem) {
-    report_.state = State::kFailing;
+  MirrorReport next{.builds = builds_, .problem = add_error_};
+  if (!add_error_ && writer_) next.problem = build_error_;
+  if (writer_ && guard_.context().fence.failing()) next.problem = "this node's change feed is down";
+  if (next.problem) {
+    next.state = State::kFailing;
   } else if (writer_) {
-    const bool fresh = view->complete() && built_for_ == view->builds;
-    report_.state = fresh ? State::kFresh : State::kBuilding;
-    report_.problem = mirror_->Caveat(view->generation ? view->generation->rows() : 0);
-  } else {
-    report_.state = State::kStandby;
+    next.state = view->complete() && built_for_ == view->builds ? State::kFresh : State::kBuilding;
+    next.problem = mirror_->Caveat(view->generation ? view->generation->rows() : 0);
   }
-  if (report_.problem && report_.problem != before) LogWarning(Cat(label_, ": ", *report_.problem));
-  guard_.ReportMirror(index_, report_);
+  if (next.problem && next.problem != report().problem)
+    LogWarning(Cat(label_, ": ", *next.problem));
+  const MutexLock lock(queue_mutex_);
+  report_ = std::move(next);
 }
 
-void MirrorKeeper::KeepBuilding(const std::stop_token& stop) {
-  Event never;
-  for (Duration back_off = 0s; !stop.stop_requested(); never.Wait(20ms + back_off, stop)) {
-    std::unique_lock lock(mirror_mutex_);
-    if (add_error_ || !BuildIsDue()) continue;
-    lock.unlock();
-    const Status built = Build(stop);
-    lock.lock();
-    filling_ = false;
-    if (stop.stop_requested()) return;
-    build_error_ = built.ok() ? std::nullopt : std::optional(built.error().message);
-    back_off = built.ok() ? 0s : std::clamp<Duration>(2 * back_off, 100ms, 5s);
-    Report();
-  }
+// The other job wakes this one for as long as a build is due.
+NextRun MirrorKeeper::BuildIfDue(const std::stop_token& stop) {
+  MutexLock lock(mirror_mutex_);
+  if (!BuildIsDue()) return {};
+  lock.unlock();
+  const auto turn = lock_.TryTake(guard_.trust().view()->source->origin());
+  const Status built = turn ? Build(stop) : Status();
+  lock.lock();
+  filling_ = false;
+  build_after_ = clock_.Now() + ScanLock::kRetryAfter;
+  if (!turn || stop.stop_requested()) return {};
+  build_error_ = built.ok() ? std::nullopt : std::optional(built.error().message);
+  if (built.ok()) back_off_.Reset();
+  build_after_ = clock_.Now() + (built.ok() ? 0s : back_off_.Next());
+  Report();
+  return {};
 }
 
 // As for the guard's own filter, new keys reach the new one from before the scan starts.
 Status MirrorKeeper::Build(const std::stop_token& stop) {
-  const ScanLock::Turn turn = lock_.Await(guard_.trust().view()->source->origin(), stop);
   const auto view = guard_.trust().view();
   if (!view->complete() || stop.stop_requested()) return {};
   uint64_t rows = view->generation->rows();
-  if (!view->generation->filter()) {
+  if (!view->generation->keys()) {
     KS_ASSIGN(rows, view->source->CountRows(stop));
   }
-  std::unique_lock lock(mirror_mutex_);
+  MutexLock lock(mirror_mutex_);
   KS_TRY(mirror_->Begin(rows));
   filling_ = true;
   lock.unlock();
 
   Status filled;
   const auto fill = [&](std::span<const Key> keys) {
-    const std::lock_guard guard(mirror_mutex_);
+    const MutexLock guard(mirror_mutex_);
     filled = Fill(keys, view->source->codec());
     return filled.ok() && !stop.stop_requested();
   };
@@ -181,7 +186,7 @@ Status MirrorKeeper::Build(const std::stop_token& stop) {
   }
   KS_TRY(mirror_->Swap());
   built_for_ = view->builds;
-  ++report_.builds;
+  ++builds_;
   LogInfo(Cat(label_, " was built: ", FormatCount(*scanned), " keys"));
   return {};
 }
@@ -189,9 +194,9 @@ Status MirrorKeeper::Build(const std::stop_token& stop) {
 Status MirrorKeeper::Fill(std::span<const Key> keys, const KeyCodec& codec) {
   std::vector<std::string> spellings;
   for (const Key& key : keys) {
-    spellings.push_back(SpellingOf(key, codec));
+    spellings.push_back(codec.Canonical(key));
     if (spellings.size() < Mirror::kMaxKeys && &key != &keys.back()) continue;
-    Tend();  // The other thread may not get the lock between two of these.
+    Tend();  // The other job may not get the lock between two of these.
     if (!filling_) return Error{"its build was interrupted"};
     KS_TRY(mirror_->Fill(std::exchange(spellings, {})));
   }

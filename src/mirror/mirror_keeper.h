@@ -1,24 +1,22 @@
 #pragma once
 
 #include <deque>
-#include <memory>
-#include <mutex>
-#include <thread>
 
-#include "base/event.h"
-#include "guard/guard.h"
+#include "mirror/keeper.h"
 #include "mirror/mirror.h"
-#include "sync/scan_lock.h"
+#include "sync/rebuilder.h"
 
 namespace keysieve {
 
-// Keeps one of a guard's mirrors fresh, on two threads of its own. One adds new keys and checks the
-// mirror. The other rebuilds it when it is damaged, and whenever the guard has built a filter.
-class MirrorKeeper final : private ChangeSink {
+// Keeps a guard's mirror in Redis. One job adds new keys and checks the mirror. Another rebuilds it
+// when it is damaged, and whenever `rebuilder` has built a filter.
+class MirrorKeeper final : public Keeper {
  public:
-  // `index` is the mirror's place in the guard's options.
-  MirrorKeeper(Guard& guard, size_t index, std::unique_ptr<Mirror> mirror, ScanLock& lock);
+  MirrorKeeper(Guard& guard, const Rebuilder& rebuilder, const std::string& name,
+               std::unique_ptr<Mirror> mirror, ScanLock& lock, Scheduler& scheduler);
   ~MirrorKeeper() override;
+
+  MirrorReport report() const override;
 
  private:
   struct NewKey {
@@ -27,45 +25,46 @@ class MirrorKeeper final : private ChangeSink {
   };
 
   void OnChanges(std::span<const Change> changes) override;
-  void OnUnknownRows() override {}
-  void OnGap(const std::string& /*reason*/) override {}  // The guard's next build follows.
 
-  void KeepTending(const std::stop_token& stop);
-  void KeepBuilding(const std::stop_token& stop);
+  NextRun TendAndPlan();
+  NextRun BuildIfDue(const std::stop_token& stop);
   Status Build(const std::stop_token& stop);
 
-  // These require mirror_mutex_.
-  void Tend();
-  Status AddNewKeys();
-  void MarkDamaged(const std::string& why);
-  Status Fill(std::span<const Key> keys, const KeyCodec& codec);
-  bool BuildIsDue() const;
-  void Report();
+  void Tend() REQUIRES(mirror_mutex_);
+  Status AddNewKeys() REQUIRES(mirror_mutex_);
+  void MarkDamaged(const std::string& why) REQUIRES(mirror_mutex_);
+  Status Fill(std::span<const Key> keys, const KeyCodec& codec) REQUIRES(mirror_mutex_);
+  bool BuildIsDue() const REQUIRES(mirror_mutex_);
+  void Report() REQUIRES(mirror_mutex_);
 
   Guard& guard_;
-  const size_t index_;
+  const Rebuilder& rebuilder_;
   const std::string label_;
   ScanLock& lock_;
   const Clock& clock_;
 
-  std::mutex queue_mutex_;  // Guards the next two. The feed takes it, so it is never held for long.
-  std::deque<NewKey> queue_;
-  bool overflowed_ = false;
-  Event queued_;
+  mutable Mutex queue_mutex_;  // The feed and the status take it, so it is never held for long.
+  std::deque<NewKey> queue_ GUARDED_BY(queue_mutex_);
+  bool overflowed_ GUARDED_BY(queue_mutex_) = false;
+  MirrorReport report_ GUARDED_BY(queue_mutex_);
 
-  std::mutex mirror_mutex_;  // Guards all below.
-  const std::unique_ptr<Mirror> mirror_;
-  bool writer_ = false;
-  bool filling_ = false;    // A new filter gets new keys too. Cleared if it has missed any.
-  uint64_t built_for_ = 0;  // The guard's build that the mirror is as good as; 0 if none.
-  uint64_t requests_seen_ = 0;
-  TimePoint tend_at_;
-  std::optional<std::string> add_error_;
-  std::optional<std::string> build_error_;
-  MirrorReport report_;
+  Mutex mirror_mutex_;
+  const std::unique_ptr<Mirror> mirror_ GUARDED_BY(mirror_mutex_);
+  bool writer_ GUARDED_BY(mirror_mutex_) = false;
+  // A new filter gets new keys too. Cleared if it has missed any.
+  bool filling_ GUARDED_BY(mirror_mutex_) = false;
+  // The guard's build that the mirror is as good as; 0 if none.
+  uint64_t built_for_ GUARDED_BY(mirror_mutex_) = 0;
+  uint64_t builds_ GUARDED_BY(mirror_mutex_) = 0;
+  uint64_t notes_seen_ GUARDED_BY(mirror_mutex_) = 0;
+  TimePoint tend_at_ GUARDED_BY(mirror_mutex_);
+  TimePoint build_after_ GUARDED_BY(mirror_mutex_);
+  std::optional<std::string> add_error_ GUARDED_BY(mirror_mutex_);
+  std::optional<std::string> build_error_ GUARDED_BY(mirror_mutex_);
+  BackOff back_off_{std::chrono::milliseconds(100), std::chrono::seconds(5)};
 
-  std::jthread tender_;
-  std::jthread builder_;
+  Job builder_;
+  Job tender_;
 };
 
 }  // namespace keysieve

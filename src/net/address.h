@@ -6,6 +6,7 @@
 
 #include "base/result.h"
 
+// Where a listener or a Redis is, as the config gives it.
 namespace keysieve {
 
 struct Address {

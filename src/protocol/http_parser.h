@@ -7,6 +7,7 @@
 
 #include "base/result.h"
 
+// Turns a connection's bytes into requests for the HTTP session. It does no I/O.
 namespace keysieve {
 
 struct HttpLimits {

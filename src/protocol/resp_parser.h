@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+// Turns a connection's bytes into commands for the Redis session. It does no I/O.
 namespace keysieve {
 
 struct RespLimits {

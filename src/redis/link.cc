@@ -1,7 +1,5 @@
 #include "redis/link.h"
 
-#include <algorithm>
-
 #include "base/text.h"
 
 namespace keysieve::redis {
@@ -76,7 +74,7 @@ void Link::OnReply(Reply reply) {
     if (reply.kind == Reply::Kind::kError) return Fail(reply.text);
     if (--greetings_left_ > 0) return;
     fault_.reset();
-    back_off_ = 0s;
+    back_off_.Reset();
     due_ = Now() + kPingInterval;
     return stream_->Write(std::exchange(held_, {}));
   }
@@ -90,8 +88,7 @@ void Link::OnReply(Reply reply) {
 void Link::Fail(const std::string& reason) {
   std::exchange(stream_, nullptr)->Close();
   const Error fault = fault_.emplace(Named(reason));
-  back_off_ = std::clamp<Duration>(2 * back_off_, 20ms, 500ms);
-  due_ = Now() + back_off_;
+  due_ = Now() + back_off_.Next();
   held_.clear();
   pending_bytes_ = 0;
   for (const Pending& failed : std::exchange(pending_, {})) failed.done(fault);

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include "base/back_off.h"
 #include "net/dialer.h"
 #include "redis/wire.h"
 
@@ -52,7 +53,7 @@ class Link {
   std::deque<Pending> pending_;
   size_t pending_bytes_ = 0;
   std::optional<Error> fault_;  // While the breaker is open.
-  Duration back_off_{0};
+  BackOff back_off_{std::chrono::milliseconds(20), std::chrono::milliseconds(500)};
   TimePoint due_;  // When the greeting times out; else the time for a ping or a new attempt.
   TimePoint used_at_;
 };

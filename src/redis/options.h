@@ -7,6 +7,7 @@
 #include "net/address.h"
 #include "net/dialer.h"
 
+// What [redis] in the config says.
 namespace keysieve::redis {
 
 enum class Mode { kStandalone, kSentinel, kCluster };

@@ -1,7 +1,7 @@
 #include "base/text.h"
-#include "guard/generation.h"
+#include "filter/sizing.h"
 #include "redis/mirror_lease.h"
-#include "redis/mirrors.h"
+#include "redis/stores.h"
 
 namespace keysieve::redis {
 namespace {

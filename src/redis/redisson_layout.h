@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/result.h"
-#include "guard/mirror_options.h"
+#include "guard/options.h"
 
 // How Redisson's RBloomFilter, from 3.6.0 on, turns a key into bits.
 namespace keysieve::redis::redisson {

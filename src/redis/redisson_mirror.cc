@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "redis/mirror_lease.h"
-#include "redis/mirrors.h"
 #include "redis/redisson_layout.h"
+#include "redis/stores.h"
 
 namespace keysieve::redis {
 namespace {

@@ -1,4 +1,4 @@
-#include "redis/row_store.h"
+#include "redis/stores.h"
 
 #include "base/log.h"
 #include "base/text.h"

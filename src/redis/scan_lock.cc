@@ -1,4 +1,4 @@
-#include "redis/scan_lock.h"
+#include "redis/stores.h"
 
 #include <thread>
 
@@ -28,19 +28,14 @@ class RedisLock final : public ScanLock {
  public:
   explicit RedisLock(Client& client) : client_(client) {}
 
-  Turn Await(const std::string& table, const std::stop_token& stop) override {
+  std::optional<Turn> TryTake(const std::string& table) override {
     const std::string name = "keysieve:scan:" + ToHex(ByteWriter().Big(Hash(table), 8).bytes());
     const auto run = [&client = client_, name, owner = Cat(RandomSeed())](const char* script) {
       return client.Call(name, {"EVAL", script, "1", name, owner});
     };
-    Event never;
-    for (bool first = true;; first = false) {
-      const Result<Reply> claimed = run(kClaim);
-      if (!claimed.ok()) LogWarning("scanning without the lock: " + claimed.error().message);
-      if (!claimed.ok() || claimed->integer == 1 || stop.stop_requested()) break;
-      if (first) LogInfo(Cat("waiting for another scan of ", table, " to end"));
-      never.Wait(50ms + std::chrono::duration_cast<Duration>(50ms * RandomFraction()), stop);
-    }
+    const Result<Reply> claimed = run(kClaim);
+    if (claimed.ok() && claimed->integer != 1) return std::nullopt;
+    if (!claimed.ok()) LogWarning("scanning without the lock: " + claimed.error().message);
     return std::make_shared<std::jthread>([run](const std::stop_token& ended) {
       Event pause;
       for (pause.Wait(1s, ended); !ended.stop_requested(); pause.Wait(1s, ended)) (void)run(kClaim);

@@ -5,6 +5,7 @@
 #include "protocol/http_parser.h"
 #include "server/service.h"
 
+// Who may call what. Both listeners ask.
 namespace keysieve {
 
 enum class Access { kPublic, kUser, kAdmin };

@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "guard/guard.h"
 #include "protocol/path_pattern.h"
+#include "server/served_guard.h"
 
 namespace keysieve {
 
-using GuardMap = std::map<std::string, std::shared_ptr<Guard>, std::less<>>;
+using GuardMap = std::map<std::string, std::shared_ptr<ServedGuard>, std::less<>>;
 
 // Empty when unset.
 struct Tokens {
@@ -22,16 +22,16 @@ struct Tokens {
 struct Catalog {
   struct Route {
     PathPattern pattern;
-    std::shared_ptr<Guard> guard;
+    ServedGuard* served;
   };
 
   // The guards' routes must parse.
   Catalog(GuardMap by_name, Tokens required, std::string prefix);
 
   // The guard for a BF.* command's name, or null.
-  const std::shared_ptr<Guard>* FindFilter(std::string_view name) const;
+  ServedGuard* FindFilter(std::string_view name) const;
   // The guard for GUARD:KEY, or null. Leaves KEY in `name`.
-  const std::shared_ptr<Guard>* FindRow(std::string_view& name) const;
+  ServedGuard* FindRow(std::string_view& name) const;
 
   const GuardMap guards;
   const Tokens tokens;
@@ -39,5 +39,11 @@ struct Catalog {
   GuardMap filters;              // By name and by alias.
   std::vector<Route> routes;
 };
+
+// The guard, for a request to hold. It counts on the catalog, whose count is this core's own.
+inline std::shared_ptr<Guard> Hold(const std::shared_ptr<const Catalog>& catalog,
+                                   const ServedGuard& served) {
+  return {catalog, served.guard.get()};
+}
 
 }  // namespace keysieve

@@ -1,12 +1,15 @@
-#include "server/gate.h"
+#include "server/handlers.h"
 
 #include <algorithm>
 
 #include "base/text.h"
+#include "guard/check.h"
 #include "server/reply_when_done.h"
 
 namespace keysieve {
 namespace {
+
+using Checks = std::vector<std::shared_ptr<Check>>;
 
 bool OnlyReads(const HttpRequest& request) {
   const auto reads = [](std::string_view method) { return method == "GET" || method == "HEAD"; };
@@ -28,41 +31,39 @@ bool IsConventionalPage(std::string_view key) {
 }
 
 // A check for each route that matches; none if the request must pass.
-Lookups ChecksFor(const HttpCall& call) {
+Checks ChecksFor(const HttpCall& call) {
   if (!OnlyReads(call.request)) return {};
   const std::vector<std::string> segments = UnambiguousSegments(OriginalTarget(call.request));
   struct Match {
-    const std::shared_ptr<Guard>* guard;
+    ServedGuard* guard;
     std::string_view key;
     bool well_formed;
   };
   std::vector<Match> matches;
-  for (const auto& [pattern, guard] : call.catalog->routes) {
+  for (const auto& [pattern, served] : call.catalog->routes) {
     const auto key = pattern.Match(segments);
     if (!key) continue;
     if (pattern.exception() || IsConventionalPage(*key)) return {};
     Key parsed;
     matches.push_back(
-        {&guard, *key, guard->trust().view()->source->codec().Parse(*key, parsed).ok()});
+        {served, *key, served->guard->trust().view()->source->codec().Parse(*key, parsed).ok()});
   }
-  Lookups checks;
+  Checks checks;
   for (const Match& match : matches) {
     // /coupons/7.json is not a malformed /coupons/{key} if the guard has /coupons/{key}.json too.
     const auto explains = [&](const Match& other) {
-      return *other.guard == *match.guard && other.well_formed && match.key.starts_with(other.key);
+      return other.guard == match.guard && other.well_formed && match.key.starts_with(other.key);
     };
     if (!match.well_formed && std::ranges::any_of(matches, explains)) continue;
     checks.push_back(
-        std::make_shared<Lookup>(*match.guard, Lookup::Kind::kCheck, call.peer.executor()));
+        std::make_shared<Check>(Hold(call.catalog, *match.guard), call.peer.executor()));
     if (!checks.back()->AddKey(match.key).ok()) return {};
   }
   return checks;
 }
 
-void WriteVerdict(std::string& out, const HttpFraming& framing, int denial, const Lookups& checks) {
-  const auto absent = [](const auto& check) {
-    return check->answers()[0].outcome == Outcome::kAbsent;
-  };
+void WriteVerdict(std::string& out, const HttpFraming& framing, int denial, const Checks& checks) {
+  const auto absent = [](const auto& check) { return check->may_exist()[0] == 0; };
   if (checks.empty() || !std::ranges::all_of(checks, absent)) {
     // Without a body, because nginx closes the connection rather than read one.
     return WriteHttpReply(out, framing, {}, {});
@@ -77,9 +78,8 @@ void Gate(const HttpCall& call) {
   const std::string_view deny = call.request.Header("Keysieve-Deny").value_or("404");
   if (deny != "403" && deny != "404") return call.Fail(400, "Keysieve-Deny must be 403 or 404");
   const int denial = deny == "403" ? 403 : 404;
-  Lookups checks = ChecksFor(call);
-  Lookups waiting = checks;
-  StartAll(waiting);
+  const Checks checks = ChecksFor(call);
+  const Requests waiting = StartAll(checks);
   if (waiting.empty()) return WriteVerdict(call.peer.Reply(), call.framing, denial, checks);
   const ReplyWriter write = [framing = call.framing, denial, checks](std::string& out) {
     WriteVerdict(out, framing, denial, checks);

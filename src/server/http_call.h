@@ -14,9 +14,10 @@ struct HttpCall {
   Peer& peer;
   HttpFraming framing;
   // From the path, for the routes that have them.
-  std::shared_ptr<Guard> guard;
+  ServedGuard* served = nullptr;
   std::string key;
 
+  std::shared_ptr<Guard> guard() const { return Hold(catalog, *served); }
   void Reply(const HttpHead& head, std::string_view body) const {
     WriteHttpReply(peer.Reply(), framing, head, {body});
   }

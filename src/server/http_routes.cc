@@ -6,17 +6,13 @@
 #include "base/text.h"
 #include "protocol/key_list.h"
 #include "server/access.h"
-#include "server/gate.h"
-#include "server/lookup_routes.h"
-#include "server/metrics.h"
-#include "server/page.h"
-#include "server/status.h"
+#include "server/handlers.h"
 
 namespace keysieve {
 namespace {
 
 void Rebuild(const HttpCall& call) {
-  call.guard->RequestRebuild();
+  call.served->RequestRebuild();
   call.Reply({202}, R"({"status":"accepted"})");
 }
 
@@ -24,7 +20,7 @@ void Announce(const HttpCall& call) {
   const auto keys = ParseKeyList(call.request.body, kMaxKeysPerRequest);
   if (!keys.ok()) return call.Fail(400, keys.error().message);
   const auto announced =
-      call.guard->Announce(std::vector<std::string_view>(keys->begin(), keys->end()));
+      call.served->Announce(std::vector<std::string_view>(keys->begin(), keys->end()));
   if (!announced.ok()) return call.Fail(400, announced.error().message);
   call.Reply({}, Cat("{\"announced\":", keys->size(), "}"));
 }
@@ -32,7 +28,7 @@ void Announce(const HttpCall& call) {
 void SetShadow(const HttpCall& call) {
   const Result<bool> shadow = ParseSwitch(call.request.body, "shadow");
   if (!shadow.ok()) return call.Fail(400, shadow.error().message);
-  call.guard->SetShadow(*shadow);
+  call.guard()->SetShadow(*shadow);
   call.Reply({}, Cat("{\"shadow\":", *shadow ? "true" : "false", "}"));
 }
 
@@ -46,8 +42,8 @@ void ShowMetrics(const HttpCall& call) {
 void Alive(const HttpCall& call) { call.Reply({}, R"({"status":"alive"})"); }
 
 void Ready(const HttpCall& call) {
-  for (const auto& [name, guard] : call.catalog->guards) {
-    if (guard->trust().view()->builds == 0) {
+  for (const auto& [name, served] : call.catalog->guards) {
+    if (served->guard->trust().view()->builds == 0) {
       return call.Fail(503, Cat("guard ", name, " is loading"), "Retry-After: 1\r\n");
     }
   }
@@ -96,7 +92,7 @@ Status ReadTail(HttpCall& call, std::string_view tail) {
   if (guard == call.catalog->guards.end()) {
     return Error{Cat("unknown guard \"", name.substr(0, 100), "\"; /v1/status lists the guards")};
   }
-  call.guard = guard->second;
+  call.served = guard->second.get();
   if (name.size() < tail.size()) {
     KS_ASSIGN(call.key, PercentDecode(tail.substr(name.size() + 1)));
   }

@@ -2,6 +2,7 @@
 
 #include "server/http_call.h"
 
+// The table of HTTP routes, which the HTTP session asks.
 namespace keysieve {
 
 using HttpHandler = void (*)(const HttpCall&);

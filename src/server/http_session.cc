@@ -1,4 +1,4 @@
-#include "server/http_session.h"
+#include "server/sessions.h"
 
 #include "base/text.h"
 #include "server/http_routes.h"

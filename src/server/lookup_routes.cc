@@ -1,8 +1,10 @@
-#include "server/lookup_routes.h"
+#include "server/handlers.h"
 
 #include <algorithm>
 
 #include "base/text.h"
+#include "guard/check.h"
+#include "guard/lookup.h"
 #include "protocol/key_list.h"
 #include "server/reply_when_done.h"
 
@@ -29,19 +31,25 @@ void WriteUnavailable(std::string& out, const HttpFraming& framing, const Answer
   WriteHttpReply(out, framing, head, {ErrorBody(*answer.text)});
 }
 
+void WriteAbsent(std::string& out, const HttpFraming& framing, const Request& request,
+                 std::string_view headers) {
+  // A guard's name needs no escaping.
+  WriteHttpReply(out, framing, {404, headers},
+                 {R"({"error":")", request.guard().options().name, R"( not found"})"});
+}
+
 void WriteOne(std::string& out, const HttpFraming& framing, const Lookup& lookup) {
   const Answer& answer = lookup.answers()[0];
   if (answer.outcome == Outcome::kUnavailable) return WriteUnavailable(out, framing, answer);
   const std::string headers = HeadersFor(lookup.answers());
-  if (answer.outcome == Outcome::kAbsent) {
-    // A guard's name needs no escaping.
-    WriteHttpReply(out, framing, {404, headers},
-                   {R"({"error":")", lookup.guard().options().name, R"( not found"})"});
-  } else if (answer.outcome == Outcome::kFound) {
-    WriteHttpReply(out, framing, {200, headers}, {"{\"data\":", *answer.text, "}"});
-  } else {
-    WriteHttpReply(out, framing, {200, headers}, {R"({"status":"maybe"})"});
-  }
+  if (answer.outcome == Outcome::kAbsent) return WriteAbsent(out, framing, lookup, headers);
+  WriteHttpReply(out, framing, {200, headers}, {"{\"data\":", *answer.text, "}"});
+}
+
+void WriteCheck(std::string& out, const HttpFraming& framing, const Check& check) {
+  constexpr std::string_view kHeaders = "Keysieve-Source: filter\r\n";
+  if (check.may_exist()[0] == 0) return WriteAbsent(out, framing, check, kHeaders);
+  WriteHttpReply(out, framing, {200, kHeaders}, {R"({"status":"maybe"})"});
 }
 
 void WriteMany(std::string& out, const HttpFraming& framing, const Lookup& lookup) {
@@ -57,28 +65,33 @@ void WriteMany(std::string& out, const HttpFraming& framing, const Lookup& looku
   WriteHttpReply(out, framing, {200, HeadersFor(lookup.answers())}, {"{\"data\":[", rows, "]}"});
 }
 
-void AnswerOne(const HttpCall& call, Lookup::Kind kind) {
-  const auto lookup =
-      std::make_shared<Lookup>(call.guard, kind, call.peer.executor(), call.peer.allowance);
-  if (const Status added = lookup->AddKey(call.key); !added.ok()) {
+template <auto kWrite, typename Kind>
+void AnswerOne(const HttpCall& call, const std::shared_ptr<Kind>& request) {
+  if (const Status added = request->AddKey(call.key); !added.ok()) {
     return call.Fail(400, added.error().message);
   }
-  ReplyWhenDone(lookup, call.peer, [framing = call.framing](std::string& out, const Lookup& done) {
-    WriteOne(out, framing, done);
+  ReplyWhenDone(request, call.peer, [framing = call.framing](std::string& out, const Kind& done) {
+    kWrite(out, framing, done);
   });
+}
+
+std::shared_ptr<Lookup> NewLookup(const HttpCall& call) {
+  return std::make_shared<Lookup>(call.guard(), call.peer.executor(), Lookup::Kind::kRows,
+                                  call.peer.allowance);
 }
 
 }  // namespace
 
-void LookUpOne(const HttpCall& call) { AnswerOne(call, Lookup::Kind::kRows); }
+void LookUpOne(const HttpCall& call) { AnswerOne<WriteOne>(call, NewLookup(call)); }
 
-void CheckOne(const HttpCall& call) { AnswerOne(call, Lookup::Kind::kCheck); }
+void CheckOne(const HttpCall& call) {
+  AnswerOne<WriteCheck>(call, std::make_shared<Check>(call.guard(), call.peer.executor()));
+}
 
 void LookUpMany(const HttpCall& call) {
   const auto keys = ParseKeyList(call.request.body, kMaxKeysPerRequest);
   if (!keys.ok()) return call.Fail(400, keys.error().message);
-  const auto lookup = std::make_shared<Lookup>(call.guard, Lookup::Kind::kRows,
-                                               call.peer.executor(), call.peer.allowance);
+  const auto lookup = NewLookup(call);
   lookup->Reserve(keys->size());
   for (size_t i = 0; i < keys->size(); ++i) {
     if (const Status added = lookup->AddKey((*keys)[i]); !added.ok()) {

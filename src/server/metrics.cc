@@ -1,4 +1,4 @@
-#include "server/metrics.h"
+#include "server/handlers.h"
 
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
@@ -45,17 +45,18 @@ constexpr auto kAnswerKinds = std::to_array<std::pair<Step, Outcome>>({
     {Step::kShed, Outcome::kUnavailable},
 });
 
-void AddGuard(Scrape& scrape, Guard& guard) {
+void AddGuard(Scrape& scrape, const ServedGuard& served) {
+  Guard& guard = *served.guard;
   const std::string& name = guard.options().name;
   for (const auto& [step, outcome] : kAnswerKinds) {
     scrape.Add("answers_total", "Keys answered, by where and how.",
-               guard.answers(step, outcome).Sum(),
+               guard.tally().answers(step, outcome).Sum(),
                {{"guard", name},
                 {"source", std::string(kStepNames[static_cast<size_t>(step)])},
                 {"result", std::string(kOutcomeNames[static_cast<size_t>(outcome)])}});
   }
   const Labels labels = {{"guard", name}};
-  const GuardStatus status = guard.status();
+  const GuardReport status = served.report();
   scrape.Add("guard_trusted", "1 while the filter and the null cache may answer.",
              status.state == TrustState::kTrusted, labels);
   scrape.Add("filter_keys", "Keys in the table, as far as the filter knows.", status.keys, labels);
@@ -64,7 +65,7 @@ void AddGuard(Scrape& scrape, Guard& guard) {
   scrape.Add("filter_fill_ratio", "The share of the capacity in use.", status.fill, labels);
   scrape.Add("filter_predicted_false_positive_ratio", "By the filter's fill.",
              status.predicted_rate, labels);
-  const GuardCounts& counts = guard.counts();
+  const Tally& counts = guard.tally();
   scrape.Add("filter_true_negatives_total", "Absent keys of row lookups that the filter stopped.",
              counts.true_negatives.Sum(), labels);
   scrape.Add("filter_false_positives_total",

@@ -1,4 +1,4 @@
-#include "server/page.h"
+#include "server/handlers.h"
 
 namespace keysieve {
 namespace {

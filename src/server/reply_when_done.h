@@ -1,8 +1,9 @@
 #pragma once
 
-#include "guard/lookup.h"
+#include "guard/request.h"
 #include "net/session.h"
 
+// Ties requests, which may have to wait, to the replies of a connection.
 namespace keysieve {
 
 // A reply to many keys is refused when their rows are larger than this in all.
@@ -10,32 +11,37 @@ inline constexpr size_t kMaxReplyBytes = 64 << 20;
 inline constexpr std::string_view kRowsOverLimit =
     "the rows are over the limit of 64 MiB; ask for fewer";
 
-// Starts `lookup`, and has write(out, lookup) make the peer's next reply once it is finished.
-template <typename Write>
-void ReplyWhenDone(const std::shared_ptr<Lookup>& lookup, Peer& peer, Write write) {
-  if (lookup->Start()) return write(peer.Reply(), *lookup);
-  lookup->OnDone([fulfil = peer.Defer(lookup->answers().size()),
-                  write = std::move(write)](std::shared_ptr<const Lookup> finished) mutable {
+// Starts `request`, and has write(out, request) make the peer's next reply once it is finished.
+template <typename Kind, typename Write>
+void ReplyWhenDone(const std::shared_ptr<Kind>& request, Peer& peer, Write write) {
+  if (request->Start()) return write(peer.Reply(), *request);
+  request->OnDone([fulfil = peer.Defer(request->size()),
+                   write = std::move(write)](std::shared_ptr<const Request> finished) mutable {
     fulfil([write = std::move(write), finished = std::move(finished)](std::string& out) {
-      write(out, *finished);
+      write(out, static_cast<const Kind&>(*finished));
     });
   });
 }
 
-using Lookups = std::vector<std::shared_ptr<Lookup>>;
+using Requests = std::vector<std::shared_ptr<Request>>;
 
-// Starts them all, and leaves in `lookups` those that must wait.
-inline void StartAll(Lookups& lookups) {
-  std::erase_if(lookups, [](const auto& lookup) { return lookup->Start(); });
+// Returns those that must wait.
+template <typename Kind>
+Requests StartAll(const std::vector<std::shared_ptr<Kind>>& requests) {
+  Requests waiting;
+  for (const auto& request : requests) {
+    if (!request->Start()) waiting.push_back(request);
+  }
+  return waiting;
 }
 
 // Calls `done` once all of `waiting` have finished.
-inline void WhenAllDone(const Lookups& waiting, std::function<void()> done) {
+inline void WhenAllDone(const Requests& waiting, std::function<void()> done) {
   if (waiting.empty()) return done();
   const auto left =
       std::make_shared<std::pair<size_t, std::function<void()>>>(waiting.size(), std::move(done));
-  for (const auto& lookup : waiting) {
-    lookup->OnDone([left](const std::shared_ptr<const Lookup>&) {
+  for (const auto& request : waiting) {
+    request->OnDone([left](const std::shared_ptr<const Request>&) {
       if (--left->first == 0) left->second();
     });
   }

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "guard/check.h"
+#include "guard/lookup.h"
+
 namespace keysieve {
 namespace {
 
@@ -10,57 +13,70 @@ using Form = RespBatch::Form;
 
 bool IsCheck(Form form) { return form == Form::kMaybe || form == Form::kMaybes; }
 
-Lookup::Kind KindOf(Form form) {
-  if (IsCheck(form)) return Lookup::Kind::kCheck;
-  return form == Form::kRowCount ? Lookup::Kind::kExistence : Lookup::Kind::kRows;
+// Commands of one kind can share a request.
+Form KindOf(Form form) {
+  return IsCheck(form) ? Form::kMaybe : form == Form::kRows ? Form::kRow : form;
+}
+
+// None for a check.
+std::span<const Answer> AnswersOf(const Request& request) {
+  const auto* lookup = dynamic_cast<const Lookup*>(&request);
+  return lookup == nullptr ? std::span<const Answer>() : lookup->answers();
 }
 
 // Walks the answers of several lookups as one list.
 class Cursor {
  public:
-  Cursor(const Lookups& lookups, size_t lookup, size_t index) : next_(lookups.data() + lookup) {
-    if (lookup < lookups.size()) rest_ = (*next_++)->answers().subspan(index);
+  Cursor(const Requests& requests, size_t request, size_t index)
+      : next_(requests.data() + request) {
+    if (request < requests.size()) rest_ = AnswersOf(**next_++).subspan(index);
   }
 
   const Answer& Next() {
-    while (rest_.empty()) rest_ = (*next_++)->answers();
+    while (rest_.empty()) rest_ = AnswersOf(**next_++);
     return *std::exchange(rest_, rest_.subspan(1)).begin();
   }
 
  private:
-  const std::shared_ptr<Lookup>* next_;
+  const std::shared_ptr<Request>* next_;
   std::span<const Answer> rest_;
 };
 
-size_t RowBytes(const Lookups& lookups) {
+size_t RowBytes(const Requests& requests) {
   size_t bytes = 0;
-  for (const auto& lookup : lookups) {
-    for (const Answer& answer : lookup->answers()) bytes += answer.text ? answer.text->size() : 0;
+  for (const auto& request : requests) {
+    for (const Answer& answer : AnswersOf(*request)) bytes += answer.text ? answer.text->size() : 0;
   }
   return bytes;
 }
 
 }  // namespace
 
-Status RespBatch::AddKeys(const std::shared_ptr<Guard>& guard,
+Status RespBatch::AddKeys(const std::shared_ptr<const Catalog>& catalog, const ServedGuard& served,
                           std::span<const std::string_view> keys) {
   constexpr size_t kUsualPipeline = 32;
-  const Lookup::Kind kind = KindOf(next_.form);
-  if (lookups_.empty() || &lookups_.back()->guard() != guard.get() || kind != last_kind_) {
-    lookups_.push_back(std::make_shared<Lookup>(guard, kind, peer_.executor(), peer_.allowance));
+  const Form kind = KindOf(next_.form);
+  if (requests_.empty() || &requests_.back()->guard() != served.guard.get() || kind != last_kind_) {
+    if (IsCheck(kind)) {
+      requests_.push_back(std::make_shared<Check>(Hold(catalog, served), peer_.executor()));
+    } else {
+      const auto wanted = kind == Form::kRow ? Lookup::Kind::kRows : Lookup::Kind::kExistence;
+      requests_.push_back(std::make_shared<Lookup>(Hold(catalog, served), peer_.executor(), wanted,
+                                                   peer_.allowance));
+    }
     last_kind_ = kind;
-    lookups_.back()->Reserve(keys.size());
+    requests_.back()->Reserve(keys.size());
   } else if (keys_ == 1) {
-    lookups_.back()->Reserve(kUsualPipeline);
+    requests_.back()->Reserve(kUsualPipeline);
     commands_.reserve(kUsualPipeline);
   }
   if (next_.keys == 0) {
-    next_.lookup = static_cast<uint32_t>(lookups_.size() - 1);
-    next_.index = static_cast<uint32_t>(lookups_.back()->size());
+    next_.request = static_cast<uint32_t>(requests_.size() - 1);
+    next_.index = static_cast<uint32_t>(requests_.back()->size());
   }
   next_.keys += static_cast<uint32_t>(keys.size());
   keys_ += keys.size();
-  return lookups_.back()->AddKeys(keys);
+  return requests_.back()->AddKeys(keys);
 }
 
 void RespBatch::End(uint32_t already_counted) {
@@ -68,12 +84,13 @@ void RespBatch::End(uint32_t already_counted) {
   commands_.push_back(next_);
 }
 
-void RespBatch::Write(RespWriter out, const Command& command, const Lookups& lookups) {
+void RespBatch::Write(RespWriter out, const Command& command, const Requests& requests) {
   if (IsCheck(command.form)) {
     if (command.form == Form::kMaybes) out.Array(command.keys);
-    return out.Booleans(lookups[command.lookup]->may_exist().subspan(command.index, command.keys));
+    const auto& check = static_cast<const Check&>(*requests[command.request]);
+    return out.Booleans(check.may_exist().subspan(command.index, command.keys));
   }
-  Cursor answers(lookups, command.lookup, command.index);
+  Cursor answers(requests, command.request, command.index);
   size_t found = command.already_counted;
   size_t bytes = 0;
   Cursor preview = answers;
@@ -97,23 +114,22 @@ void RespBatch::Write(RespWriter out, const Command& command, const Lookups& loo
 
 void RespBatch::Send(bool resp3) {
   constexpr size_t kWrittenAtOnce = 256 << 10;
-  Lookups lookups = std::exchange(lookups_, {});
+  Requests requests = std::exchange(requests_, {});
   const size_t keys = std::exchange(keys_, 0);
   if (commands_.empty()) return;
-  Lookups waiting = lookups;
-  StartAll(waiting);
+  const Requests waiting = StartAll(requests);
   const bool only_checks = std::ranges::all_of(commands_, IsCheck, &Command::form);
-  if (waiting.empty() && (only_checks || RowBytes(lookups) < kWrittenAtOnce)) {
+  if (waiting.empty() && (only_checks || RowBytes(requests) < kWrittenAtOnce)) {
     const RespWriter out(peer_.Reply(), resp3);
-    for (const Command& command : commands_) Write(out, command, lookups);
+    for (const Command& command : commands_) Write(out, command, requests);
     return commands_.clear();
   }
 
   struct Sent {
-    Lookups lookups;
+    Requests requests;
     std::vector<Command> commands;
   };
-  const auto sent = std::make_shared<const Sent>(Sent{std::move(lookups), std::move(commands_)});
+  const auto sent = std::make_shared<const Sent>(Sent{std::move(requests), std::move(commands_)});
   commands_.clear();
   // Rows can be large, so each command's are written only when the client has read those before.
   const size_t step = only_checks ? sent->commands.size() : 1;
@@ -124,7 +140,7 @@ void RespBatch::Send(bool resp3) {
   WhenAllDone(waiting, [places = std::move(places), sent, step, resp3] {
     for (size_t i = 0; i < places.size(); ++i) {
       places[i]([sent, commands = std::span(sent->commands).subspan(i, step), resp3](auto& out) {
-        for (const Command& command : commands) Write({out, resp3}, command, sent->lookups);
+        for (const Command& command : commands) Write({out, resp3}, command, sent->requests);
       });
     }
   });

@@ -20,7 +20,7 @@ struct RespClient {
 
 // One command, as its handler sees it. The handler must reply once, or end a command of the batch.
 struct RespCall {
-  const Catalog& catalog;
+  const std::shared_ptr<const Catalog> catalog;
   RespClient& client;
   RespBatch& batch;
   Peer& peer;

@@ -12,7 +12,7 @@ constexpr size_t kMaxNameBytes = 1024;
 
 // With no token set, any password will do, so that a client can keep the one that it had for Redis.
 bool Authenticate(const RespCall& call, std::string_view password) {
-  const Tokens& tokens = call.catalog.tokens;
+  const Tokens& tokens = call.catalog->tokens;
   const bool accepted = tokens.user.empty() || IsUserToken(tokens, password);
   if (!accepted) call.Fail("WRONGPASS the password is not listen.token");
   call.client.authenticated |= accepted;

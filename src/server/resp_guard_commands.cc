@@ -10,22 +10,22 @@ using Form = RespBatch::Form;
 
 // These three reply with an error if they return null or false.
 
-const std::shared_ptr<Guard>* FilterOf(const RespCall& call) {
-  const auto* guard = call.catalog.FindFilter(call.arguments[0]);
-  if (guard == nullptr) {
+ServedGuard* FilterOf(const RespCall& call) {
+  ServedGuard* served = call.catalog->FindFilter(call.arguments[0]);
+  if (served == nullptr) {
     call.Fail(Cat("NOGUARD no guard has the name or alias ", Excerpt(call.arguments[0]),
                   "; add it to a guard's aliases, or set listen.key_prefix"));
   }
-  return guard;
+  return served;
 }
 
-const std::shared_ptr<Guard>* RowOf(const RespCall& call, std::string_view& name) {
-  const auto* guard = call.catalog.FindRow(name);
-  if (guard == nullptr) {
+ServedGuard* RowOf(const RespCall& call, std::string_view& name) {
+  ServedGuard* served = call.catalog->FindRow(name);
+  if (served == nullptr) {
     call.Fail(Cat("NOGUARD ", Excerpt(name), " is not GUARD:KEY for any guard; if the client adds",
                   " a prefix, set listen.key_prefix"));
   }
-  return guard;
+  return served;
 }
 
 bool WellFormed(const RespCall& call, const Status& status) {
@@ -34,11 +34,12 @@ bool WellFormed(const RespCall& call, const Status& status) {
 }
 
 template <Form kForm>
-void Check(const RespCall& call) {
-  const auto* guard = FilterOf(call);
-  if (guard == nullptr) return;
+void Exists(const RespCall& call) {
+  ServedGuard* served = FilterOf(call);
+  if (served == nullptr) return;
   call.batch.Begin(kForm);
-  if (WellFormed(call, call.batch.AddKeys(*guard, call.arguments.subspan(1)))) call.batch.End();
+  if (WellFormed(call, call.batch.AddKeys(call.catalog, *served, call.arguments.subspan(1))))
+    call.batch.End();
 }
 
 template <Form kForm>
@@ -47,12 +48,14 @@ void Get(const RespCall& call) {
   call.batch.Begin(kForm);
   for (std::string_view name : call.arguments) {
     // Applications ask whether their filter exists before they fill it.
-    if (kForm == Form::kRowCount && call.catalog.FindFilter(name) != nullptr) {
+    if (kForm == Form::kRowCount && call.catalog->FindFilter(name) != nullptr) {
       ++filters;
       continue;
     }
-    const auto* guard = RowOf(call, name);
-    if (guard == nullptr || !WellFormed(call, call.batch.AddKeys(*guard, {&name, 1}))) return;
+    ServedGuard* served = RowOf(call, name);
+    if (served == nullptr ||
+        !WellFormed(call, call.batch.AddKeys(call.catalog, *served, {&name, 1})))
+      return;
   }
   call.batch.End(filters);
 }
@@ -61,15 +64,15 @@ void Delete(const RespCall& call) {
   call.batch.Send(call.client.resp3);  // Earlier lookups come first.
   size_t dropped = 0;
   for (std::string_view name : call.arguments) {
-    if (const auto* filter = call.catalog.FindFilter(name)) {
+    if (const auto* filter = call.catalog->FindFilter(name)) {
       return call.Fail(
           Cat("REFUSED keysieve keeps this filter fresh; to build it anew, run: "
               "keysieve rebuild ",
-              (*filter)->options().name));
+              filter->guard->options().name));
     }
-    const auto* guard = RowOf(call, name);
-    if (guard == nullptr) return;
-    const Result<bool> was_cached = (*guard)->Evict(name);
+    ServedGuard* served = RowOf(call, name);
+    if (served == nullptr) return;
+    const Result<bool> was_cached = served->guard->Evict(name);
     if (!WellFormed(call, was_cached.status())) return;
     dropped += *was_cached ? 1 : 0;
   }
@@ -78,10 +81,10 @@ void Delete(const RespCall& call) {
 
 template <bool kAsArray>
 void Add(const RespCall& call) {
-  const auto* guard = FilterOf(call);
-  if (guard == nullptr) return;
+  ServedGuard* served = FilterOf(call);
+  if (served == nullptr) return;
   call.batch.Send(call.client.resp3);  // Earlier checks come first.
-  auto known = (*guard)->Announce(call.arguments.subspan(1));
+  auto known = served->Announce(call.arguments.subspan(1));
   if (!WellFormed(call, known.status())) return;
   RespWriter out = call.Reply();
   if (kAsArray) out.Array(known->size());
@@ -94,7 +97,7 @@ void Reserve(const RespCall& call) {
 }
 
 void Cardinality(const RespCall& call) {
-  if (const auto* guard = FilterOf(call)) call.Reply().Integer((*guard)->status().keys);
+  if (ServedGuard* served = FilterOf(call)) call.Reply().Integer(served->guard->status().keys);
 }
 
 void Info(const RespCall& call) {
@@ -103,9 +106,9 @@ void Info(const RespCall& call) {
     std::string_view label;
     std::optional<uint64_t> value;
   };
-  const auto* guard = FilterOf(call);
-  if (guard == nullptr) return;
-  const GuardStatus status = (*guard)->status();
+  ServedGuard* served = FilterOf(call);
+  if (served == nullptr) return;
+  const GuardStatus status = served->guard->status();
   std::vector<Field> fields = {{"CAPACITY", "Capacity", status.capacity},
                                {"SIZE", "Size", status.filter_bytes},
                                {"FILTERS", "Number of filters", 1},
@@ -126,9 +129,9 @@ void Info(const RespCall& call) {
 }
 
 constexpr std::array kCommands = std::to_array<RespCommand>({
-    {"BF.EXISTS", 2, 2, Check<Form::kMaybe>},
+    {"BF.EXISTS", 2, 2, Exists<Form::kMaybe>},
     {"GET", 1, 1, Get<Form::kRow>},
-    {"BF.MEXISTS", 2, 1 + kMaxKeysPerRequest, Check<Form::kMaybes>},
+    {"BF.MEXISTS", 2, 1 + kMaxKeysPerRequest, Exists<Form::kMaybes>},
     {"MGET", 1, kMaxKeysPerRequest, Get<Form::kRows>},
     {"EXISTS", 1, kMaxKeysPerRequest, Get<Form::kRowCount>},
     {"DEL", 1, kMaxKeysPerRequest, Delete},

@@ -1,4 +1,4 @@
-#include "server/resp_session.h"
+#include "server/sessions.h"
 
 #include <atomic>
 
@@ -41,9 +41,8 @@ class RespSession final : public Session {
   }
 
   size_t Consume(std::string_view input) override {
-    const auto catalog = service_.catalog.Get();
-    client_.authenticated |= catalog->tokens.user.empty();
-    RespCall call{*catalog, client_, batch_, peer_};
+    RespCall call{service_.catalog.Get(), client_, batch_, peer_};
+    client_.authenticated |= call.catalog->tokens.user.empty();
     size_t used = 0;
     for (size_t i = 0; i < kCommandsPerTurn && used < input.size() && !client_.quit; ++i) {
       const auto event = parser_.Parse(

@@ -1,4 +1,4 @@
-#include "server/status.h"
+#include "server/handlers.h"
 
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
@@ -18,27 +18,28 @@ json::object Answers(Guard& guard) {
   for (size_t step = 0; step < kStepNames.size(); ++step) {
     uint64_t sum = 0;
     for (const Outcome outcome : {Outcome::kFound, Outcome::kAbsent, Outcome::kUnavailable}) {
-      sum += guard.answers(static_cast<Step>(step), outcome).Sum();
+      sum += guard.tally().answers(static_cast<Step>(step), outcome).Sum();
     }
     answers[kStepNames[step]] = sum;
   }
-  answers["passed"] = guard.answers(Step::kFilter, Outcome::kMaybe).Sum();
+  answers["passed"] = guard.tally().answers(Step::kFilter, Outcome::kMaybe).Sum();
   return answers;
 }
 
-json::value ObservedRate(const GuardCounts& counts) {
+json::value ObservedRate(const Tally& counts) {
   const auto passed = static_cast<double>(counts.false_positives.Sum());
   const double absent = passed + static_cast<double>(counts.true_negatives.Sum());
   return absent == 0 ? json::value() : json::value(passed / absent);
 }
 
-json::object Describe(Guard& guard) {
-  const GuardCounts& counts = guard.counts();
+json::object Describe(const ServedGuard& served) {
+  Guard& guard = *served.guard;
+  const Tally& counts = guard.tally();
   json::array most_requested;
-  for (const auto& [key, requests] : guard.absent_sample().MostRequested()) {
+  for (const auto& [key, requests] : guard.tally().absent_sample.MostRequested()) {
     most_requested.push_back(json::object{{"key", key}, {"requests", requests}});
   }
-  const GuardStatus status = guard.status();
+  const GuardReport status = served.report();
   json::array mirrors;
   for (const MirrorReport& mirror : status.mirrors) {
     mirrors.push_back(

@@ -1,3 +1,3 @@
 keysieve_library(sync
-  SOURCES auditor.cc feed_fence.cc rebuilder.cc snapshot.cc
+  SOURCES auditor.cc feed_fence.cc rebuilder.cc scheduler.cc snapshot.cc
   PUBLIC keysieve_guard)

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "base/event.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -12,7 +11,7 @@ namespace keysieve {
 using namespace std::chrono_literals;
 
 // The keys of one statement.
-struct Auditor::Round {
+struct Auditor::Round : std::enable_shared_from_this<Round> {
   struct Suspect {
     Key key;
     std::atomic<bool> cleared{false};  // The feed has named it.
@@ -27,15 +26,18 @@ struct Auditor::Round {
   std::atomic<Fenced> fenced{Fenced::kNotAsked};
 };
 
-Auditor::Auditor(Guard& guard)
-    : guard_(guard), clock_(guard.context().clock), age_at_(clock_.Now() + 10min) {
+Auditor::Auditor(Guard& guard, Rebuilder& rebuilder)
+    : guard_(guard),
+      rebuilder_(rebuilder),
+      clock_(guard.context().clock),
+      age_at_(clock_.Now() + 10min) {
   guard_.trust().Listen(*this);
 }
 
 Auditor::~Auditor() { guard_.trust().Unlisten(*this); }
 
 void Auditor::OnChanges(std::span<const Change> changes) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!round_) return;
   for (const Change& change : changes) {
     const auto named = round_->suspects.find(change.key.id);
@@ -47,15 +49,16 @@ void Auditor::OnChanges(std::span<const Change> changes) {
 
 void Auditor::Begin(std::span<const Key> keys) {
   const auto round = std::make_shared<Round>();
-  const View& view = *(round->view = guard_.trust().view());
-  if (!view.complete() || guard_.context().fence.failing()) return;
+  const Observation seen = guard_.Observe();
+  if (!seen.evidence.trusted()) return;
+  const View& view = *(round->view = seen.view);
   for (const Key& sampled : keys) {
     Key key;  // The sample may be from before a change of schema.
     if (view.source->codec().Parse(sampled.spelling, key).ok() && key.exact && !key.overlong) {
       round->suspects[key.id].key = key;
     }
   }
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   round_ = round;
   lock.unlock();
 
@@ -73,9 +76,9 @@ void Auditor::Begin(std::span<const Key> keys) {
                                                       .started = clock_.Now(),
                                                       .suspect = true}));
     flights.back()->waiters.emplace_back(
-        [round, &found = suspect.found](const FlightResult& landing) {
-          found = landing.answer.outcome == Outcome::kFound;
-          if (landing.answer.outcome != Outcome::kUnavailable) ++round->answered;
+        [round, &found = suspect.found](const FlightResult& result) {
+          found = result.answer.outcome == Outcome::kFound;
+          if (result.answer.outcome != Outcome::kUnavailable) ++round->answered;
           --round->unread;
         });
   }
@@ -83,68 +86,65 @@ void Auditor::Begin(std::span<const Key> keys) {
   guard_.context().budget.Submit(std::move(flights));
 }
 
-void Auditor::Conclude() {
+// Returns whether the round is over.
+bool Auditor::Conclude(Round& round) {
   using Fenced = Round::Fenced;
-  if (round_->unread > 0) return;
+  if (round.unread > 0 || round.fenced == Fenced::kWaiting) return false;
   std::vector<Change> missed;
-  const auto collect = [&] {
-    missed.clear();
-    for (const auto& [id, suspect] : round_->suspects) {
-      if (suspect.found && !suspect.cleared) missed.push_back({Change::Kind::kInsert, suspect.key});
-    }
-  };
-  collect();
-  if (!missed.empty() && round_->fenced == Fenced::kNotAsked) {
-    round_->fenced = Fenced::kWaiting;
-    guard_.context().fence.Await([round = round_](bool passed) {
-      round->fenced = passed ? Fenced::kPassed : Fenced::kFailed;
-    });
+  for (const auto& [id, suspect] : round.suspects) {
+    if (suspect.found && !suspect.cleared) missed.push_back({Change::Kind::kInsert, suspect.key});
   }
-  if (round_->fenced == Fenced::kWaiting) return;
-  collect();
+  if (!missed.empty() && round.fenced == Fenced::kNotAsked) {
+    round.fenced = Fenced::kWaiting;
+    guard_.context().fence.Await([kept = round.shared_from_this()](bool passed) {
+      kept->fenced = passed ? Fenced::kPassed : Fenced::kFailed;
+    });
+    return false;
+  }
+  guard_.tally().audited.Add(round.answered);
   const auto view = guard_.trust().view();
-  const bool watched = round_->fenced == Fenced::kPassed && view->gaps == round_->view->gaps &&
-                       view->source == round_->view->source;
-  guard_.counts().audited.Add(round_->answered);
-  std::unique_lock lock(mutex_);
-  round_ = nullptr;
-  lock.unlock();
-  if (missed.empty() || !watched) return;
+  const bool watched = round.fenced == Fenced::kPassed && view->gaps == round.view->gaps &&
+                       view->source == round.view->source;
+  if (missed.empty() || !watched) return true;
 
   guard_.trust().OnChanges(missed);
-  guard_.Doubt();
-  guard_.counts().audit_misses.Add(missed.size());
-  if (std::exchange(owes_rebuild_, true)) return;
+  rebuilder_.NoteHiddenRows();
+  guard_.tally().audit_misses.Add(missed.size());
+  if (std::exchange(owes_rebuild_, true)) return true;
   LogError(Cat("guard ", guard_.options().name, " had rejected the key ",
                Quote(missed[0].key.spelling.substr(0, 100), '"'),
                ", whose row exists: a write was hidden from the change log. It will rebuild"));
+  return true;
 }
 
 void Auditor::Step() {
   const TimePoint now = clock_.Now();
-  if (round_) Conclude();
+  MutexLock lock(mutex_);
+  auto round = round_;
+  lock.unlock();
+  if (round && Conclude(*round)) {
+    lock.lock();
+    round_ = round = nullptr;
+    lock.unlock();
+  }
   // Rebuilds come further apart while misses keep coming.
   if (owes_rebuild_ && now >= rebuild_after_) {
-    back_off_ = now > rebuild_after_ + 1h ? 5s : std::clamp<Duration>(2 * back_off_, 5s, 30min);
-    rebuild_after_ = now + back_off_;
+    if (now > rebuild_after_ + 1h) back_off_.Reset();
+    rebuild_after_ = now + back_off_.Next();
     owes_rebuild_ = false;
-    guard_.RequestRebuild();
+    rebuilder_.Request();
   }
   if (now >= age_at_) {
     age_at_ = now + 10min;
-    guard_.absent_sample().Age();
+    guard_.tally().absent_sample.Age();
   }
   // Without a feed, a row that is not yet announced cannot be told from one that was missed.
-  const bool can_begin = !round_ && guard_.options().consistency != Consistency::kNoFeed;
+  const bool can_begin = !round && guard_.options().consistency != Consistency::kNoFeed;
   const int rate = guard_.options().audit_rate;
   credit_ = std::min(credit_ + rate, rate + 9);
-  std::vector<Key> keys = guard_.absent_sample().Take(can_begin ? credit_ / 10 : 0);
+  std::vector<Key> keys = guard_.tally().absent_sample.Take(can_begin ? credit_ / 10 : 0);
   credit_ -= 10 * static_cast<int>(keys.size());
   if (!keys.empty()) Begin(keys);
-}
-
-void Auditor::Run(const std::stop_token& stop) {
-  for (Event never; !stop.stop_requested(); never.Wait(100ms, stop)) Step();
 }
 
 }  // namespace keysieve

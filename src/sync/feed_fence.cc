@@ -8,12 +8,12 @@
 namespace keysieve {
 
 std::optional<std::string> FeedFence::fault() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return fault_;
 }
 
 void FeedFence::Await(std::function<void(bool passed)> done) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (fault_ || waiters_.size() >= options_.max_waiters) {
     lock.unlock();
     done(false);
@@ -25,7 +25,7 @@ void FeedFence::Await(std::function<void(bool passed)> done) {
 
 void FeedFence::Send() {
   // The waiters are taken before the fence is sent. Those who come later need the next one.
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   auto waiters = std::exchange(waiters_, {});
   lock.unlock();
 

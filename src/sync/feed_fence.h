@@ -1,10 +1,10 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <vector>
 
 #include "base/event.h"
+#include "base/mutex.h"
 #include "guard/change_feed.h"
 #include "guard/fence.h"
 
@@ -17,7 +17,8 @@ struct FenceOptions {
   size_t max_waiters = 100'000;
 };
 
-// Sends fences through a feed. All who wait at the time share one.
+// Sends a database's fences through its feed, on a thread of its runtime. All who wait at the time
+// share one.
 class FeedFence final : public Fence {
  public:
   FeedFence(ChangeFeed& feed, const FenceOptions& options, const Clock& clock)
@@ -51,9 +52,9 @@ class FeedFence final : public Fence {
   std::atomic<uint64_t> sent_{0};
   Event wanted_;
 
-  mutable std::mutex mutex_;  // Guards all below.
-  std::vector<std::function<void(bool)>> waiters_;
-  std::optional<std::string> fault_;
+  mutable Mutex mutex_;
+  std::vector<std::function<void(bool)>> waiters_ GUARDED_BY(mutex_);
+  std::optional<std::string> fault_ GUARDED_BY(mutex_);
 };
 
 // For feed = "none": there is nothing to wait for.

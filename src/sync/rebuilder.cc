@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <ctime>
 
-#include "base/event.h"
 #include "base/log.h"
-#include "base/random.h"
 #include "base/text.h"
 
 namespace keysieve {
@@ -34,23 +32,45 @@ std::optional<WallTime> NextDaily(std::optional<std::chrono::minutes> time_of_da
 
 }  // namespace
 
-Rebuilder::Rebuilder(Guard& guard, ChangeFeed& feed, ScanLock* lock,
-                     const std::filesystem::path& state_dir)
+Rebuilder::Rebuilder(Guard& guard, ChangeFeed& feed, Options options)
     : guard_(guard),
       feed_(feed),
       clock_(guard.context().clock),
-      lock_(lock),
+      options_(std::move(options)),
       next_daily_(NextDaily(guard.options().rebuild_at, clock_.WallNow())) {
-  if (!state_dir.empty()) snapshot_.emplace(state_dir, guard, feed);
+  if (!options_.state_dir.empty()) snapshot_.emplace(options_.state_dir, guard, feed);
+  guard_.trust().Listen(*this);
 }
 
-Rebuilder::~Rebuilder() {
+void Rebuilder::Detach() {
+  if (std::exchange(detached_, true)) return;
+  guard_.trust().Unlisten(*this);
+  SaveSnapshot();
   guard_.trust().Retire();
   feed_.Unfollow(guard_.trust());
 }
 
+void Rebuilder::Wake() const {
+  if (options_.wake) options_.wake();
+}
+
+void Rebuilder::Request() {
+  NoteHiddenRows();
+  MutexLock lock(mutex_);
+  requested_ = true;
+  lock.unlock();
+  Wake();
+}
+
+RebuildReport Rebuilder::report() const {
+  const MutexLock lock(mutex_);
+  RebuildReport report = report_;
+  report.running |= requested_ || report.waiting;
+  return report;
+}
+
 // Returns a count of gaps that are all older than the attachment. It has to be read before
-// Follow(), which may itself report a loss; then it is read again.
+// Follow(), which may itself report a gap; then it is read again.
 Result<uint64_t> Rebuilder::AttachAndCountGaps() {
   Trust& trust = guard_.trust();
   for (int attempt = 1;; ++attempt) {
@@ -61,52 +81,68 @@ Result<uint64_t> Rebuilder::AttachAndCountGaps() {
   }
 }
 
-std::optional<std::string> Rebuilder::ReasonToBuild() {
-  if (guard_.TakeRebuildRequest()) return "requested";
-  if (clock_.Now() < repair_after_) return std::nullopt;
+std::optional<std::string> Rebuilder::ReasonToBuild() const {
   const auto view = guard_.trust().view();
+  const MutexLock lock(mutex_);
+  if (requested_) return "requested";
+  if (clock_.Now() < repair_after_) return std::nullopt;
   if (!view->complete()) return view->builds == 0 ? "first build" : view->gap;
   if (report_.last_error) return "retry";
-  const Generation& generation = *view->generation;
-  if (generation.load() > generation.capacity()) return "the filter is full";
-  if (generation.deleted() > generation.capacity() / 5) return "many keys were deleted";
+  if (const Generation& built = *view->generation; built.keys() != nullptr) {
+    if (auto worn = built.keys()->ReasonToRebuild(built.load(), built.deleted())) return worn;
+  }
   if (next_daily_ && clock_.WallNow() >= *next_daily_) return "daily";
   return std::nullopt;
+}
+
+NextRun Rebuilder::Run(Lane lane, const std::stop_token& stop) {
+  if (!std::exchange(resumed_, true)) Resume(stop);
+  const bool owes_scan = hidden_row_notes_ != notes_scanned_;
+  if (lane != Lane::kScan && (owes_scan || clock_.Now() >= save_at_)) SaveSnapshot();
+  if (!ReasonToBuild()) return NextRun::Every(50ms);
+
+  std::optional<ScanLock::Turn> turn;
+  if (guard_.options().filter) {
+    if (!due_since_) due_since_ = clock_.Now();
+    MutexLock lock(mutex_);
+    report_.waiting = true;
+    lock.unlock();
+    if (lane != Lane::kScan) return {*due_since_, Lane::kScan};
+    if (options_.lock != nullptr) {
+      turn = options_.lock->TryTake(guard_.trust().view()->source->origin());
+      if (!turn) return {clock_.Now() + ScanLock::kRetryAfter, Lane::kScan};
+    }
+  }
+  due_since_.reset();
+  Step(stop);
+  return {clock_.Now()};
 }
 
 bool Rebuilder::Step(const std::stop_token& stop) {
   const auto reason = ReasonToBuild();
   if (!reason) return false;
-  const GuardOptions& options = guard_.options();
   const bool repair = guard_.trust().view()->gap.has_value();
-  next_daily_ = NextDaily(options.rebuild_at, clock_.WallNow());
+  next_daily_ = NextDaily(guard_.options().rebuild_at, clock_.WallNow());
+  MutexLock lock(mutex_);
+  requested_ = false;
   report_ = {.running = true, .failures = report_.failures, .last_error = report_.last_error};
-  ScanLock::Turn turn;
-  if (lock_ != nullptr && options.filter) {
-    report_.waiting = true;
-    guard_.ReportRebuild(report_);
-    turn = lock_->Await(guard_.trust().view()->source->origin(), stop);
-    report_.waiting = false;
-  }
-  guard_.ReportRebuild(report_);
+  lock.unlock();
 
   const TimePoint start = clock_.Now();
   const Status built = Build(stop);
   const Duration took = clock_.Now() - start;
-  if (built.ok()) {
-    report_.last_error.reset();
-    LogBuilt(*reason, took);
-  } else if (!stop.stop_requested()) {
-    if (report_.last_error != built.error().message) {
-      LogError(
-          Cat("guard ", options.name, " cannot build, and will retry: ", built.error().message));
-    }
-    ++report_.failures;
-    report_.last_error = built.error().message;
+  if (built.ok()) LogBuilt(*reason, took);
+  if (repair || !built.ok()) PutOffRepairs(took);
+  const bool failed = !built.ok() && !stop.stop_requested();
+  if (failed && report().last_error != built.error().message) {
+    LogError(Cat("guard ", guard_.options().name,
+                 " cannot build, and will retry: ", built.error().message));
   }
-  if (repair || !built.ok()) BackOff(took);
+
+  lock.lock();
   report_.running = false;
-  guard_.ReportRebuild(report_);
+  report_.failures += failed ? 1 : 0;
+  report_.last_error = failed ? std::optional(built.error().message) : std::nullopt;
   return true;
 }
 
@@ -122,49 +158,51 @@ void Rebuilder::LogBuilt(const std::string& reason, Duration took) const {
 }
 
 // The wait doubles while faults keep coming, and keeps scans to a fifth of the time.
-void Rebuilder::BackOff(Duration took) {
+void Rebuilder::PutOffRepairs(Duration took) {
   const TimePoint now = clock_.Now();
-  const bool was_quiet = now - took > repair_after_ + 2 * back_off_;
-  back_off_ = was_quiet ? 100ms : std::min<Duration>(2 * back_off_, 5s);
-  repair_after_ = now + (was_quiet ? back_off_ : std::max(back_off_, 4 * took));
+  const bool was_quiet = now - took > repair_after_ + 2 * back_off_.last();
+  if (was_quiet) back_off_.Reset();
+  repair_after_ = now + std::max(back_off_.Next(), was_quiet ? 0s : 4 * took);
 }
 
-Result<std::shared_ptr<Generation>> Rebuilder::NewGeneration(Source& source,
-                                                             const std::stop_token& stop) {
+// Null if the guard is to have none.
+Result<std::unique_ptr<KeySet>> Rebuilder::NewKeySet(Source& source, const std::stop_token& stop) {
   const GuardOptions& options = guard_.options();
-  if (!options.filter || !source.bypass_reason().empty()) {
-    return std::make_shared<Generation>(nullptr, 0);
-  }
-  KS_ASSIGN(report_.expected, source.CountRows(stop));
+  if (!options.filter || !source.bypass_reason().empty()) return std::unique_ptr<KeySet>();
+  KS_ASSIGN(uint64_t rows, source.CountRows(stop));
   // The count may be an estimate. If the last one proved too low, the scan's own is used.
   if (const auto last = guard_.trust().view()->generation;
-      last && last->scanned() > last->capacity()) {
-    report_.expected = std::max(report_.expected, last->scanned());
+      last && last->keys() != nullptr && last->scanned() > last->keys()->capacity()) {
+    rows = std::max(rows, last->scanned());
   }
-  const uint64_t capacity = CapacityFor(report_.expected);
-  KS_ASSIGN(const auto shape, PlanFilter(*options.filter, capacity, options.false_positive_rate));
-  // A new seed each time, so that false positives found by an attacker do not last.
-  KS_ASSIGN(auto filter, Filter::Create(shape, RandomSeed()));
-  return std::make_shared<Generation>(std::move(filter), capacity);
+  MutexLock lock(mutex_);
+  report_.expected = rows;
+  lock.unlock();
+  return KeySet::Create(*options.filter, rows, options.false_positive_rate);
 }
 
-// A row that commits before BeginBuild() is found by the scan, and one that commits after it is
-// added by the feed. The old filter serves until the swap.
+// No row falls between the scan and the feed:
+//   1. The feed follows the table, and the gaps so far are counted.
+//   2. BeginBuild(): from here on, the feed adds each new key to the new filter too.
+//   3. The scan starts. It finds every row that the feed reported before step 2.
+//   4. FinishBuild() swaps the new filter in, unless the feed has left a gap since step 1.
+// The old filter serves until then.
 Status Rebuilder::Build(const std::stop_token& stop) {
   Trust& trust = guard_.trust();
-  const uint64_t doubts = guard_.doubts();
-  if (snapshot_ && doubts != doubts_scanned_) snapshot_->Discard();
+  const uint64_t notes = hidden_row_notes_;
+  if (snapshot_ && notes != notes_scanned_) snapshot_->Discard();
   KS_ASSIGN(const uint64_t gaps, AttachAndCountGaps());
   const auto source = trust.view()->source;
-  KS_ASSIGN(const auto next, NewGeneration(*source, stop));
+  KS_ASSIGN(auto key_set, NewKeySet(*source, stop));
+  const auto next = std::make_shared<Generation>(std::move(key_set));
   trust.BeginBuild(next);
-  if (next->filter() != nullptr) {
+  if (next->keys() != nullptr) {
     uint64_t visited = 0;
     const auto add = [&](std::span<const Key> keys) {
       next->AddScanned(keys);
       visited += keys.size();
+      const MutexLock lock(mutex_);
       report_.scanned = visited / source->scan_passes();
-      guard_.ReportRebuild(report_);
       return !stop.stop_requested() && trust.view()->gaps == gaps;
     };
     const Result<uint64_t> rows = source->Scan(add, stop);
@@ -181,7 +219,7 @@ Status Rebuilder::Build(const std::stop_token& stop) {
   scanned_at_ = clock_.WallNow();
   if (!trust.FinishBuild(gaps))
     return Error{Cat("during the scan, ", trust.view()->gap.value_or(""))};
-  doubts_scanned_ = doubts;
+  notes_scanned_ = notes;
   return {};
 }
 
@@ -201,8 +239,8 @@ Status Rebuilder::Restore(const std::stop_token& stop) {
   return {};
 }
 
-bool Rebuilder::Resume(const std::stop_token& stop) {
-  if (!snapshot_ || !snapshot_->exists()) return false;
+void Rebuilder::Resume(const std::stop_token& stop) {
+  if (!snapshot_ || !snapshot_->exists()) return;
   const TimePoint start = clock_.Now();
   const Status restored = Restore(stop);
   if (restored.ok()) {
@@ -212,29 +250,18 @@ bool Rebuilder::Resume(const std::stop_token& stop) {
     LogWarning(Cat("guard ", guard_.options().name,
                    " cannot resume from its snapshot: ", restored.error().message));
   }
-  return restored.ok();
 }
 
 void Rebuilder::SaveSnapshot() {
   if (!snapshot_) return;
   // A restart or a reload must not resume from a filter that owes a scan.
-  if (guard_.doubts() != doubts_scanned_) return snapshot_->Discard();
+  if (hidden_row_notes_ != notes_scanned_) return snapshot_->Discard();
   const Status saved = snapshot_->Save(scanned_at_);
   save_at_ = clock_.Now() + (saved.ok() ? kSnapshotInterval : kSnapshotInterval / 10);
   const std::string error = saved.ok() ? "" : saved.error().message;
   if (std::exchange(snapshot_error_, error) != error && !saved.ok()) {
     LogWarning(Cat("guard ", guard_.options().name, " cannot save its snapshot: ", error));
   }
-}
-
-void Rebuilder::Run(const std::stop_token& stop) {
-  Resume(stop);
-  Event never;
-  while (!stop.stop_requested()) {
-    if (!Step(stop)) never.Wait(20ms, stop);
-    if (clock_.Now() >= save_at_ || guard_.doubts() != doubts_scanned_) SaveSnapshot();
-  }
-  SaveSnapshot();
 }
 
 }  // namespace keysieve

@@ -1,60 +1,79 @@
 #pragma once
 
-#include <optional>
-#include <stop_token>
-#include <string>
-
-#include "guard/guard.h"
+#include "base/back_off.h"
+#include "sync/reports.h"
 #include "sync/scan_lock.h"
+#include "sync/scheduler.h"
 #include "sync/snapshot.h"
 
 namespace keysieve {
 
-// Builds one guard's filter, first and whenever it is due again. One thread uses it, so a guard
-// has one build at a time.
-class Rebuilder {
+// Builds one guard's filter, first and whenever it is due again. Run() is its job for a scheduler;
+// tests call Step(). The calls from Request() on are thread-safe, and the others must not overlap.
+class Rebuilder final : private ChangeSink {
  public:
-  // With a `state_dir`, it keeps a snapshot there.
-  Rebuilder(Guard& guard, ChangeFeed& feed, ScanLock* lock = nullptr,
-            const std::filesystem::path& state_dir = {});
-  ~Rebuilder();
+  struct Options {
+    ScanLock* lock = nullptr;
+    std::filesystem::path state_dir;  // If not empty, a snapshot is kept there.
+    std::function<void()> wake;       // Has Run() called soon.
+  };
+
+  Rebuilder(Guard& guard, ChangeFeed& feed, Options options);
+  ~Rebuilder() override { Detach(); }
 
   // Opens the guard's table and has the feed follow it. The guard takes lookups only after this
   // has succeeded once.
   Status Attach() { return AttachAndCountGaps().status(); }
+  // Saves the snapshot, and leaves the guard untrusted for good.
+  void Detach();
 
   // Builds if a build is due. Returns whether it tried.
   bool Step(const std::stop_token& stop = {});
-  // Makes the snapshot the first generation, without a scan. Returns whether it could.
-  bool Resume(const std::stop_token& stop = {});
-  void SaveSnapshot();
+  // For Lane::kSlow. Resumes from the snapshot, then saves it and builds as those fall due.
+  NextRun Run(Lane lane, const std::stop_token& stop);
 
-  // Resumes, then steps and saves until a stop is requested.
-  void Run(const std::stop_token& stop);
+  // Asks for a build that starts after this call.
+  void Request();
+  // Notes that the filter may lack rows which the log does not have either. A request does too.
+  void NoteHiddenRows() { ++hidden_row_notes_; }
+  uint64_t hidden_row_notes() const { return hidden_row_notes_; }
+  RebuildReport report() const;
 
  private:
+  void OnGap(const std::string& /*reason*/) override { Wake(); }
+  void Wake() const;
+
   Result<uint64_t> AttachAndCountGaps();
-  std::optional<std::string> ReasonToBuild();
-  Status Restore(const std::stop_token& stop);
+  std::optional<std::string> ReasonToBuild() const;
   Status Build(const std::stop_token& stop);
+  Result<std::unique_ptr<KeySet>> NewKeySet(Source& source, const std::stop_token& stop);
+  void Resume(const std::stop_token& stop);
+  Status Restore(const std::stop_token& stop);
+  void SaveSnapshot();
   void LogBuilt(const std::string& reason, Duration took) const;
-  Result<std::shared_ptr<Generation>> NewGeneration(Source& source, const std::stop_token& stop);
-  void BackOff(Duration took);
+  void PutOffRepairs(Duration took);
 
   Guard& guard_;
   ChangeFeed& feed_;
   const Clock& clock_;
-  ScanLock* const lock_;
+  const Options options_;
+  bool resumed_ = false;
+  bool detached_ = false;
   std::optional<Snapshot> snapshot_;
   std::string snapshot_error_;
   TimePoint save_at_;
   WallTime scanned_at_;
-  uint64_t doubts_scanned_ = 0;  // The guard's doubts when the last good scan began.
-  RebuildReport report_;
+  std::atomic<uint64_t> hidden_row_notes_{0};
+  uint64_t notes_scanned_ = 0;  // How many there were when the last good scan began.
   std::optional<WallTime> next_daily_;
+  std::optional<TimePoint> due_since_;  // Which is its place in the line for a scan.
   // Repairs and retries wait, so that a lasting fault does not keep the database scanning.
   TimePoint repair_after_ = TimePoint::min();
-  Duration back_off_{0};
+  BackOff back_off_{std::chrono::milliseconds(100), std::chrono::seconds(5)};
+
+  mutable Mutex mutex_;
+  RebuildReport report_ GUARDED_BY(mutex_);
+  bool requested_ GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace keysieve

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
-#include <stop_token>
+#include <optional>
 #include <string>
 
 namespace keysieve {
@@ -13,10 +14,12 @@ class ScanLock {
   // The turn ends when this is destroyed.
   using Turn = std::shared_ptr<void>;
 
+  static constexpr auto kRetryAfter = std::chrono::milliseconds(75);
+
   virtual ~ScanLock() = default;
 
-  // Returns when it is our turn, when that cannot be found out, or once a stop is requested.
-  virtual Turn Await(const std::string& table, const std::stop_token& stop) = 0;
+  // Empty if another scan has the turn. If that cannot be found out, the turn is ours.
+  virtual std::optional<Turn> TryTake(const std::string& table) = 0;
 };
 
 }  // namespace keysieve

@@ -14,10 +14,9 @@ class ReplaySink final : public ChangeSink {
   explicit ReplaySink(Generation& generation) : generation_(generation) {}
 
   void OnChanges(std::span<const Change> changes) override { generation_.Apply(changes); }
-  void OnUnknownRows() override {}
-  void OnGap(const std::string& reason) override { loss = Error{reason}; }
+  void OnGap(const std::string& reason) override { gap = Error{reason}; }
 
-  Status loss;
+  Status gap;
 
  private:
   Generation& generation_;
@@ -44,7 +43,7 @@ Result<Snapshot::Loaded> Snapshot::Load() const {
       record.rate != guard_.options().false_positive_rate) {
     return Error{"the filter's settings have changed"};
   }
-  Loaded loaded{.generation = std::make_shared<Generation>(record.filter, record.capacity),
+  Loaded loaded{.generation = std::make_shared<Generation>(KeySet::Over(record)),
                 .bookmark = std::string(note.Sized()),
                 .scanned_at = WallTime(std::chrono::seconds(note.Little(8)))};
   loaded.generation->RestoreCounts(note);
@@ -55,13 +54,13 @@ Result<Snapshot::Loaded> Snapshot::Load() const {
 Status Snapshot::Replay(const Loaded& loaded, const std::stop_token& stop) {
   ReplaySink sink(*loaded.generation);
   KS_TRY(feed_.Replay(guard_.options().table, loaded.bookmark, sink, stop));
-  return sink.loss;
+  return sink.gap;
 }
 
 // The bookmark is taken before the bits are copied, so they hold all that comes before it.
 Status Snapshot::Save(WallTime scanned_at) {
   const auto view = guard_.trust().view();
-  if (!view->complete() || !view->generation->filter()) return {};
+  if (!view->complete() || !view->generation->keys()) return {};
   KS_ASSIGN(const std::string bookmark, feed_.Bookmark());
   if (guard_.trust().view()->gaps != view->gaps) return {};
 
@@ -72,8 +71,9 @@ Status Snapshot::Save(WallTime scanned_at) {
   generation.SaveCounts(note);
   if (note.bytes() == saved_note_ && exists()) return {};
 
-  const FilterRecord record{generation.filter(), generation.capacity(),
-                            guard_.options().false_positive_rate, generation.load(), note.bytes()};
+  FilterRecord record = generation.keys()->record();
+  record.keys = generation.load();
+  record.note = note.bytes();
   KS_ASSIGN(Replacement replacement, Replacement::Begin(path_));
   KS_TRY(WriteFilterFile(replacement, {&record, 1}));
   saved_note_ = note.bytes();

@@ -4,12 +4,13 @@
 #include <memory>
 #include <string>
 
+#include "guard/change_feed.h"
 #include "guard/guard.h"
 
 namespace keysieve {
 
-// A guard's filter on disk, with the place in the log up to which it is complete. Only the thread
-// that builds the guard's filters may use it.
+// A guard's filter on disk, with the place in the log up to which it is complete. Its Rebuilder
+// saves it, and resumes from it in place of a first scan.
 class Snapshot {
  public:
   struct Loaded {

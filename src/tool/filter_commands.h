@@ -6,6 +6,7 @@
 #include "base/result.h"
 #include "filter/sizing.h"
 
+// The commands of `keysieve filter`.
 namespace keysieve {
 
 inline constexpr double kDefaultRate = 0.01;

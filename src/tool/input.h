@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "tool/progress_bar.h"
 
+// Where `keysieve filter` gets its keys.
 namespace keysieve {
 
 inline constexpr size_t kMaxInputKeyBytes = 1 << 20;

@@ -1,31 +1,11 @@
 #include "conversation.h"
 
 #include "base/log.h"
-#include "net/reply_queue.h"
+#include "served_world.h"
 #include "target.h"
-#include "world.h"
 
 namespace keysieve {
 namespace {
-
-struct FakePeer final : Peer {
-  explicit FakePeer(Executor& its_loop) : loop(its_loop) {}
-
-  std::string& Reply() override { return replies.Next(); }
-  std::function<void(ReplyWriter)> Defer(size_t weight) override {
-    return [this, ticket = replies.Reserve(weight)](ReplyWriter writer) {
-      replies.Fulfil(ticket, std::move(writer));
-    };
-  }
-  void Finish() override { finished = true; }
-  Executor& executor() override { return loop; }
-  bool loopback() const override { return true; }
-  bool stopping() const override { return false; }
-
-  Executor& loop;
-  ReplyQueue replies;
-  bool finished = false;
-};
 
 void AnswerAll(World& world, ReplyQueue& replies) {
   for (int rounds = 0;; ++rounds) {
@@ -43,16 +23,13 @@ void AnswerAll(World& world, ReplyQueue& replies) {
 
 void Converse(std::unique_ptr<Session> (*new_session)(const Service&, Peer&),
               std::string_view input) {
-  static const Server kServer({.threads = 1});
   if (input.empty()) return;
   SetLogLevel(LogLevel::kError);
   World world(
       {.name = "g", .aliases = {"bloom"}, .routes = {"/c/{key}", "/{a}/x{key}.y", "!/c/1"}});
   world.db.Put("7", "{}");
   world.rebuilder.Step();
-  const Service service{
-      std::make_shared<const Catalog>(GuardMap{{"g", world.guard}}, Tokens{}, "p"),
-      world.guard->context(), kServer};
+  const Service service = ServiceFor(world);
   FakePeer peer(world.executor);
   const auto session = new_session(service, peer);
 

@@ -29,9 +29,9 @@ struct Audited : World {
   void Audit() {
     for (int i = 0; i < 4; ++i) Tick();
   }
-  uint64_t misses() { return guard->counts().audit_misses.Sum(); }
+  uint64_t misses() { return guard->tally().audit_misses.Sum(); }
 
-  Auditor auditor{*guard};
+  Auditor auditor{*guard, rebuilder};
 };
 
 TEST(Audit, FindsAHiddenRow) {
@@ -74,7 +74,7 @@ TEST(Audit, NoOrderOfLoggedWritesIsAMiss) {
     if (action == 8 && random() % 100 == 0) world.db.LoseChanges();
     world.rebuilder.Step();
   }
-  EXPECT_GT(world.guard->counts().audited.Sum(), 500);
+  EXPECT_GT(world.guard->tally().audited.Sum(), 500);
   EXPECT_EQ(world.misses(), 0);
 }
 
@@ -83,12 +83,12 @@ TEST(Audit, KeepsToItsRateAndListsHotKeysInAFlood) {
   for (int tick = 0; tick < 100; ++tick) {
     std::vector<std::string> keys(1000);
     for (int i = 0; i < 1000; ++i) keys[i] = i % 10 == tick % 10 ? "5" : Cat(100 + 1000 * tick + i);
-    world.Finish(*world.Ask(keys, Lookup::Kind::kCheck));
+    world.Finish(*world.Ask(keys, Way::kCheck));
     world.Tick();
   }
-  EXPECT_LE(world.guard->counts().audited.Sum(), 100);
-  EXPECT_GE(world.guard->counts().audited.Sum(), 90);
-  const auto hottest = world.guard->absent_sample().MostRequested().at(0);
+  EXPECT_LE(world.guard->tally().audited.Sum(), 100);
+  EXPECT_GE(world.guard->tally().audited.Sum(), 90);
+  const auto hottest = world.guard->tally().absent_sample.MostRequested().at(0);
   EXPECT_EQ(hottest.key, "5");
   EXPECT_GT(hottest.requests, 1000);
 }

@@ -1,4 +1,4 @@
-#include "guard/ledger.h"
+#include "cache/ledger.h"
 
 #include <gtest/gtest.h>
 

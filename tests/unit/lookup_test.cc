@@ -7,7 +7,7 @@ namespace keysieve {
 namespace {
 
 using namespace std::chrono_literals;
-constexpr auto kCheck = Lookup::Kind::kCheck;
+constexpr auto kCheck = Way::kCheck;
 
 // A built guard over row 7. Its filter is nearly empty, so it rejects every other key in practice.
 struct Shop : World {
@@ -18,13 +18,13 @@ struct Shop : World {
     fence.Send();
   }
   std::string Say(const std::string& key) { return Describe(Get(key)); }
-  void Land(std::optional<FinishedRead> read) {
+  void Complete(std::optional<FinishedRead> read) {
     CompleteBatch(std::move(read).value(), budget);
     RunTasks();
   }
 };
 
-std::string First(const std::shared_ptr<Lookup>& lookup) { return Describe(lookup->answers()[0]); }
+std::string First(const std::shared_ptr<Asked>& lookup) { return Describe(lookup->answers()[0]); }
 
 TEST(Lookup, AbsentKeysNeverReachTheTable) {
   Shop shop;
@@ -63,7 +63,7 @@ TEST(Lookup, ACachedNullDoesNotHideANewRow) {
 
 TEST(Lookup, DoesNotUseAFenceSentBeforeItArrived) {
   Shop shop;
-  std::shared_ptr<Lookup> lookup;
+  std::shared_ptr<Asked> lookup;
   shop.db.meanwhile = [&] {
     shop.db.Put("101", "new");
     lookup = shop.Ask({"101"});
@@ -100,7 +100,7 @@ TEST(Lookup, AnUpdateDuringAReadKeepsTheOldValueOutOfTheCache) {
   shop.db.Put("7", "new");
   shop.db.DeliverOne();
   const auto late = shop.Ask({"7"});
-  shop.Land(std::move(held));
+  shop.Complete(std::move(held));
   EXPECT_EQ(First(early), "found old by database");
   shop.Finish(*late);
   EXPECT_EQ(First(late), "found new by database");
@@ -114,7 +114,7 @@ TEST(Lookup, ALateJoinerDoesNotTakeAnEarlierReadsNull) {
     auto held = shop.StartRead();
     shop.db.Put("101", "new");
     const auto late = shop.Ask({"101"});
-    shop.Land(std::move(held));
+    shop.Complete(std::move(held));
     shop.Finish(*late);
     EXPECT_EQ(First(early), "absent by database");
     EXPECT_EQ(First(late), "found new by database");
@@ -155,9 +155,9 @@ TEST(Lookup, AReadBesideAPendingWriteIsNotCached) {
 TEST(Lookup, WaitersShareOneReadEvenIfTheFirstLeaves) {
   Shop shop;
   shop.Ask({"7"});
-  std::vector<std::shared_ptr<Lookup>> others(99);
+  std::vector<std::shared_ptr<Asked>> others(99);
   for (auto& lookup : others) lookup = shop.Ask({"7"});
-  shop.Land(shop.StartRead());
+  shop.Complete(shop.StartRead());
   for (const auto& lookup : others) EXPECT_EQ(First(lookup), "found old by database");
   EXPECT_EQ(shop.db.reads.size(), 1);
 }
@@ -166,7 +166,7 @@ TEST(Lookup, AHotKeyThatExpiresIsReadOnce) {
   Shop shop({.ttl = 1s});
   shop.Get("7");
   shop.clock.Advance(1s);
-  std::vector<std::shared_ptr<Lookup>> crowd(200);
+  std::vector<std::shared_ptr<Asked>> crowd(200);
   for (auto& lookup : crowd) lookup = shop.Ask({"7"});
   for (const auto& lookup : crowd) shop.Finish(*lookup);
   EXPECT_EQ(shop.db.reads, (std::vector<size_t>{1, 1}));
@@ -209,6 +209,13 @@ TEST(Lookup, WhileTheFeedIsDownTheTableAnswersAndCachedRowsAreStale) {
 TEST(Lookup, MalformedKeysPassACheckUnlessRejected) {
   EXPECT_EQ(Shop().Get("7abc", kCheck).outcome, Outcome::kMaybe);
   EXPECT_EQ(Shop({.reject_malformed_keys = true}).Get("7abc", kCheck).outcome, Outcome::kAbsent);
+}
+
+TEST(Lookup, AMalformedKeyIsNotRejectedOnceItsColumnCanHoldIt) {
+  Shop shop({.reject_malformed_keys = true});
+  shop.db.ChangeKeyType(KeyCodec(KeyType::kText));
+  shop.db.Put("7abc", "new");
+  EXPECT_EQ(shop.Get("7abc", kCheck).outcome, Outcome::kMaybe);
 }
 
 TEST(Lookup, WithoutAFeedAnnouncedKeysAreFound) {

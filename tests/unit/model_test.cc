@@ -1,12 +1,17 @@
-// Interleaves writes, feed delays and breaks, failing reads, rebuilds and lookups at random, and
-// holds every answer against the table's history.
+// Interleaves writes, changes of the key's type, feed delays and breaks, failing reads, rebuilds,
+// shadow mode and an unreliable shared cache at random. Meanwhile it asks in every way that can say
+// "absent", and holds each answer against the table's history. tests/mutants shows that it can
+// fail.
 
+#include <fcntl.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <random>
 
+#include "base/random.h"
 #include "base/text.h"
+#include "mirror/file_keeper.h"
 #include "world.h"
 
 namespace keysieve {
@@ -15,38 +20,65 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kKeys = 24;
+// In an integer column the first three are one key, and the last is malformed. In a text column
+// they are four keys.
+constexpr std::array kPrefixes = {"", "00", "+", "x"};
 
-struct Verdict {
+struct Findings {
   std::vector<std::string> violations;
   std::map<std::string, int> answers;  // How many of each outcome and step.
 };
 
+// It answers late, and with any value that the name ever had.
+struct UnreliableCache final : SharedCache {
+  void Get(const std::string& name, std::function<void(std::optional<std::string>)> done) override {
+    executor->Post([this, name, done] {
+      const std::vector<std::string>& values = ever[name];
+      if (values.empty()) return done(std::nullopt);
+      done(random() % 4 == 0 ? values[random() % values.size()] : values.back());
+    });
+  }
+  void Put(const std::string& name, std::string value, Duration /*ttl*/) override {
+    ever[name].push_back(std::move(value));
+  }
+  void Erase(const std::string& /*name*/) override {}
+
+  Executor* executor = nullptr;
+  std::mt19937 random;
+  std::map<std::string, std::vector<std::string>> ever;
+};
+
 class Simulation {
  public:
-  Simulation(uint64_t seed, bool with_fence, Verdict& verdict)
+  Simulation(uint64_t seed, bool with_fence, Findings& findings)
       : seed_(seed),
         random_(seed),
         world_({.filter = seed % 5 == 0 ? std::nullopt : std::optional(FilterKind::kBlocked),
                 .ttl = 2s,
                 .null_ttl = seed % 7 == 0 ? 0s : 1s,
                 .consistency = seed % 3 == 0 ? Consistency::kBounded : Consistency::kStrict,
-                .max_staleness = 20ms},
-               {.connections = 3, .max_wait = 200ms, .max_queued = 8, .max_batch = 4}),
-        verdict_(verdict) {
+                .max_staleness = 20ms,
+                .reject_malformed_keys = seed % 4 < 2},
+               {.connections = 3, .max_wait = 200ms, .max_queued = 8, .max_batch = 4},
+               KeyCodec(KeyType::kInteger), seed % 2 == 0 ? &shared_ : nullptr),
+        findings_(findings) {
+    shared_.executor = &world_.executor;
     world_.db.fence_skips_the_feed = !with_fence;
     world_.db.meanwhile = [this] {
       for (int steps = Below(6); steps > 0; --steps) Step();
     };
+    if (seed % 5 == 1) keeper_.emplace(*world_.guard, mirror_path_, no_threads_);
   }
 
   void Run() {
     for (int i = 0; i < 1500; ++i) Step();
     world_.db.meanwhile = [] {};
     world_.db.feed_down = world_.db.reads_fail = world_.db.scans_fail = false;
-    while (!held_.empty()) LandOne();
-    for (const Asked& asked : asked_) world_.Finish(*asked.lookup);
+    while (!held_.empty()) CompleteOne();
+    for (const Question& question : questions_) world_.Finish(*question.asked);
     Judge();
     CheckCachesAreFresh();
+    for (const char* ending : {"", ".lock"}) std::filesystem::remove(mirror_path_ + ending);
   }
 
  private:
@@ -54,35 +86,22 @@ class Simulation {
     TimePoint from;
     std::optional<std::string> row;
   };
-  struct Asked {
-    std::shared_ptr<Lookup> lookup;
-    std::vector<int> keys;
+  struct Question {
+    std::vector<std::string> keys;
+    std::string way;
     TimePoint arrival;
+    TimePoint rows_as_of;  // Unless they are marked stale, rows must be at least this new.
+    bool in_shadow;        // Ever since the arrival.
+    std::shared_ptr<Asked> asked;
   };
 
   int Below(size_t limit) { return static_cast<int>(random_() % std::max<size_t>(limit, 1)); }
 
   void Step() {
-    const std::vector<std::pair<int, std::function<void()>>> actions = {
-        {120, [&] { Write(); }},
-        {200, [&] { Ask(); }},
-        {50, [&] { world_.db.DeliverOne(); }},
-        {80, [&] { Exclusively(fencing_, [&] { world_.fence.Send(); }); }},
-        {120, [&] { ReadOne(); }},
-        {120, [&] { LandOne(); }},
-        {400, [&] { world_.executor.RunOne(); }},
-        {60, [&] { world_.clock.Advance(Below(20) == 0 ? 150ms : 4ms); }},
-        {25, [&] { Exclusively(building_, [&] { world_.rebuilder.Step(); }); }},
-        {10, [&] { world_.guard->RequestRebuild(); }},
-        {2, [&] { world_.db.LoseChanges(); }},
-        {15, [&] { world_.db.feed_down = Below(6) == 0; }},
-        {15, [&] { world_.db.reads_fail = Below(6) == 0; }},
-        {15, [&] { world_.db.scans_fail = Below(8) == 0; }},
-    };
     int total = 0;
-    for (const auto& action : actions) total += action.first;
+    for (const auto& action : actions_) total += action.first;
     int pick = Below(total);
-    std::ranges::find_if(actions, [&](const auto& a) { return (pick -= a.first) < 0; })->second();
+    std::ranges::find_if(actions_, [&](const auto& a) { return (pick -= a.first) < 0; })->second();
     Judge();
   }
 
@@ -92,118 +111,212 @@ class Simulation {
     busy = false;
   }
 
+  void Build() {
+    Exclusively(building_, [&] { world_.rebuilder.Step(); });
+  }
+
+  // One that `codec` can parse, if it is given.
+  std::string SomeKey(int number, const KeyCodec* codec) {
+    const bool any = codec == nullptr || !codec->is_integer();
+    return Cat(kPrefixes[Below(2) == 0 ? 0 : Below(kPrefixes.size() - (any ? 0 : 1))], number);
+  }
+
+  void Record(int number) {
+    for (const char* prefix : kPrefixes) {
+      const std::string key = Cat(prefix, number);
+      history_[key].push_back({world_.clock.Now(), world_.db.RowOf(key)});
+    }
+  }
+
   void Write() {
     last_written_ = Below(kKeys);
-    std::optional<std::string> row;
-    if (Below(5) < 2) {
-      row = Cat(last_written_, ".", history_[last_written_].size());
-      world_.db.Put(Cat(last_written_), *row);
-    } else {
-      world_.db.Erase(Cat(last_written_));
-    }
-    history_[last_written_].push_back({world_.clock.Now(), row});
+    const std::string key = SomeKey(last_written_, &world_.db.codec());
+    Below(5) < 2 ? world_.db.Put(key, Cat("row ", ++rows_written_)) : world_.db.Erase(key);
+    Record(last_written_);
+  }
+
+  // Often the guard is rebuilt at once, while requests with keys of the old type still wait.
+  void ChangeKeyType() {
+    world_.db.ChangeKeyType(
+        KeyCodec(world_.db.codec().is_integer() ? KeyType::kText : KeyType::kInteger));
+    for (int number = 0; number < kKeys; ++number) Record(number);
+    if (Below(2) == 0 || building_) return;
+    const auto meanwhile = std::exchange(world_.db.meanwhile, [] {});
+    world_.rebuilder.Request();
+    Build();
+    world_.db.meanwhile = meanwhile;
+  }
+
+  void SetShadow(bool shadow) {
+    world_.guard->SetShadow(shadow);
+    for (Question& question : questions_) question.in_shadow &= shadow;
   }
 
   void Ask() {
-    Asked asked{.arrival = world_.clock.Now()};
-    std::vector<std::string> texts;
+    const auto [evidence, view] = world_.guard->Observe();
+    const bool check = Below(3) == 0;
+    Question question{.way = check ? "an integer check" : "a lookup",
+                      .arrival = world_.clock.Now(),
+                      .rows_as_of = evidence.complete ? evidence.current_to : TimePoint::min(),
+                      .in_shadow = evidence.shadow};
     for (int count = 1 + Below(3); count > 0; --count) {
-      asked.keys.push_back(Below(2) == 0 ? last_written_ : Below(kKeys));
-      texts.push_back(Cat(Below(2) == 0 ? "" : "00", asked.keys.back()));
+      const int number = Below(2) == 0 ? last_written_ : Below(kKeys);
+      question.keys.push_back(SomeKey(number, check ? nullptr : &view->source->codec()));
+      const bool plain =
+          view->source->codec().is_integer() && std::isdigit(question.keys.back()[0]) != 0;
+      if (check && !plain) question.way = "a check";
     }
-    asked.lookup = world_.Ask(texts, Below(4) == 0 ? Lookup::Kind::kCheck : Lookup::Kind::kRows);
-    asked_.push_back(std::move(asked));
+    question.asked = world_.Ask(question.keys, check ? Way::kCheck : Way::kLookup);
+    questions_.push_back(std::move(question));
+  }
+
+  // As another process would, which may still have an older file open.
+  void AskMirror() {
+    if (!keeper_) return;
+    if (const auto file = File::Open(mirror_path_, O_RDONLY); file.ok() && Below(4) == 0) {
+      mirror_ = *MirrorFile::Open(*file);
+    }
+    const TimePoint now = world_.clock.Now();
+    for (int number = 0; number < kKeys && mirror_ && mirror_->leased(now); ++number) {
+      const std::string key = SomeKey(number, nullptr);
+      if (mirror_->MayContain(key)) continue;
+      ++findings_.answers["absent in the file mirror"];
+      if (!WasSo(key, std::nullopt, now - world_.guard->options().max_staleness)) {
+        Violation(key, "the file mirror denies a row");
+      }
+    }
   }
 
   void ReadOne() {
     if (auto read = world_.StartRead()) held_.push_back(std::move(*read));
   }
 
-  void LandOne() {
+  void CompleteOne() {
     if (held_.empty()) return;
     std::swap(held_[Below(held_.size())], held_.back());
     CompleteBatch(std::move(held_.back()), world_.budget);
     held_.pop_back();
   }
 
-  // The promise: "absent" is allowed only if the row did not exist at some time from `since` on.
-  bool WasAbsent(int key, TimePoint since) const {
-    for (auto version = history_[key].rbegin(); version != history_[key].rend(); ++version) {
-      if (!version->row) return true;
+  // Whether the key had that row, or none, at some time from `since` on.
+  bool WasSo(const std::string& key, const std::optional<std::string>& row, TimePoint since) {
+    const std::vector<Version>& versions = history_[key];
+    for (auto version = versions.rbegin(); version != versions.rend(); ++version) {
+      if (version->row == row) return true;
       if (version->from < since) return false;
     }
-    return true;
+    return !row;
   }
 
   void Judge() {
-    const GuardOptions& options = world_.guard->options();
-    const bool bounded = options.consistency == Consistency::kBounded;
-    std::erase_if(asked_, [&](const Asked& asked) {
-      if (!Finished(*asked.lookup)) return false;
-      for (size_t i = 0; i < asked.keys.size(); ++i) {
-        const Answer& answer = asked.lookup->answers()[i];
-        const int key = asked.keys[i];
-        const TimePoint since = asked.arrival - (bounded ? options.max_staleness : 0s);
-        ++verdict_.answers[Describe({answer.outcome, answer.step, false, false, kNoText})];
-        if (answer.outcome == Outcome::kAbsent && !WasAbsent(key, since)) Violation(key, answer);
-        if (answer.outcome == Outcome::kFound &&
-            std::ranges::count(history_[key], std::optional(*answer.text), &Version::row) == 0) {
-          Violation(key, answer);
-        }
-      }
+    std::erase_if(questions_, [&](const Question& question) {
+      if (!question.asked->request->finished()) return false;
+      const std::vector<Answer> answers = question.asked->answers();
+      for (size_t i = 0; i < answers.size(); ++i) Judge(question, question.keys[i], answers[i]);
       return true;
     });
   }
 
-  // Once the guard has recovered and the feed has passed, every answer is the table's.
-  void CheckCachesAreFresh() {
-    while (world_.guard->status().generation == 0 || world_.guard->trust().view()->gap) {
-      world_.guard->RequestRebuild();
-      world_.rebuilder.Step();
-    }
-    world_.fence.Send();
-    for (int key = 0; key < kKeys; ++key) {
-      const Answer answer = world_.Get(Cat(key));
-      const auto row = answer.text ? std::optional(*answer.text) : std::nullopt;
-      if (row != (history_[key].empty() ? std::nullopt : history_[key].back().row)) {
-        Violation(key, answer);
+  void Judge(const Question& question, const std::string& key, const Answer& answer) {
+    const GuardOptions& options = world_.guard->options();
+    const bool bounded = options.consistency == Consistency::kBounded;
+    const std::string kind = Describe({answer.outcome, answer.step, false, false, kNoText});
+    ++findings_.answers[kind];
+    if (answer.outcome == Outcome::kAbsent) {
+      ++findings_.answers["absent in " + question.way];
+      if (!WasSo(key, std::nullopt, question.arrival - (bounded ? options.max_staleness : 0s))) {
+        Violation(key, Cat(question.way, " denies a row: ", kind));
       }
+      if (!question.in_shadow) return;
+      ++findings_.answers["absent in shadow mode"];
+      if (answer.step != Step::kDatabase) Violation(key, "in shadow mode: " + kind);
+    } else if (answer.outcome == Outcome::kFound &&
+               !WasSo(key, *answer.text, answer.stale ? TimePoint::min() : question.rows_as_of)) {
+      Violation(key, "a wrong or old row: " + kind);
     }
   }
 
-  void Violation(int key, const Answer& answer) {
-    verdict_.violations.push_back(Cat("seed ", seed_, ", key ", key, ": ", Describe(answer)));
+  // Once the guard has recovered and the feed has passed, every answer is the table's.
+  void CheckCachesAreFresh() {
+    for (world_.fence.Send(); !world_.guard->trust().view()->complete(); world_.fence.Send()) {
+      world_.rebuilder.Request();
+      world_.rebuilder.Step();
+    }
+    for (int number = 0; number < kKeys; ++number) {
+      const Answer answer = world_.Get(Cat(number));
+      const auto row = answer.text ? std::optional(*answer.text) : std::nullopt;
+      if (row != world_.db.RowOf(Cat(number)))
+        Violation(Cat(number), "at rest: " + Describe(answer));
+    }
+  }
+
+  void Violation(const std::string& key, const std::string& what) {
+    findings_.violations.push_back(Cat("seed ", seed_, ", key ", key, ": ", what));
   }
 
   static inline const SharedText kNoText = std::make_shared<const std::string>("row");
 
+  // With their weights.
+  const std::vector<std::pair<int, std::function<void()>>> actions_ = {
+      {120, [this] { Write(); }},
+      {200, [this] { Ask(); }},
+      {50, [this] { world_.db.DeliverOne(); }},
+      {80, [this] { Exclusively(fencing_, [&] { world_.fence.Send(); }); }},
+      {120, [this] { ReadOne(); }},
+      {120, [this] { CompleteOne(); }},
+      {500, [this] { world_.executor.RunOne(); }},
+      {60, [this] { world_.clock.Advance(Below(20) == 0 ? 150ms : 4ms); }},
+      {25, [this] { Build(); }},
+      {10, [this] { world_.rebuilder.Request(); }},
+      {2, [this] { world_.db.LoseChanges(); }},
+      {3, [this] { ChangeKeyType(); }},
+      {10, [this] { SetShadow(Below(6) == 0); }},
+      {15, [this] { world_.guard->trust().view()->caches->DropRows(); }},  // As if evicted.
+      {15, [this] { world_.db.feed_down = Below(6) == 0; }},
+      {15, [this] { world_.db.reads_fail = Below(6) == 0; }},
+      {15, [this] { world_.db.scans_fail = Below(8) == 0; }},
+      {10, [this] { keeper_ ? keeper_->CopyIfDue() : NextRun(); }},
+      {40, [this] { keeper_ ? keeper_->Renew() : NextRun(); }},
+      {40, [this] { AskMirror(); }},
+  };
+
   const uint64_t seed_;
   std::mt19937_64 random_;
+  UnreliableCache shared_;
   World world_;
-  Verdict& verdict_;
-  std::array<std::vector<Version>, kKeys> history_;
-  std::vector<Asked> asked_;
+  Findings& findings_;
+  const std::string mirror_path_ = Cat(testing::TempDir(), "keysieve-model-", RandomSeed());
+  Scheduler no_threads_{{0, 0, 0, 0}};
+  std::optional<FileKeeper> keeper_;
+  std::shared_ptr<const MirrorFile> mirror_;
+  std::map<std::string, std::vector<Version>> history_;
+  std::vector<Question> questions_;
   std::vector<FinishedRead> held_;
   int last_written_ = 0;
+  int rows_written_ = 0;
   bool fencing_ = false;
   bool building_ = false;
 };
 
 TEST(Model, NoInterleavingBreaksThePromise) {
-  Verdict verdict;
-  for (uint64_t seed = 1; seed <= 150; ++seed) Simulation(seed, true, verdict).Run();
-  EXPECT_EQ(verdict.violations, std::vector<std::string>());
-  for (const char* kind : {"absent by filter", "absent by null-cache", "absent by database",
-                           "found row by cache", "found row by database", "maybe by filter",
-                           "unavailable by database", "unavailable by shed"}) {
-    EXPECT_GT(verdict.answers[kind], 500) << kind;
+  Findings findings;
+  for (uint64_t seed = 1; seed <= 200; ++seed) {
+    Simulation(seed, true, findings).Run();
+    ASSERT_EQ(findings.violations, std::vector<std::string>());
+  }
+  for (const char* kind :
+       {"absent by filter", "absent by null-cache", "absent by database", "found row by cache",
+        "found row by database", "maybe by filter", "unavailable by database",
+        "unavailable by shed", "found row by redis", "absent in a check",
+        "absent in an integer check", "absent in shadow mode", "absent in the file mirror"}) {
+    EXPECT_GT(findings.answers[kind], 500) << kind;
   }
 }
 
 TEST(Model, CatchesAFenceThatDoesNotWaitForTheFeed) {
-  Verdict verdict;
-  for (uint64_t seed = 1; seed <= 5; ++seed) Simulation(seed, false, verdict).Run();
-  EXPECT_TRUE(std::ranges::any_of(verdict.violations, [](const std::string& violation) {
+  Findings findings;
+  for (uint64_t seed = 1; seed <= 5; ++seed) Simulation(seed, false, findings).Run();
+  EXPECT_TRUE(std::ranges::any_of(findings.violations, [](const std::string& violation) {
     return violation.ends_with("absent by filter");
   }));
 }

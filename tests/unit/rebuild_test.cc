@@ -17,7 +17,7 @@ struct Built : World {
     for (int i = first; i < end; ++i) db.Put(Cat(i), "row");
     fence.Send();
   }
-  uint64_t Seed() { return guard->trust().view()->generation->filter()->seed(); }
+  uint64_t Seed() { return guard->trust().view()->generation->keys()->record().filter->seed(); }
 };
 
 TEST(Rebuild, SizesTheFilterWithHeadroom) {
@@ -30,7 +30,7 @@ TEST(Rebuild, SizesTheFilterWithHeadroom) {
 TEST(Rebuild, OnRequestWithANewSeed) {
   Built world(10);
   const uint64_t seed = world.Seed();
-  world.guard->RequestRebuild();
+  world.rebuilder.Request();
   EXPECT_TRUE(world.rebuilder.Step());
   EXPECT_EQ(world.guard->status().generation, 2);
   EXPECT_NE(world.Seed(), seed);
@@ -84,7 +84,7 @@ TEST(Rebuild, KeepsRowsInsertedBehindTheScanAndServesMeanwhile) {
     EXPECT_EQ(Describe(world.Get("9")), "absent by filter");
     EXPECT_EQ(Describe(world.Get("5")), "found row by database");
   };
-  world.guard->RequestRebuild();
+  world.rebuilder.Request();
   world.rebuilder.Step();
   EXPECT_EQ(world.guard->status().generation, 2);
   EXPECT_EQ(Describe(world.Get("1")), "found new by database");
@@ -93,16 +93,16 @@ TEST(Rebuild, KeepsRowsInsertedBehindTheScanAndServesMeanwhile) {
 TEST(Rebuild, AFailedOneLeavesTheOldFilterAndIsRetriedAfterAWait) {
   Built world(10);
   world.db.scans_fail = true;
-  world.guard->RequestRebuild();
+  world.rebuilder.Request();
   world.rebuilder.Step();
-  EXPECT_EQ(world.guard->status().rebuild.last_error, "the scan failed");
+  EXPECT_EQ(world.rebuilder.report().last_error, "the scan failed");
   EXPECT_EQ(Describe(world.Get("99")), "absent by filter");
   world.db.scans_fail = false;
   EXPECT_FALSE(world.rebuilder.Step());
   world.clock.Advance(1s);
   EXPECT_TRUE(world.rebuilder.Step());
   EXPECT_EQ(world.guard->status().generation, 2);
-  EXPECT_FALSE(world.guard->status().rebuild.last_error);
+  EXPECT_FALSE(world.rebuilder.report().last_error);
 }
 
 TEST(Rebuild, ALastingFaultIsRetriedLessAndLessOften) {

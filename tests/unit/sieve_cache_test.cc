@@ -1,4 +1,4 @@
-#include "guard/sieve_cache.h"
+#include "cache/sieve_cache.h"
 
 #include <gtest/gtest.h>
 
@@ -31,6 +31,16 @@ TEST(SieveCache, AnEntryLargerThanTheCacheOnlyRemovesTheOldValue) {
   cache.Put(1, "a", Text(20'000), kNever);
   EXPECT_FALSE(cache.Get(1, "a", kNow));
   EXPECT_TRUE(cache.Get(1, "b", kNow));
+}
+
+TEST(SieveCache, RowsOfAnEighthFitAmongSmallOnesWithinTheLimit) {
+  constexpr size_t kLimit = 16 << 20;
+  SieveCache cache(kLimit);
+  for (int i = 0; i < 3000; ++i) {
+    cache.Put(1, Cat(i), Text(i % 100 == 0 ? kLimit / 8 - 1000 : 10'000), kNever);
+    ASSERT_TRUE(cache.Get(1, Cat(i), kNow));
+    ASSERT_LE(cache.bytes(), kLimit);
+  }
 }
 
 TEST(SieveCache, SpacesAreSeparate) {

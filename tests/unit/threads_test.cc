@@ -37,18 +37,18 @@ TEST(Threads, LookupsBesideInsertsAndRebuildsFindEveryRow) {
                 .guards = {{.name = "coupon", .table = {"coupons", "id"}}}};
   const auto daemon = Daemon::Start(config);
   ASSERT_TRUE(daemon.ok()) << daemon.error().message;
-  Guard& guard = *(*daemon)->service().catalog.Get()->guards.at("coupon");
+  ServedGuard& served = *(*daemon)->service().catalog.Get()->guards.at("coupon");
   std::array<std::jthread, 3> clients;
   for (auto& client : clients) {
     client = std::jthread(
         [&](const std::stop_token& stop) { LookUpNewestRows(**daemon, *table, stop); });
   }
-  while (guard.status().generation < 20 || table->committed() < 1500) {
+  while (served.report().generation < 20 || table->committed() < 1500) {
     ASSERT_TRUE(table->InsertOne().ok());
-    guard.RequestRebuild();
+    served.RequestRebuild();
     std::this_thread::sleep_for(500us);
   }
-  EXPECT_GT(guard.answers(Step::kFilter, Outcome::kAbsent).Sum(), 0);
+  EXPECT_GT(served.guard->tally().answers(Step::kFilter, Outcome::kAbsent).Sum(), 0);
 }
 
 }  // namespace

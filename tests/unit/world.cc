@@ -5,6 +5,8 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "guard/check.h"
+#include "guard/lookup.h"
 
 namespace keysieve {
 
@@ -16,9 +18,52 @@ bool ManualExecutor::RunOne() {
   return true;
 }
 
+// The table under one schema.
+class FakeDatabase::Table final : public Source {
+ public:
+  Table(FakeDatabase& db, KeyCodec codec) : db_(db), codec_(std::move(codec)) {}
+
+  const KeyCodec& codec() const override { return codec_; }
+  const std::string& schema() const override { return schema_; }
+  const std::string& origin() const override { return origin_; }
+
+  Result<ReadResult> Read(std::span<const Key> keys) override {
+    db_.reads.push_back(keys.size());
+    if (db_.reads_fail || outdated()) return Error{"the read failed"};
+    ReadResult result{.unsettled = db_.unsettled};
+    for (const Key& key : keys) {
+      const auto row = db_.rows_.find(db_.IdentityOf(key.spelling));
+      if (row != db_.rows_.end()) result.rows.push_back({row->second.first, row->second.second});
+    }
+    return result;
+  }
+
+  Result<uint64_t> CountRows(const std::stop_token& /*stop*/) override { return db_.rows_.size(); }
+
+  Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& /*stop*/) override {
+    uint64_t count = 0;
+    for (auto row = db_.rows_.begin(); row != db_.rows_.end() && !outdated(); ++count) {
+      const std::string position = row->first;
+      if (!visit({&row->second.first, 1})) break;
+      db_.meanwhile();
+      row = db_.rows_.upper_bound(position);
+    }
+    if (db_.scans_fail || outdated()) return Error{"the scan failed"};
+    return count;
+  }
+
+ private:
+  bool outdated() const { return db_.source_.get() != this; }
+
+  FakeDatabase& db_;
+  const KeyCodec codec_;
+  const std::string schema_ = Cat("schema ", db_.delivered_ + db_.log_.size());
+  const std::string origin_ = "fake";
+};
+
 Key FakeDatabase::KeyOf(const std::string& text) const {
   Key key;
-  if (!codec_.Parse(text, key).ok()) throw std::invalid_argument(text);
+  if (!codec().Parse(text, key).ok()) throw std::invalid_argument(text);
   return key;
 }
 
@@ -29,54 +74,62 @@ std::string FakeDatabase::IdentityOf(const std::string& text) const {
 void FakeDatabase::Put(const std::string& key, const std::string& row) {
   const auto [stored, inserted] = rows_.try_emplace(IdentityOf(key), KeyOf(key), row);
   stored->second.second = row;
-  log_.push_back({inserted ? Change::Kind::kInsert : Change::Kind::kUpdate, stored->second.first});
+  log_.emplace_back(
+      Change{inserted ? Change::Kind::kInsert : Change::Kind::kUpdate, stored->second.first});
 }
 
 void FakeDatabase::Erase(const std::string& key) {
   if (auto erased = rows_.extract(IdentityOf(key))) {
-    log_.push_back({Change::Kind::kDelete, erased.mapped().first});
+    log_.emplace_back(Change{Change::Kind::kDelete, erased.mapped().first});
   }
+}
+
+void FakeDatabase::ChangeKeyType(KeyCodec codec) {
+  log_.emplace_back(SchemaChange());
+  source_ = std::make_shared<Table>(*this, std::move(codec));
+  for (const auto& [id, row] : std::exchange(rows_, {})) {
+    if (Key key; source_->codec().Parse(row.first.spelling, key).ok()) {
+      rows_.try_emplace(IdentityOf(key.spelling), key, row.second);
+    }
+  }
+}
+
+std::optional<std::string> FakeDatabase::RowOf(const std::string& key) const {
+  if (Key parsed; !codec().Parse(key, parsed).ok()) return std::nullopt;
+  const auto row = rows_.find(IdentityOf(key));
+  return row == rows_.end() ? std::nullopt : std::optional(row->second.second);
 }
 
 bool FakeDatabase::DeliverOne() {
   if (log_.empty() || feed_down) return false;
-  if (sink_ != nullptr) sink_->OnChanges({&log_.front(), 1});
+  const auto entry = std::move(log_.front());
   log_.pop_front();
+  ++delivered_;
+  if (sink_ == nullptr) return true;
+  if (const auto* change = std::get_if<Change>(&entry)) {
+    sink_->OnChanges({change, 1});
+    sink_->OnPosition({1, delivered_});
+  } else {
+    std::exchange(sink_, nullptr)->OnGap("the table was altered");
+  }
   return true;
 }
 
 void FakeDatabase::LoseChanges() {
-  log_.clear();
+  ForgetChanges();
   if (sink_ != nullptr) std::exchange(sink_, nullptr)->OnGap("the log was purged");
 }
 
-Result<ReadResult> FakeDatabase::Read(std::span<const Key> keys) {
-  reads.push_back(keys.size());
-  if (reads_fail) return Error{"the read failed"};
-  ReadResult result{.unsettled = unsettled};
-  for (const Key& key : keys) {
-    const auto row = rows_.find(IdentityOf(key.spelling));
-    if (row != rows_.end()) result.rows.push_back({row->second.first, row->second.second});
-  }
-  return result;
-}
-
-Result<uint64_t> FakeDatabase::Scan(const KeyVisitor& visit, const std::stop_token& /*stop*/) {
-  uint64_t count = 0;
-  for (auto row = rows_.begin(); row != rows_.end(); ++count) {
-    const std::string position = row->first;
-    if (!visit({&row->second.first, 1})) break;
-    meanwhile();
-    row = rows_.upper_bound(position);
-  }
-  if (scans_fail) return Error{"the scan failed"};
-  return count;
-}
-
 Result<std::shared_ptr<Source>> FakeDatabase::Follow(const TableSpec& /*spec*/, ChangeSink& sink) {
-  if (sink_ == nullptr) log_.clear();
+  // As the real feeds do, it reports a change of schema before it hands out the new one.
+  while (sink_ != nullptr &&
+         std::ranges::any_of(log_, [](const auto& entry) { return entry.index() == 1; })) {
+    if (!DeliverOne()) return Error{"the feed is down"};
+  }
+  if (sink_ == nullptr) ForgetChanges();
   sink_ = &sink;
-  return std::shared_ptr<Source>(this, [](Source*) {});
+  sink.OnPosition({1, delivered_});
+  return source_;
 }
 
 Status FakeDatabase::CatchUp(Duration /*timeout*/) {
@@ -87,27 +140,41 @@ Status FakeDatabase::CatchUp(Duration /*timeout*/) {
   return {};
 }
 
-World::World(GuardOptions options, const BudgetOptions& budget_options, KeyCodec codec)
+World::World(GuardOptions options, const BudgetOptions& budget_options, KeyCodec codec,
+             SharedCache* shared)
     : db(std::move(codec)),
       budget(budget_options, clock),
       guard([&] {
         Fence& used = options.consistency == Consistency::kNoFeed ? static_cast<Fence&>(no_fence)
                                                                   : static_cast<Fence&>(fence);
         return std::make_shared<Guard>(std::move(options),
-                                       GuardContext{clock, used, budget, memory});
+                                       GuardContext{clock, used, budget, memory, shared});
       }()),
-      rebuilder(*guard, db) {
+      rebuilder(*guard, db, {}) {
   SetLogLevel(LogLevel::kError);
   if (!rebuilder.Attach().ok()) throw std::logic_error("cannot attach");
 }
 
-std::shared_ptr<Lookup> World::Ask(const std::vector<std::string>& keys, Lookup::Kind kind) {
-  auto lookup = std::make_shared<Lookup>(guard, kind, executor);
-  for (const std::string& key : keys) {
-    if (!lookup->AddKey(key).ok()) throw std::invalid_argument(key);
+std::vector<Answer> Asked::answers() const {
+  if (const auto* lookup = dynamic_cast<const Lookup*>(request.get())) {
+    return {lookup->answers().begin(), lookup->answers().end()};
   }
-  lookup->Start();
-  return lookup;
+  std::vector<Answer> answers(request->size());
+  for (size_t i = 0; request->finished() && i < answers.size(); ++i) {
+    const bool maybe = static_cast<const Check&>(*request).may_exist()[i] != 0;
+    answers[i].outcome = maybe ? Outcome::kMaybe : Outcome::kAbsent;
+  }
+  return answers;
+}
+
+std::shared_ptr<Asked> World::Ask(const std::vector<std::string>& keys, Way way) {
+  std::shared_ptr<Request> request = std::make_shared<Lookup>(guard, executor);
+  if (way == Way::kCheck) request = std::make_shared<Check>(guard, executor);
+  for (const std::string& key : keys) {
+    if (!request->AddKey(key).ok()) throw std::invalid_argument(key);
+  }
+  request->Start();
+  return std::make_shared<Asked>(Asked{request});
 }
 
 std::optional<FinishedRead> World::StartRead() {
@@ -121,8 +188,8 @@ void World::RunTasks() {
   }
 }
 
-void World::Finish(const Lookup& lookup) {
-  for (int round = 0; RunTasks(), !Finished(lookup); ++round) {
+void World::Finish(const Asked& asked) {
+  for (int round = 0; RunTasks(), !asked.request->finished(); ++round) {
     if (round == 10'000) throw std::logic_error("the lookup never finishes");
     clock.Advance(std::chrono::milliseconds(1));
     if (auto read = StartRead()) {
@@ -133,8 +200,8 @@ void World::Finish(const Lookup& lookup) {
   }
 }
 
-Answer World::Get(const std::string& key, Lookup::Kind kind) {
-  const auto lookup = Ask({key}, kind);
+Answer World::Get(const std::string& key, Way way) {
+  const auto lookup = Ask({key}, way);
   Finish(*lookup);
   return lookup->answers()[0];
 }
@@ -146,10 +213,6 @@ std::string World::FalsePositive() {
     guard->trust().view()->generation->MayContain({&key, 1}, &maybe);
     if (maybe != 0) return key.spelling;
   }
-}
-
-bool Finished(const Lookup& lookup) {
-  return std::ranges::count(lookup.answers(), Outcome::kPending, &Answer::outcome) == 0;
 }
 
 std::string Describe(const Answer& answer) {

@@ -5,9 +5,10 @@
 
 #include <deque>
 #include <map>
+#include <variant>
 
-#include "guard/lookup.h"
 #include "guard/reader.h"
+#include "guard/request.h"
 #include "sync/feed_fence.h"
 #include "sync/rebuilder.h"
 
@@ -34,25 +35,24 @@ class ManualExecutor final : public Executor {
 };
 
 // A table and its change log.
-class FakeDatabase final : public Source, public ChangeFeed {
+class FakeDatabase final : public ChangeFeed {
  public:
-  explicit FakeDatabase(KeyCodec codec) : codec_(std::move(codec)) {}
+  explicit FakeDatabase(KeyCodec codec) { ChangeKeyType(std::move(codec)); }
 
   // An insert or an update; a delete.
   void Put(const std::string& key, const std::string& row);
   void Erase(const std::string& key);
+  // Drops the rows whose keys are malformed for the new type. Reads and scans of the old one fail.
+  void ChangeKeyType(KeyCodec codec);
+  // The row that the database's own = finds now.
+  std::optional<std::string> RowOf(const std::string& key) const;
+  const KeyCodec& codec() const { return source_->codec(); }
   // Hands the sink the oldest change that it has not had.
   bool DeliverOne();
   // Drops the changes that were not delivered, and tells the sink.
   void LoseChanges();
-  void ForgetChanges() { log_.clear(); }  // And does not tell it.
+  void ForgetChanges() { delivered_ += std::exchange(log_, {}).size(); }  // And does not tell it.
 
-  const KeyCodec& codec() const override { return codec_; }
-  const std::string& schema() const override { return schema_; }
-  const std::string& origin() const override { return schema_; }
-  Result<ReadResult> Read(std::span<const Key> keys) override;
-  Result<uint64_t> CountRows(const std::stop_token& /*stop*/) override { return rows_.size(); }
-  Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& /*stop*/) override;
   Result<std::shared_ptr<Source>> Follow(const TableSpec& spec, ChangeSink& sink) override;
   void Unfollow(ChangeSink& /*sink*/) override { sink_ = nullptr; }
   Status CatchUp(Duration timeout) override;
@@ -68,29 +68,41 @@ class FakeDatabase final : public Source, public ChangeFeed {
   std::vector<size_t> reads;  // The keys in each statement.
 
  private:
+  class Table;
+  struct SchemaChange {};
+
   Key KeyOf(const std::string& text) const;
   std::string IdentityOf(const std::string& text) const;
 
-  const KeyCodec codec_;
-  const std::string schema_ = "fake";
+  std::shared_ptr<Source> source_;
   std::map<std::string, std::pair<Key, std::string>> rows_;
-  std::deque<Change> log_;
+  std::deque<std::variant<Change, SchemaChange>> log_;
+  uint64_t delivered_ = 0;
   ChangeSink* sink_ = nullptr;
+};
+
+enum class Way { kLookup, kCheck };
+
+// A lookup or a check that has been started.
+struct Asked {
+  // A check's are "absent" and "maybe", by the filter.
+  std::vector<Answer> answers() const;
+
+  std::shared_ptr<Request> request;
 };
 
 struct World {
   explicit World(GuardOptions options = {}, const BudgetOptions& budget_options = {},
-                 KeyCodec codec = KeyCodec(KeyType::kInteger));
+                 KeyCodec codec = KeyCodec(KeyType::kInteger), SharedCache* shared = nullptr);
 
-  // Starts a lookup. Its answers stay pending until the world moves.
-  std::shared_ptr<Lookup> Ask(const std::vector<std::string>& keys,
-                              Lookup::Kind kind = Lookup::Kind::kRows);
+  // Its answers stay pending until the world moves.
+  std::shared_ptr<Asked> Ask(const std::vector<std::string>& keys, Way way = Way::kLookup);
   // Sends the next batch's read, and holds its result.
   std::optional<FinishedRead> StartRead();
   void RunTasks();
-  // Runs reads, fences and tasks until the lookup is answered.
-  void Finish(const Lookup& lookup);
-  Answer Get(const std::string& key, Lookup::Kind kind = Lookup::Kind::kRows);
+  // Runs reads, fences and tasks until it is answered.
+  void Finish(const Asked& asked);
+  Answer Get(const std::string& key, Way way = Way::kLookup);
   // A key that is absent and that the filter lets through.
   std::string FalsePositive();
 
@@ -104,8 +116,6 @@ struct World {
   Rebuilder rebuilder;
   ManualExecutor executor;
 };
-
-bool Finished(const Lookup& lookup);
 
 // "found ROW by STEP", "absent by STEP" and so on.
 std::string Describe(const Answer& answer);

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+// What a lookup says of one key, and where that came from.
+namespace keysieve {
+
+using SharedText = std::shared_ptr<const std::string>;
+
+enum class Outcome : uint8_t {
+  kPending,  // Never in a finished lookup.
+  kFound,
+  kAbsent,
+  kUnavailable,
+  kMaybe,  // What a check passes on.
+};
+inline constexpr std::array<std::string_view, 5> kOutcomeNames = {"pending", "found", "absent",
+                                                                  "unavailable", "maybe"};
+
+// Where a key was answered.
+enum class Step : uint8_t { kFilter, kNullCache, kCache, kShared, kDatabase, kShed };
+inline constexpr std::array<std::string_view, 6> kStepNames = {"filter", "null-cache", "cache",
+                                                               "redis",  "database",   "shed"};
+
+struct Answer {
+  Outcome outcome = Outcome::kPending;
+  Step step = Step::kFilter;
+  bool stale = false;           // A cached row that the feed cannot vouch for.
+  bool over_allowance = false;  // The reason for being unavailable.
+  SharedText text;              // The row's JSON if found; the reason if unavailable.
+};
+
+}  // namespace keysieve

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+
+#include "base/result.h"
+
+// The subcommands that work with a database or a daemon. main.cc calls them.
+namespace keysieve {
+
+struct InitOptions {
+  std::string url;
+  std::string table;
+  std::string key;  // If empty, the table's primary key.
+  bool tls = false;
+  std::string tls_ca;
+};
+
+// `keysieve init`: prints a config that guards the table.
+Status Init(const InitOptions& options);
+
+// `keysieve doctor`: prints each finding with its fix. Fails if one would stop the daemon.
+Status Doctor(const std::string& config_file);
+
+// `keysieve serve`: runs until it is told to stop, and reloads on SIGHUP.
+Status Serve(const std::string& config_file);
+
+// The next two are for a running daemon. They take its address and tokens from `config_file`; if
+// that is empty, from ./keysieve.toml if there is one, and else the defaults.
+
+// `keysieve status`: prints its guards as a table.
+Status ShowStatus(const std::string& config_file);
+
+// `keysieve rebuild`: returns when the build has finished.
+Status Rebuild(const std::string& config_file, const std::string& guard);
+
+}  // namespace keysieve

@@ -1,0 +1,59 @@
+#include "daemon/database_runtime.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "daemon/databases.h"
+
+namespace keysieve {
+
+DatabaseRuntime::DatabaseRuntime(const DatabaseConfig& config)
+    : config_(config),
+      database_(NewDatabase(config.endpoint)),
+      budget_({.connections = config.connections,
+               .reads_per_second = static_cast<double>(config.max_reads_per_second),
+               .max_wait = config.endpoint.timeout / 2,
+               .gathering = std::chrono::milliseconds(1)},
+              SystemClock()) {}
+
+Status DatabaseRuntime::CheckTables(std::span<const TableSpec> tables) {
+  const Findings findings = database_->Check(tables, config_.follow_log);
+  if (!findings.blockers.empty()) {
+    const size_t others = findings.blockers.size() - 1;
+    return Error{Cat(findings.blockers[0],
+                     others == 0 ? "" : Cat(" (keysieve doctor shows ", others, " more)"))};
+  }
+  for (const std::string& warning : findings.warnings) LogWarning(warning);
+  return {};
+}
+
+void DatabaseRuntime::OpenFeed() {
+  feed_ = config_.follow_log
+              ? database_->OpenFeed()
+              : std::make_unique<NoFeed>(std::bind_front(&Database::Open, database_.get()));
+  if (!config_.follow_log) return LogWarning(kNoFeedWarning);
+  const FenceOptions options{.interval = config_.fence_interval,
+                             .timeout = config_.endpoint.timeout / 4};
+  feed_fence_.emplace(*feed_, options, SystemClock());
+}
+
+void DatabaseRuntime::StartFences() {
+  if (feed_fence_) fence_thread_ = std::jthread(std::bind_front(&FeedFence::Run, &*feed_fence_));
+}
+
+void DatabaseRuntime::SetHeartbeatFor(std::span<const GuardOptions> guards) {
+  Duration heartbeat = FenceOptions().heartbeat;
+  for (const GuardOptions& guard : guards) {
+    const bool leases =
+        std::ranges::count(guard.mirrors, MirrorOptions::Layout::kFile, &MirrorOptions::layout) > 0;
+    if (guard.consistency != Consistency::kBounded && !leases) continue;
+    heartbeat = std::min(heartbeat, guard.max_staleness / 3);
+  }
+  if (feed_fence_) feed_fence_->SetHeartbeat(heartbeat);
+}
+
+GuardContext DatabaseRuntime::Context(CacheMemory& memory, SharedCache* shared) {
+  Fence& fence = feed_fence_ ? static_cast<Fence&>(*feed_fence_) : no_fence_;
+  return {SystemClock(), fence, budget_, memory, shared};
+}
+
+}  // namespace keysieve

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "config/config.h"
+#include "db/database.h"
+#include "guard/context.h"
+#include "guard/reader.h"
+#include "sync/feed_fence.h"
+#include "sync/scheduler.h"
+
+namespace keysieve {
+
+// All that the guards of one database share: its feed, fence, budget, readers and scheduler. A
+// Daemon has one for each database.
+class DatabaseRuntime {
+ public:
+  // Does not connect yet.
+  explicit DatabaseRuntime(const DatabaseConfig& config);
+
+  // Fails if a table cannot be guarded. Changes nothing in the database.
+  Status CheckTables(std::span<const TableSpec> tables);
+  // These two come in this order, with the guards attached in between.
+  void OpenFeed();
+  void StartFences();
+  // Has fences sent as often as these guards need while no lookup waits.
+  void SetHeartbeatFor(std::span<const GuardOptions> guards);
+  // Ends the reads, which may write to the shared cache.
+  void StopReaders() { readers_.reset(); }
+
+  GuardContext Context(CacheMemory& memory, SharedCache* shared);
+  ChangeFeed& feed() { return *feed_; }
+  Scheduler& scheduler() { return scheduler_; }
+
+ private:
+  // In this order: each may call those above it until it is destroyed.
+  const DatabaseConfig config_;
+  const std::unique_ptr<Database> database_;
+  std::unique_ptr<ChangeFeed> feed_;
+  std::optional<FeedFence> feed_fence_;
+  NoFence no_fence_;
+  Budget budget_;
+  std::optional<Readers> readers_{std::in_place, budget_, SystemClock()};
+  Scheduler scheduler_{{.scan = config_.max_scans}};
+  std::jthread fence_thread_;
+};
+
+}  // namespace keysieve

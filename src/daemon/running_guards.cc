@@ -1,0 +1,64 @@
+#include "daemon/running_guards.h"
+
+#include "base/text.h"
+
+namespace keysieve {
+
+RunningGuards::~RunningGuards() {
+  for (const auto& [name, running] : guards_) running->Stop();
+}
+
+// Those of the `wanted` guards that do not run as they should.
+Result<RunningGuards::ByName> RunningGuards::StartChanged(std::span<const GuardOptions> wanted) {
+  ByName started;
+  for (const GuardOptions& options : wanted) {
+    if (const auto old = guards_.find(options.name); old != guards_.end()) {
+      GuardOptions running = old->second->guard->options();
+      running.shadow = options.shadow;  // Which is switched in place.
+      if (running == options) continue;
+    }
+    started[options.name] = std::make_shared<RunningGuard>(options, services_);
+    KS_TRY(started[options.name]->Attach());
+  }
+  for (const auto& [name, running] : started) {
+    if (guards_.contains(name)) guards_[name]->HandOverTo(running->guard);
+    running->StartBuilding();
+  }
+  return started;
+}
+
+Status RunningGuards::Set(std::span<const GuardOptions> wanted,
+                          const std::function<bool()>& keep_waiting,
+                          const std::function<void(GuardMap)>& publish) {
+  KS_ASSIGN(const ByName started, StartChanged(wanted));
+  for (const auto& [name, running] : started) {
+    if (!guards_.contains(name)) continue;
+    GuardReport report = running->report();
+    while (report.generation == 0 && report.rebuild.failures < 5 && keep_waiting()) {
+      report = running->report();
+    }
+    if (report.generation > 0) continue;
+    return Error{
+        Cat("guard ", name, " cannot build: ", report.rebuild.last_error.value_or("stopped"))};
+  }
+
+  const ByName old = std::exchange(guards_, started);
+  for (const GuardOptions& options : wanted) {
+    const auto before = old.find(options.name);
+    const bool was_set = std::exchange(shadow_in_file_[options.name], options.shadow);
+    if (before == old.end()) continue;
+    guards_.insert(*before);
+    // The switch at run time stands, unless the file has changed that setting.
+    guards_[options.name]->guard->SetShadow(
+        was_set == options.shadow ? before->second->guard->shadow() : options.shadow);
+  }
+  services_.database.SetHeartbeatFor(wanted);
+  publish({guards_.begin(), guards_.end()});
+  for (const auto& [name, running] : old) {
+    if (started.contains(name) || !guards_.contains(name)) running->Stop();
+  }
+  for (const auto& [name, running] : started) running->StartMirrors();
+  return {};
+}
+
+}  // namespace keysieve

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "guard/request.h"
+
+namespace keysieve {
+
+// Answers "absent" or "maybe" from the filter alone, and never reads the table. /v1/check, the gate
+// and BF.EXISTS make these.
+class Check final : public Request {
+ public:
+  using Request::Request;
+
+  void Reserve(size_t keys) override;
+  // Fails only for a key that is too long.
+  Status AddKeys(std::span<const std::string_view> texts) override;
+  size_t size() const override { return integers_.size() + keys_.size(); }
+
+  // A 0 for each key that is absent and a 1 for each other, in the order of the keys.
+  std::span<const uint8_t> may_exist() const { return may_exist_; }
+
+ private:
+  void Advance() override;
+  void AskFilter(const View& view);
+  bool takes_integers() const { return keys_.empty() && view_->source->codec().is_integer(); }
+
+  std::vector<uint64_t> integers_;  // The first keys, for as long as they are plain integers.
+  std::vector<Key> keys_;           // The rest.
+  std::vector<size_t> malformed_;   // The places of those that the guard rejects as such.
+  std::vector<uint8_t> may_exist_;
+};
+
+}  // namespace keysieve

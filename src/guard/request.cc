@@ -1,0 +1,46 @@
+#include "guard/request.h"
+
+namespace keysieve {
+namespace {
+
+TimePoint AsOf(const GuardOptions& options, TimePoint arrival) {
+  if (options.consistency == Consistency::kNoFeed) return TimePoint::min();
+  return options.consistency == Consistency::kBounded ? arrival - options.max_staleness : arrival;
+}
+
+}  // namespace
+
+Request::Request(std::shared_ptr<Guard> guard, Executor& executor)
+    : guard_(std::move(guard)),
+      executor_(executor),
+      arrival_(guard_->context().clock.Now()),
+      as_of_(AsOf(guard_->options(), arrival_)),
+      view_(guard_->trust().view()) {}
+
+bool Request::Start() {
+  Advance();
+  if (waits_ == 0) view_.reset();  // An unsent reply must not keep an old filter in memory.
+  return finished();
+}
+
+Observation Request::Observe() const {
+  Observation seen = guard_->Observe();
+  seen.evidence.can_fence &= !fence_failed_;  // So that no request waits for ever.
+  return seen;
+}
+
+void Request::AwaitFence() {
+  ++waits_;
+  guard_->context().fence.Await([self = shared_from_this()](bool passed) {
+    self->executor_.Post([self, passed] {
+      self->fence_failed_ |= !passed;
+      self->Resume();
+    });
+  });
+}
+
+void Request::Resume() {
+  if (--waits_ == 0 && Start() && done_) std::exchange(done_, nullptr)(shared_from_this());
+}
+
+}  // namespace keysieve

@@ -1,0 +1,66 @@
+#include "guard/tally.h"
+
+#include <boost/endian/conversion.hpp>
+#include <numeric>
+
+namespace keysieve {
+namespace {
+
+// Of bytes that are 0 or 1.
+size_t CountZeros(std::span<const uint8_t> bytes) {
+  size_t zeros = bytes.size();
+  for (; bytes.size() >= 8; bytes = bytes.subspan(8)) {
+    zeros -= boost::endian::load_little_u64(bytes.data()) * 0x0101010101010101 >> 56;
+  }
+  return zeros - std::accumulate(bytes.begin(), bytes.end(), size_t{0});
+}
+
+}  // namespace
+
+// Returns how many of the flags are 0, and offers some of their keys to the sample.
+size_t Tally::SampleZeros(std::span<const uint8_t> flags, const KeyAt& key_at) {
+  const size_t zeros = CountZeros(flags);
+  if (zeros == 0) return 0;
+  auto [next, stride] = absent_sample.NextPick();
+  for (size_t i = 0, passed = 0; next < zeros; ++i) {
+    if (flags[i] != 0 || passed++ != next) continue;
+    next += stride;
+    if (const Key key = key_at(i); key.exact) absent_sample.Offer(key, stride);
+  }
+  return zeros;
+}
+
+void Tally::CountCheck(const Evidence& evidence, Verdict verdict,
+                       std::span<const uint8_t> in_filter, const KeyAt& key_at) {
+  if (evidence.shadow && evidence.trusted()) would_reject.Add(SampleZeros(in_filter, key_at));
+  const size_t absent = verdict == Verdict::kAbsent ? SampleZeros(in_filter, key_at) : 0;
+  answers(Step::kFilter, Outcome::kAbsent).Add(absent);
+  answers(Step::kFilter, Outcome::kMaybe).Add(in_filter.size() - absent);
+}
+
+void Tally::CountLookup(const Evidence& evidence, bool filtered, std::span<const Key> keys,
+                        std::span<const Answer> answered, std::span<uint8_t> in_filter) {
+  const KeyAt key_at = [keys](size_t i) { return keys[i]; };
+  if (evidence.shadow && evidence.trusted()) would_reject.Add(SampleZeros(in_filter, key_at));
+  size_t stopped = 0;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    const bool absent = answered[i].outcome == Outcome::kAbsent;
+    if (evidence.shadow && in_filter[i] == 0 && answered[i].outcome == Outcome::kFound) {
+      absent_sample.OfferUrgent(keys[i]);
+    }
+    if (absent && answered[i].step == Step::kFilter) {
+      ++stopped;  // The common case, added up first.
+    } else {
+      answers(answered[i].step, answered[i].outcome).Add();
+    }
+    in_filter[i] = absent ? 0 : 1;
+  }
+  answers(Step::kFilter, Outcome::kAbsent).Add(stopped);
+  if (evidence.shadow) return;
+  const size_t absent = SampleZeros(in_filter, key_at);
+  if (!filtered) return;
+  true_negatives.Add(stopped);
+  false_positives.Add(absent - stopped);
+}
+
+}  // namespace keysieve

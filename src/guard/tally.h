@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "base/counter.h"
+#include "cache/answer.h"
+#include "guard/absent_sample.h"
+#include "guard/promise.h"
+
+namespace keysieve {
+
+// What a guard has answered, for the status, the metrics and the audit. Each lookup and check
+// reports here once, when it is finished. Thread-safe.
+class Tally {
+ public:
+  using KeyAt = std::function<Key(size_t index)>;
+
+  explicit Tally(size_t audit_rate) : absent_sample(audit_rate) {}
+
+  // `in_filter` has a 0 for each key that the filter lacks, and a 1 for the others.
+  void CountCheck(const Evidence& evidence, Verdict verdict, std::span<const uint8_t> in_filter,
+                  const KeyAt& key_at);
+  // `filtered` says whether a filter could reject keys. Overwrites `in_filter`.
+  void CountLookup(const Evidence& evidence, bool filtered, std::span<const Key> keys,
+                   std::span<const Answer> answered, std::span<uint8_t> in_filter);
+
+  Counter& answers(Step step, Outcome outcome) {
+    return answers_[static_cast<size_t>(step)][static_cast<size_t>(outcome)];
+  }
+
+  Counter would_reject;  // In shadow mode.
+  // Absent keys of lookups that could read the table, by whether a trusted filter stopped them.
+  Counter true_negatives;
+  Counter false_positives;
+  Counter audited;
+  Counter audit_misses;
+  AbsentSample absent_sample;
+
+ private:
+  size_t SampleZeros(std::span<const uint8_t> flags, const KeyAt& key_at);
+
+  std::array<std::array<Counter, kOutcomeNames.size()>, kStepNames.size()> answers_;
+};
+
+}  // namespace keysieve

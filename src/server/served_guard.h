@@ -1,0 +1,22 @@
+#pragma once
+
+#include "sync/reports.h"
+
+namespace keysieve {
+
+// A guard as the routes and commands see it: with its background work, which the daemon does.
+// Thread-safe.
+class ServedGuard {
+ public:
+  explicit ServedGuard(std::shared_ptr<Guard> served) : guard(std::move(served)) {}
+  virtual ~ServedGuard() = default;
+
+  virtual GuardReport report() const = 0;
+  virtual void RequestRebuild() = 0;
+  // As Guard::Announce(), and for the guard that a reload is building in this one's place too.
+  virtual Result<std::vector<uint8_t>> Announce(std::span<const std::string_view> keys) = 0;
+
+  const std::shared_ptr<Guard> guard;
+};
+
+}  // namespace keysieve

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "guard/guard.h"
+
+// How a guard's background work is going, as /v1/status and the metrics show it.
+namespace keysieve {
+
+struct RebuildReport {
+  bool running = false;  // Or asked for.
+  bool waiting = false;  // For another scan to end, here or on another node.
+  uint64_t scanned = 0;
+  uint64_t expected = 0;
+  uint64_t failures = 0;
+  std::optional<std::string> last_error;  // Cleared by a build that finishes.
+};
+
+struct MirrorReport {
+  enum class State { kStandby, kBuilding, kFresh, kFailing };
+  static constexpr std::array<std::string_view, 4> kStateNames = {"standby", "building", "fresh",
+                                                                  "failing"};
+  State state = State::kStandby;
+  uint64_t builds = 0;
+  std::optional<std::string> problem;
+};
+
+struct GuardReport : GuardStatus {
+  RebuildReport rebuild;
+  std::vector<MirrorReport> mirrors;  // In the order of the options.
+};
+
+}  // namespace keysieve

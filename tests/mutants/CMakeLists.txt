@@ -1,0 +1,41 @@
+# Builds with one line broken, which the tests must catch. Each has its own copy of one source file,
+# which is linked in place of the library's.
+
+function(keysieve_mutated target file from to)
+  set(source "${PROJECT_SOURCE_DIR}/src/${file}")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${source}")
+  file(READ "${source}" text)
+  string(REPLACE "${from}" "${to}" broken "${text}")
+  if(broken STREQUAL text)
+    message(FATAL_ERROR "${file} no longer has: ${from}")
+  endif()
+  file(CONFIGURE OUTPUT ${target}.cc CONTENT "@broken@" @ONLY)
+  add_executable(${target} "${CMAKE_CURRENT_BINARY_DIR}/${target}.cc")
+endfunction()
+
+# The model test must report a violation that matches `caught`.
+function(keysieve_mutant name file from to caught)
+  keysieve_mutated(mutant_${name} ${file} "${from}" "${to}")
+  target_link_libraries(mutant_${name} PRIVATE model)
+  add_test(NAME Mutant.${name} COMMAND mutant_${name} --gtest_filter=Model.NoInterleaving*)
+  set_tests_properties(Mutant.${name} PROPERTIES PASS_REGULAR_EXPRESSION "seed [0-9]+, key .*${caught}")
+endfunction()
+
+keysieve_mutant(integer_check guard/check.cc
+  "return AwaitFence();" "if (!keys_.empty()) return AwaitFence();" "an integer check denies")
+keysieve_mutant(check_after_a_schema_change guard/check.cc
+  " || view.source != view_->source" "" "check denies")
+keysieve_mutant(lookup_after_a_schema_change guard/lookup.cc
+  "view_->source != view->source" "false" "a lookup denies")
+keysieve_mutant(late_joiner guard/lookup.cc
+  "OfRead(result.sent)" "OfRead(TimePoint::max())" "denies a row: absent by database")
+keysieve_mutant(shadow_mode guard/promise.cc "evidence.shadow || " "" "in shadow mode")
+keysieve_mutant(shared_cache cache/shared_rows.cc
+  " || !ledger_.Unchanged(flight.key, read_at)" "" "old row: found row by redis")
+keysieve_mutant(file_mirror mirror/file_keeper.cc
+  "evidence.complete &= " "evidence.complete |= " "the file mirror denies")
+
+# For the fault run.
+keysieve_mutated(keysieve_unfenced guard/promise.cc "evidence.current_to > as_of" "true")
+target_link_libraries(keysieve_unfenced PRIVATE keysieve_cli)
+set_target_properties(keysieve_unfenced PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "net/reply_queue.h"
+#include "server/service.h"
+#include "world.h"
+
+// What a session needs to serve a World, with no sockets.
+namespace keysieve {
+
+struct FakePeer final : Peer {
+  explicit FakePeer(Executor& its_loop) : loop(its_loop) {}
+
+  std::string& Reply() override { return replies.Next(); }
+  std::function<void(ReplyWriter)> Defer(size_t weight) override {
+    return [this, ticket = replies.Reserve(weight)](ReplyWriter writer) {
+      replies.Fulfil(ticket, std::move(writer));
+    };
+  }
+  void Finish() override { finished = true; }
+  Executor& executor() override { return loop; }
+  bool loopback() const override { return true; }
+  bool stopping() const override { return false; }
+
+  Executor& loop;
+  ReplyQueue replies;
+  bool finished = false;
+};
+
+struct WorldGuard final : ServedGuard {
+  explicit WorldGuard(World& world) : ServedGuard(world.guard), rebuilder(world.rebuilder) {}
+
+  GuardReport report() const override { return {guard->status(), rebuilder.report()}; }
+  void RequestRebuild() override { rebuilder.Request(); }
+  Result<std::vector<uint8_t>> Announce(std::span<const std::string_view> keys) override {
+    return guard->Announce(keys);
+  }
+
+  Rebuilder& rebuilder;
+};
+
+// The world's guard is "g", and the key prefix is "p".
+inline Service ServiceFor(World& world) {
+  static const Server kServer({.threads = 1});
+  const GuardMap guards = {{"g", std::make_shared<WorldGuard>(world)}};
+  return {std::make_shared<const Catalog>(guards, Tokens{}, "p"), world.guard->context(), kServer};
+}
+
+}  // namespace keysieve
