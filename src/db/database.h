@@ -15,7 +15,8 @@ struct TableOutline {
   std::string key;  // A column with a unique index of its own, the primary key first; or empty.
 };
 
-// A database that guards can stand in front of. Thread-safe. It must outlive what it returns.
+// A database that guards can stand in front of: all that the daemon and the commands know of one.
+// Thread-safe. It must outlive what it returns.
 class Database {
  public:
   virtual ~Database() = default;
@@ -33,18 +34,5 @@ class Database {
 
 // For feed = "none": opens tables and reports nothing.
 std::unique_ptr<ChangeFeed> NewSilentFeed(Database& database);
-
-// The position in `names` of the column that a user called `wanted`. An exact match comes before
-// one in another case.
-Result<size_t> FindColumn(std::span<const std::string> names, const std::string& wanted,
-                          const std::string& table);
-
-// Says how to give the column an index. `quote` is what the database puts around names.
-Error NoUniqueIndex(const std::string& table, const std::string& column,
-                    const std::string& quoted_table, char quote);
-
-// The positions in `names` of the columns that a guard serves.
-Result<std::vector<size_t>> ServedColumns(std::span<const std::string> names,
-                                          const TableSpec& spec);
 
 }  // namespace keysieve

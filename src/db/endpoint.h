@@ -9,7 +9,7 @@ namespace keysieve {
 
 enum class DatabaseKind { kSqlite, kMysql, kPostgres };
 
-// Where a database is, and how to reach it.
+// Where a database is, and how to reach it. The config makes one, and connections read it.
 struct Endpoint {
   DatabaseKind kind = DatabaseKind::kSqlite;
   std::string name;  // The database's name; for SQLite, the file's path.

@@ -8,7 +8,7 @@
 
 namespace keysieve {
 
-// What a check of a database found. Each text names a problem and its fix.
+// What a check of a database found, for `doctor` and a start. Each names a problem and its fix.
 struct Findings {
   void Block(const std::string& text) { AddOnce(blockers, text); }
   void Warn(const std::string& text) { AddOnce(warnings, text); }

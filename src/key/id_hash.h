@@ -8,7 +8,7 @@
 
 namespace keysieve {
 
-// A hash for tables of ids. Its seed is secret, because those who send keys are hostile.
+// The hash for in-memory maps of ids. Its seed is secret, because those who send keys are hostile.
 struct IdHash {
   using is_avalanching = void;
 

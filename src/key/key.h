@@ -9,6 +9,7 @@
 
 #include "base/result.h"
 
+// A key and its normal form. Requests, scans and feeds all make theirs with one KeyCodec.
 namespace keysieve {
 
 inline constexpr size_t kMaxKeyBytes = 4096;

@@ -8,6 +8,7 @@
 #include <emmintrin.h>
 #endif
 
+// The fast parser that a check tries on an integer key, before KeyCodec::Parse().
 namespace keysieve {
 
 // The number whose sixteen digits are the bytes of `high` and then `low`, from their low ends.

@@ -8,7 +8,8 @@
 
 namespace keysieve {
 
-// How a text column compares its values. It is data, so that other processes can apply it too.
+// How a text column compares its values. Each database picks one for its KeyCodec. It is data, so
+// that other processes can apply it too.
 struct TextRule {
   // The values are stored in file mirrors.
   enum class Order : uint8_t {

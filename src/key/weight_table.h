@@ -10,8 +10,8 @@
 
 namespace keysieve {
 
-// A collation as the weight of each character. That works only where a character's weight does not
-// depend on its neighbours.
+// A collation as the weight of each character, which MySQL's folder fills and a TextRule applies.
+// That works only where a character's weight does not depend on its neighbours.
 class WeightTable {
  public:
   static constexpr uint32_t kPlaneSize = 0x10000;

@@ -1,21 +1,21 @@
 // The input is a binlog file. Guards of every key type follow each of the first columns of shop.t.
 #include <array>
 
-#include "db/mysql/followers.h"
+#include "db/mysql/dispatcher.h"
 #include "target.h"
 
 namespace keysieve::mysql {
 namespace {
 
 struct Sink final : ChangeSink {
-  void OnChanges(std::span<const Change> /*changes*/) override { Require(!lost); }
-  void OnUnknownRows() override { Require(!lost); }
+  void OnChanges(std::span<const Change> /*changes*/) override { Require(!in_gap); }
+  void OnUnknownRows() override { Require(!in_gap); }
   void OnGap(const std::string& reason) override {
-    Require(!lost && !reason.empty());
-    lost = true;
+    Require(!in_gap && !reason.empty());
+    in_gap = true;
   }
 
-  bool lost = true;
+  bool in_gap = true;
 };
 
 void DecodeFile(std::string_view file) {
@@ -25,14 +25,14 @@ void DecodeFile(std::string_view file) {
                                  KeyType::kBinary};
   const TableName name{"shop", "t"};
   std::array<Sink, 32> sinks;
-  Followers followers;
-  BinlogDecoder decoder({"binlog.000001", kMagicBytes}, followers);
+  Dispatcher dispatcher;
+  BinlogDecoder decoder({"binlog.000001", kMagicBytes}, dispatcher);
   for (ByteReader events(file.substr(std::min(kMagicBytes, file.size()))); !events.empty();) {
     for (size_t i = 0; i < sinks.size(); ++i) {
-      if (!std::exchange(sinks[i].lost, false)) continue;
+      if (!std::exchange(sinks[i].in_gap, false)) continue;
       const KeyColumn key{.position = i, .codec = KeyCodec(kTypes[i % kTypes.size()])};
-      followers.Expect(sinks[i], name);
-      followers.Begin(sinks[i], {.name = name, .key = key});
+      dispatcher.Expect(sinks[i], name);
+      dispatcher.Begin(sinks[i], {.name = name, .key = key});
     }
     ByteReader header = events;
     header.Skip(kSizeOffset);

@@ -3,7 +3,7 @@
 #include <array>
 #include <utility>
 
-#include "db/postgres/followers.h"
+#include "db/postgres/dispatcher.h"
 #include "target.h"
 
 namespace keysieve::postgres {
@@ -11,28 +11,28 @@ namespace {
 
 struct Sink final : ChangeSink {
   void OnChanges(std::span<const Change> changes) override {
-    Require(!lost && changes.size() <= 2);
+    Require(!in_gap && changes.size() <= 2);
   }
-  void OnUnknownRows() override { Require(!lost); }
-  void OnGap(const std::string& /*reason*/) override { lost = true; }
+  void OnUnknownRows() override { Require(!in_gap); }
+  void OnGap(const std::string& /*reason*/) override { in_gap = true; }
   void OnPosition(const LogPosition& position) override {
-    Require(!lost && position.offset > std::exchange(reached, position.offset));
+    Require(!in_gap && position.offset > std::exchange(reached, position.offset));
   }
 
-  bool lost = false;
+  bool in_gap = false;
   uint64_t reached = 0;
 };
 
 void Decode(ByteReader input) {
-  InDoubt in_doubt;
-  Followers followers(in_doubt);
+  InvisibleCommits invisible;
+  Dispatcher dispatcher(invisible);
   std::array<Sink, 4> sinks;
   for (size_t i = 0; i < sinks.size(); ++i) {
-    followers.Add(
-        sinks[i],
-        {"t", {1}, std::string(1, static_cast<char>('a' + i)), KeyCodec(static_cast<KeyType>(i))});
+    dispatcher.Follow(
+        sinks[i], {1},
+        {"t", std::string(1, static_cast<char>('a' + i)), KeyCodec(static_cast<KeyType>(i))});
   }
-  PgoutputDecoder decoder(followers);
+  PgoutputDecoder decoder(dispatcher);
   while (!input.empty()) {
     const std::string message(
         input.Bytes(input.Big(2)));  // A copy, so that the sanitizer sees its end.

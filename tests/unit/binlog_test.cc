@@ -1,7 +1,7 @@
 // What real servers cannot be made to send. tests/e2e covers what they do send.
 #include <gmock/gmock.h>
 
-#include "db/mysql/followers.h"
+#include "db/mysql/dispatcher.h"
 
 namespace keysieve::mysql {
 namespace {
@@ -32,37 +32,62 @@ std::string Insert(const std::string& row) {
 
 struct Binlog : testing::Test, ChangeSink {
   Binlog() {
-    followers.Expect(*this, {"shop", "t"});
-    followers.Begin(*this, {.name = {"shop", "t"}, .key = KeyColumn{.position = 1}});
+    dispatcher.Expect(*this, {"shop", "t"});
+    dispatcher.Begin(*this, {.name = {"shop", "t"}, .key = KeyColumn{.position = 1}});
   }
 
   void OnChanges(std::span<const Change> changes) override {
     for (const Change& change : changes) seen.push_back(change.key.spelling);
   }
   void OnUnknownRows() override { seen.emplace_back("drop"); }
-  void OnGap(const std::string& reason) override { seen.push_back("lost: " + reason); }
+  void OnGap(const std::string& reason) override { seen.push_back("gap: " + reason); }
 
   std::vector<std::string> seen;
-  Followers followers;
-  BinlogDecoder decoder{{"binlog.000001", 4}, followers};
+  Dispatcher dispatcher;
+  BinlogDecoder decoder{{"binlog.000001", 4}, dispatcher};
 };
 
-TEST_F(Binlog, ARowThatIsCutShortIsALoss) {
+TEST_F(Binlog, ARowThatIsCutShortIsAGap) {
   ASSERT_TRUE(decoder.Decode(MapWithFirstColumn(1)).ok());
   ASSERT_TRUE(decoder.Decode(Insert("x\7\0\0\0"s)).ok());
   ASSERT_TRUE(decoder.Decode(Insert("x\7\0"s)).ok());
-  EXPECT_THAT(seen, ElementsAre("7", HasSubstr("lost: cannot decode a change to shop.t")));
+  EXPECT_THAT(seen, ElementsAre("7", HasSubstr("gap: cannot decode a change to shop.t")));
 }
 
-TEST_F(Binlog, AnUnknownColumnTypeIsALoss) {
+TEST_F(Binlog, AnUnknownColumnTypeIsAGap) {
   ASSERT_TRUE(decoder.Decode(MapWithFirstColumn(99)).ok());
   ASSERT_TRUE(decoder.Decode(Insert("x\7\0\0\0"s)).ok());
   EXPECT_THAT(seen, ElementsAre(HasSubstr("type 99")));
 }
 
-TEST_F(Binlog, AnUnknownEventIsALoss) {
+TEST_F(Binlog, AnUnknownEventIsAGap) {
   ASSERT_TRUE(decoder.Decode(Event(200, "")).ok());
-  EXPECT_THAT(seen, ElementsAre("lost: binlog event type 200 is not understood"));
+  EXPECT_THAT(seen, ElementsAre("gap: binlog event type 200 is not understood"));
+}
+
+TEST_F(Binlog, ARenewedSinkHearsOnlyOfItsNewTables) {
+  dispatcher.Begin(*this, {.name = {"shop", "other"}, .key = KeyColumn{.position = 1}});
+  ASSERT_TRUE(decoder.Decode(MapWithFirstColumn(1)).ok());
+  ASSERT_TRUE(decoder.Decode(Insert("x\7\0\0\0"s)).ok());
+  EXPECT_THAT(seen, ElementsAre());
+}
+
+TEST_F(Binlog, ASinkThatHearsOfAnyTableGetsEachRowOnce) {
+  dispatcher.Begin(*this, {.name = {"SHOP", "T"},
+                           .names_ignore_case = true,
+                           .key = KeyColumn{.position = 1},
+                           .ancestors = {{.on_delete = true}}});
+  ASSERT_TRUE(decoder.Decode(MapWithFirstColumn(1)).ok());
+  ASSERT_TRUE(decoder.Decode(Insert("x\7\0\0\0"s)).ok());
+  EXPECT_THAT(seen, ElementsAre("7"));
+}
+
+TEST_F(Binlog, ASinkDoesNotBeginAfterAGap) {
+  dispatcher.OnGap("reset");
+  dispatcher.Begin(*this, {.name = {"shop", "t"}, .key = KeyColumn{.position = 1}});
+  ASSERT_TRUE(decoder.Decode(MapWithFirstColumn(1)).ok());
+  ASSERT_TRUE(decoder.Decode(Insert("x\7\0\0\0"s)).ok());
+  EXPECT_THAT(seen, ElementsAre("gap: reset"));
 }
 
 TEST_F(Binlog, AMalformedStreamIsAnError) {

@@ -1,6 +1,6 @@
 # The decoder links no client library, so that it can be fuzzed alone.
 keysieve_library(binlog
-  SOURCES binlog_decoder.cc binlog_rows.cc decompress.cc followers.cc key_column.cc sql_lexer.cc
+  SOURCES binlog_decoder.cc binlog_rows.cc decompress.cc dispatcher.cc key_column.cc sql_lexer.cc
           statement.cc
   PUBLIC keysieve_db
   PRIVATE ZLIB::ZLIB PkgConfig::zstd)

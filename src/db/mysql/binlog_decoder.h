@@ -8,6 +8,7 @@
 #include "db/mysql/binlog_rows.h"
 #include "db/mysql/statement.h"
 
+// The events of a binlog, which the feed and a replay decode for a Dispatcher.
 namespace keysieve::mysql {
 
 struct BinlogPosition {

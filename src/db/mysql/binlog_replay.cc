@@ -3,7 +3,6 @@
 #include "base/byte_writer.h"
 #include "base/text.h"
 #include "db/mysql/binlog_stream.h"
-#include "db/mysql/followers.h"
 
 namespace keysieve::mysql {
 namespace {
@@ -27,11 +26,11 @@ std::string BinlogBookmark::Encode() const {
 Status ReplayBinlog(Client& client, const TableSpec& spec, const std::string& bookmark,
                     ChangeSink& sink, const std::stop_token& stop) {
   const BinlogBookmark from = Decode(bookmark);
-  const Endpoint& endpoint = client.connector.endpoint();
+  const Endpoint& endpoint = client.endpoint();
   KS_ASSIGN(const Table table, client.Describe(spec));
-  KS_ASSIGN(const auto connection, client.connector.Connect());
+  KS_ASSIGN(const auto connection, client.Connect());
   const std::stop_callback interrupt(stop, [&] { connection->Interrupt(); });
-  if (connection->server().identity != from.server) return Error{"it is of another server"};
+  if (connection->identity() != from.server) return Error{"it is of another server"};
   KS_ASSIGN(const Role role, ReadRole(*connection, endpoint));
   if (role.could_hide_writes) {
     return Error{"with log_replica_updates off, the server may have applied writes unseen"};
@@ -43,16 +42,16 @@ Status ReplayBinlog(Client& client, const TableSpec& spec, const std::string& bo
   if (head.position < from.position) return Error{"the binlog was reset"};
   if (from.position.offset > UINT32_MAX) return Error{"no dump can start past 4 GiB of a file"};
 
-  Followers followers;
-  followers.Expect(sink, table.name);
-  followers.Begin(sink, {table.name, connection->server().names_ignore_case, table.key});
-  BinlogDecoder decoder(from.position, followers);
+  Dispatcher dispatcher;
+  dispatcher.Expect(sink, table.name);
+  dispatcher.Begin(sink, {table.name, connection->server().names_ignore_case, table.key_column});
+  BinlogDecoder decoder(from.position, dispatcher);
   decoder.ExpectResume(from.file_time);
   auto event = OpenDump(*connection, from.position, endpoint.timeout / 4);
   for (; event.ok(); event = connection->ReadEvent()) {
     KS_TRY(decoder.Decode(*event));
     const bool in_a_known_file = !decoder.resuming() && decoder.file_time() != 0;
-    if (followers.empty() || (in_a_known_file && !(decoder.position() < head.position))) return {};
+    if (dispatcher.empty() || (in_a_known_file && !(decoder.position() < head.position))) return {};
   }
   return Error{Cat("the binlog cannot be read from there (", event.error().message, ")")};
 }

@@ -4,8 +4,9 @@
 #include <string>
 
 #include "db/mysql/binlog_decoder.h"
-#include "db/mysql/mysql_source.h"
+#include "db/mysql/client.h"
 
+// Bookmarks in the binlog, from which the feed brings a snapshot up to date after a restart.
 namespace keysieve::mysql {
 
 // A place between two transactions, with what proves a binlog to be the same one.

@@ -8,6 +8,7 @@
 #include "base/result.h"
 #include "db/mysql/sql_lexer.h"
 
+// Finds one column in the row images of a binlog event, for the Dispatcher.
 namespace keysieve::mysql {
 
 // A length-encoded integer of the client protocol.
@@ -34,6 +35,8 @@ struct Cell {
   enum class State { kNotLogged, kNull, kInteger, kString };
   State state = State::kNotLogged;
   std::string_view bytes;  // Little-endian, or a string without its length.
+
+  bool operator==(const Cell&) const = default;
 };
 
 // Calls `visit` for each row with the column at `position`, before and after the change. The

@@ -20,8 +20,7 @@ Error NeedsGrant(const Connection& connection, std::string_view action, std::str
 Error NoBinlog() {
   return Error{
       "the server writes no binlog; put log_bin and binlog_format = ROW under [mysqld] in its "
-      "config "
-      "and restart it, or do without the promise by database.feed = \"none\""};
+      "config and restart it, or do without the promise by database.feed = \"none\""};
 }
 
 Status CheckSettings(Connection& connection, Findings& findings) {
@@ -127,20 +126,16 @@ Result<std::string_view> OpenDump(Connection& connection, const BinlogPosition& 
   return event;
 }
 
-Findings CheckBinlog(Connector& connector, const std::vector<std::string>& schemas) {
-  Findings findings;
-  const auto connected = connector.Connect();
-  if (!findings.Require(connected.status())) return findings;
-  Connection& connection = **connected;
-  const Result<Role> role = ReadRole(connection, connector.endpoint());
+Status CheckBinlog(Connection& connection, const Endpoint& endpoint,
+                   const std::vector<std::string>& schemas, Findings& findings) {
+  const Result<Role> role = ReadRole(connection, endpoint);
   if (findings.Require(role.status()) && !role->unfit.empty()) findings.Block(role->unfit);
-  if (!findings.Require(CheckSettings(connection, findings))) return findings;
+  KS_TRY(CheckSettings(connection, findings));
   const Result<BinlogHead> head = ReadHead(connection);
   if (findings.Require(head.status())) CheckFilters(*head, schemas, findings);
   constexpr uint64_t kFirstEvent = 4;
   const BinlogPosition from = head.ok() ? head->position : BinlogPosition{"", kFirstEvent};
-  findings.Require(OpenDump(connection, from, std::chrono::milliseconds(100)).status());
-  return findings;
+  return OpenDump(connection, from, std::chrono::milliseconds(100)).status();
 }
 
 }  // namespace keysieve::mysql

@@ -3,10 +3,11 @@
 #include <string>
 #include <vector>
 
-#include "db/database.h"
+#include "db/findings.h"
 #include "db/mysql/binlog_decoder.h"
 #include "db/mysql/connection.h"
 
+// What the feed, a replay and the checks ask a server about its binlog.
 namespace keysieve::mysql {
 
 // The end of a server's binlog.
@@ -40,7 +41,8 @@ Result<Role> ReadRole(Connection& connection, const Endpoint& endpoint,
 Result<std::string_view> OpenDump(Connection& connection, const BinlogPosition& from,
                                   Duration heartbeat);
 
-// What is wrong with the server's settings and our grants, for following tables of `schemas`.
-Findings CheckBinlog(Connector& connector, const std::vector<std::string>& schemas);
+// Adds what is wrong with the server's settings and our grants, for following tables of `schemas`.
+Status CheckBinlog(Connection& connection, const Endpoint& endpoint,
+                   const std::vector<std::string>& schemas, Findings& findings);
 
 }  // namespace keysieve::mysql

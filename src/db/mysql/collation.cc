@@ -109,7 +109,7 @@ std::optional<std::string> Collation::ToUtf8(std::string_view bytes) const {
 Result<std::shared_ptr<const Collation>> Collations::Get(Connection& connection,
                                                          const std::string& charset,
                                                          const std::string& name) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   auto& collation = loaded_[Cat(name, " ", connection.server().version)];
   if (!collation) {
     KS_ASSIGN(collation, Collation::Load(connection, charset, name));

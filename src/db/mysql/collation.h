@@ -2,18 +2,19 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "base/mutex.h"
 #include "db/mysql/connection.h"
 #include "key/weight_table.h"
 
 namespace keysieve::mysql {
 
-// A collation, rebuilt from the weight that the server gives each character.
+// A collation, rebuilt from the weight that the server gives each character. DescribeTable()
+// loads it, so that keys which the server takes as equal get one id.
 class Collation {
  public:
   // Whether the collation is one of those that are tested against the servers' own =.
@@ -42,8 +43,8 @@ class Collations {
                                                const std::string& name);
 
  private:
-  std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<const Collation>> loaded_;  // Guarded by mutex_.
+  Mutex mutex_;
+  std::map<std::string, std::shared_ptr<const Collation>> loaded_ GUARDED_BY(mutex_);
 };
 
 bool IsUtf8Charset(std::string_view charset);

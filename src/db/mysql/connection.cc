@@ -1,11 +1,8 @@
 #include "db/mysql/connection.h"
 
 #include <errmsg.h>
-#include <fcntl.h>
 #include <mysql.h>
 #include <poll.h>
-#include <sys/socket.h>
-#include <unistd.h>
 // After mysql.h, which it needs.
 #include <mariadb_rpl.h>
 
@@ -36,18 +33,16 @@ std::string TextLiteral(std::string_view bytes, std::string_view charset) {
   return Cat("_", charset, " ", BytesLiteral(bytes));
 }
 
-Connection::Connection(std::string address, Duration timeout)
-    : address_(std::move(address)), timeout_(timeout), mysql_(NewHandle()) {}
+Connection::Connection(const Endpoint& endpoint, Duration timeout)
+    : ServerConnection("MySQL", endpoint, timeout), mysql_(NewHandle()) {}
 
 Connection::~Connection() {
   if (broken_) Interrupt();
   mysql_close(mysql_);
-  if (socket_ >= 0) close(socket_);
 }
 
 Result<std::unique_ptr<Connection>> Connection::Open(const Endpoint& endpoint, Duration timeout) {
-  std::unique_ptr<Connection> connection(
-      new Connection(Cat(endpoint.host, ":", endpoint.port), timeout));
+  std::unique_ptr<Connection> connection(new Connection(endpoint, timeout));
   MYSQL* mysql = connection->mysql_;
   const unsigned connect_seconds = WholeSeconds(endpoint.timeout);
   const unsigned seconds = WholeSeconds(timeout);
@@ -70,8 +65,8 @@ Result<std::unique_ptr<Connection>> Connection::Open(const Endpoint& endpoint, D
                          0) == nullptr) {
     return connection->Failure();
   }
-  connection->socket_ = fcntl(mysql_get_socket(mysql), F_DUPFD_CLOEXEC, 0);
-  if (connection->socket_ < 0) return Error{Cat("cannot connect to MySQL: ", ErrnoText(errno))};
+  if (!connection->KeepSocket(mysql_get_socket(mysql)))
+    return Error{Cat("cannot connect to MySQL: ", ErrnoText(errno))};
   KS_TRY(connection->Prepare());
   return connection;
 }
@@ -89,7 +84,7 @@ Status Connection::Prepare() {
                                           server_.mariadb ? "" : ", @@server_uuid",
                                           "), CURRENT_USER(), @@lower_case_table_names")));
   const size_t at = row[1].rfind('@');
-  server_.identity = row[0];
+  identity_ = row[0];
   server_.account = Cat(Quote(row[1].substr(0, at), '\''), "@", Quote(row[1].substr(at + 1), '\''));
   server_.names_ignore_case = row[2] != "0";
   return {};
@@ -99,33 +94,17 @@ Error Connection::Failure() {
   last_error_ = mysql_errno(mysql_);
   broken_ |=
       (last_error_ >= CR_MIN_ERROR && last_error_ <= CR_MAX_ERROR) || last_error_ >= CER_MIN_ERROR;
-  return Error{Cat("MySQL at ", address_, ": ", mysql_error(mysql_))};
+  return Error{Cat(name_, ": ", mysql_error(mysql_))};
 }
-
-bool Connection::Readable(Duration timeout) const {
-  pollfd socket{socket_, POLLIN, 0};
-  int ready = 0;
-  do {
-    ready = poll(&socket, 1, Milliseconds(timeout));
-  } while (ready < 0 && errno == EINTR);
-  return ready != 0;
-}
-
-// An idle connection has nothing to read, unless the server has closed it.
-bool Connection::reusable() const {
-  return !broken_ && !(retired_ && *retired_) && !Readable(Duration::zero());
-}
-
-void Connection::Interrupt() const { shutdown(socket_, SHUT_RDWR); }
 
 Status Connection::Run(const std::string& sql, const RowVisitor& visit, Duration timeout) {
   last_error_ = 0;
-  if (broken_) return Error{Cat("MySQL at ", address_, ": the connection was lost")};
+  if (broken_) return Error{Cat(name_, ": the connection was lost")};
   if (mysql_send_query(mysql_, sql.data(), sql.size()) != 0) return Failure();
   // The library's own timeouts are in whole seconds.
-  if (!Readable(timeout)) {
+  if (!Await(socket_, POLLIN, timeout)) {
     broken_ = true;
-    return Error{Cat("MySQL at ", address_, " did not answer in ", Milliseconds(timeout), " ms")};
+    return Error{Cat(name_, " did not answer in ", Milliseconds(timeout), " ms")};
   }
   if (mysql_read_query_result(mysql_) != 0) return Failure();
   if (mysql_field_count(mysql_) == 0) return {};
@@ -155,8 +134,7 @@ Status Connection::Query(const std::string& sql, const RowVisitor& visit) {
 Result<Rows> Connection::Select(const std::string& sql, std::optional<Duration> timeout) {
   Rows rows;
   const auto keep = [&rows](Row row) {
-    auto& kept = rows.emplace_back();
-    for (const auto& value : row) kept.emplace_back(value.value_or(""));
+    AppendRow(rows, row);
     return true;
   };
   KS_TRY(Run(sql, keep, timeout.value_or(timeout_)));
@@ -165,7 +143,7 @@ Result<Rows> Connection::Select(const std::string& sql, std::optional<Duration> 
 
 Result<std::vector<std::string>> Connection::SelectOne(const std::string& sql) {
   KS_ASSIGN(Rows rows, Select(sql));
-  if (rows.empty()) return Error{Cat("MySQL at ", address_, " gave no row for ", sql)};
+  if (rows.empty()) return Error{Cat(name_, " gave no row for ", sql)};
   return std::move(rows[0]);
 }
 
@@ -193,7 +171,7 @@ Result<std::string_view> Connection::ReadEvent() {
   const unsigned long length = mysql_net_read_packet(mysql_);
   if (length == packet_error) return Failure();
   const std::string_view packet(reinterpret_cast<const char*>(mysql_->net.read_pos), length);
-  if (packet[0] != 0) return Error{Cat("MySQL at ", address_, " ended the binlog stream")};
+  if (packet[0] != 0) return Error{Cat(name_, " ended the binlog stream")};
   return packet.substr(1);
 }
 

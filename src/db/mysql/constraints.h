@@ -5,8 +5,9 @@
 #include <vector>
 
 #include "db/mysql/connection.h"
-#include "db/mysql/followers.h"
+#include "db/mysql/dispatcher.h"
 
+// A table's foreign keys and JSON checks, for DescribeTable().
 namespace keysieve::mysql {
 
 struct ForeignKey {

@@ -6,6 +6,7 @@
 
 #include "base/result.h"
 
+// Unpacks compressed binlog events, for the decoder.
 namespace keysieve::mysql {
 
 // No event is larger than the servers' greatest max_allowed_packet.

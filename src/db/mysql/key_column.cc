@@ -14,7 +14,7 @@ std::optional<Key> KeyColumn::FromBytes(std::string_view bytes) const {
 }
 
 std::optional<Key> KeyColumn::FromCell(const Cell& cell) const {
-  const bool integer = codec.type() == KeyType::kInteger;
+  const bool integer = codec.is_integer();
   if (cell.state != (integer ? Cell::State::kInteger : Cell::State::kString)) return std::nullopt;
   if (!integer) return FromBytes(cell.bytes);
   const uint64_t value = ByteReader(cell.bytes).Little(cell.bytes.size());

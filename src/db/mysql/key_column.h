@@ -9,7 +9,7 @@
 
 namespace keysieve::mysql {
 
-// Makes keys of one column's stored values.
+// Makes keys of one column's stored values, for the scan and the Dispatcher.
 struct KeyColumn {
   // Converts from the column's charset to UTF-8, if it can.
   using Decoder = std::function<std::optional<std::string>(std::string_view)>;

@@ -3,49 +3,28 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "db/mysql/binlog_feed.h"
 #include "db/mysql/binlog_stream.h"
+#include "db/mysql/client.h"
+#include "db/sql_database.h"
 
 namespace keysieve::mysql {
 namespace {
 
-class MysqlDatabase final : public Database {
+class MysqlDatabase final : public SqlDatabase<Client, Table> {
  public:
-  explicit MysqlDatabase(Endpoint endpoint) : client_(std::move(endpoint)) {}
-
-  Findings Check(std::span<const TableSpec> specs, bool with_feed) override {
-    Findings findings;
-    if (!findings.Require(CheckServer())) return findings;
-    std::vector<std::string> schemas;
-    for (const TableSpec& spec : specs) {
-      const Result<Table> table = client_.Describe(spec);
-      if (!findings.Require(table.status())) continue;
-      schemas.push_back(table->name.schema);
-      if (!table->bypass_reason.empty())
-        findings.Warn("the filter is bypassed: " + table->bypass_reason);
-      if (with_feed) CheckFollowable(*table, findings);
-    }
-    if (with_feed) findings.Append(CheckBinlog(client_.connector, schemas));
-    return findings;
-  }
+  using SqlDatabase::SqlDatabase;
 
   Result<TableOutline> Outline(const std::string& table) override {
-    KS_TRY(CheckServer());
+    Findings unused;
+    KS_TRY(CheckServer(unused));
     KS_ASSIGN(const TableName name, client_.NameOf(table));
-    KS_ASSIGN(const auto connection, client_.pool.Take());
+    KS_ASSIGN(const auto connection, client_.Take());
     return OutlineTable(*connection, name);
   }
 
-  Result<std::shared_ptr<Source>> Open(const TableSpec& spec) override {
-    KS_ASSIGN(Table table, client_.Describe(spec));
-    return NewSource(client_, std::move(table));
-  }
-
-  std::unique_ptr<ChangeFeed> OpenFeed() override { return NewBinlogFeed(client_); }
-
  private:
-  Status CheckServer() {
-    KS_ASSIGN(const auto connection, client_.pool.Take());
+  Status CheckServer(Findings& /*findings*/) override {
+    KS_ASSIGN(const auto connection, client_.Take());
     const ServerInfo& server = connection->server();
     if (server.version >= (server.mariadb ? 101100 : 80022)) return {};
     return Error{Cat("the server's version is ", server.version / 10000, ".",
@@ -53,18 +32,23 @@ class MysqlDatabase final : public Database {
                      "; keysieve needs MySQL 8.0.22 or MariaDB 10.11, or later")};
   }
 
-  static void CheckFollowable(const Table& table, Findings& findings) {
-    if (!table.unfollowable.empty()) findings.Block(table.unfollowable);
+  Status CheckFollowable(const Table& table, Findings& findings) override {
     // "Any table" follows the parent that could not be read.
     const auto unknown = std::ranges::find(table.ancestors, TableName(), &Ancestor::name);
-    if (unknown == table.ancestors.end()) return;
+    if (unknown == table.ancestors.end()) return {};
     findings.Warn(
         Cat("changes cascade to ", table.name.ToString(), " from a table that may not be read,",
             " so every update or delete on the server empties its cache; grant SELECT on ",
             std::prev(unknown)->name.Quoted()));
+    return {};
   }
 
-  Client client_;
+  Status CheckFeed(std::span<const Table> tables, Findings& findings) override {
+    std::vector<std::string> schemas;
+    for (const Table& table : tables) schemas.push_back(table.name.schema);
+    KS_ASSIGN(const auto connection, client_.Connect());  // The check ends in a dump.
+    return CheckBinlog(*connection, client_.endpoint(), schemas, findings);
+  }
 };
 
 }  // namespace

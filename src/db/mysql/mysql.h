@@ -5,7 +5,7 @@
 
 namespace keysieve::mysql {
 
-// MySQL 8.0 and later, or MariaDB 10.11 and later.
+// For the daemon. MySQL 8.0 and later, or MariaDB 10.11 and later.
 std::unique_ptr<Database> NewDatabase(Endpoint endpoint);
 
 }  // namespace keysieve::mysql

@@ -1,11 +1,11 @@
-#include "db/mysql/mysql_source.h"
-
 #include <mysqld_error.h>
 
 #include <algorithm>
 #include <unordered_set>
 
-#include "base/text.h"
+#include "db/dialect.h"
+#include "db/mysql/client.h"
+#include "db/sql_source.h"
 
 namespace keysieve::mysql {
 namespace {
@@ -13,7 +13,6 @@ namespace {
 constexpr size_t kScanPage = 200'000;
 constexpr size_t kKeysPerVisit = 2048;
 constexpr uint64_t kLeastRowsToEstimate = 100'000;
-constexpr uint64_t kMostRowsToCount = 20'000'000;
 // MySQL's own, which the MariaDB headers lack.
 constexpr unsigned kLockNowait = 3572;
 constexpr unsigned kImpossibleConversion = 3988;
@@ -33,30 +32,25 @@ std::string_view WithoutPadding(std::string_view number) {
   return number;
 }
 
-class MysqlSource final : public Source {
+// By type: the servers would match the text '42abc' to the integer 42.
+constexpr Dialect<std::string> kLiterals{
+    .integer = KeyCodec::ToDecimal,
+    .text = [](std::string_view text) { return TextLiteral(text); },
+    .uuid = [](std::string_view bytes) { return Quote(ToHex(bytes), '\''); },
+    .bytes = BytesLiteral};
+
+class MysqlSource final : public SqlSource<Table> {
  public:
-  MysqlSource(Client& client, Table table)
-      : client_(client),
-        table_(std::move(table)),
-        origin_(Cat(table_.name.Quoted(), " on ", table_.server)),
-        key_(Quote(table_.key_name, '`')),
-        // Without the hint, a long IN list can become a scan that locks other rows.
-        from_(Cat(" FROM ", table_.name.Quoted(), " FORCE INDEX (", Quote(table_.index, '`'), ")")),
-        select_("SELECT " + key_) {
-    for (const Table::Column& column : table_.served) select_ += ", " + column.expression;
-    schema_ = Cat(select_, from_, " ", table_.key_type);
-    for (const Table::Column& column : table_.served) schema_ += Cat(static_cast<int>(column.kind));
-  }
+  MysqlSource(Client& client, const Table& table)
+      : SqlSource(table, "SELECT ", table.from, " " + table.key_type), client_(client) {}
 
-  const KeyCodec& codec() const override { return table_.key.codec; }
-  const std::string& schema() const override { return schema_; }
-  const std::string& origin() const override { return origin_; }
-  std::string bypass_reason() const override { return table_.bypass_reason; }
-
-  // A change is logged before it is visible, so a plain read after its event can still see the old
-  // state. Until then the writer holds the row's lock; what is read under that lock is settled.
+  // A change is logged before it is visible, so a plain read can race with it:
+  //   1. The writer logs the change, and the feed evicts its key from the caches.
+  //   2. The read sees the old state, which nothing would evict again.
+  //   3. The writer's commit becomes visible, and it releases the row's lock.
+  // So only what is read under that lock is settled.
   Result<ReadResult> Read(std::span<const Key> all) override {
-    KS_ASSIGN(const auto connection, client_.pool.Take());
+    KS_ASSIGN(const auto connection, client_.Take());
     const std::string share = connection->server().mariadb ? " LOCK IN SHARE MODE" : " FOR SHARE";
     ReadResult result{.statements = 0};
     if (client_.demoted)
@@ -103,10 +97,11 @@ class MysqlSource final : public Source {
                       " AND TABLE_NAME = ", TextLiteral(table_.name.table))));
     const uint64_t estimate = ParseNumber<uint64_t>(count[0]).value_or(0);
     // Counting takes as long as a pass of the scan. Ids with few gaps give a close bound for free.
-    if (estimate >= kLeastRowsToEstimate && codec().type() == KeyType::kInteger) {
+    if (estimate >= kLeastRowsToEstimate && codec().is_integer()) {
+      const std::string& key = table_.key_expression;
       KS_ASSIGN(const auto span,
-                connection->SelectOne(Cat("SELECT CAST(MAX(", key_, ") AS DECIMAL(21)) - MIN(",
-                                          key_, ") + 1 FROM ", table_.name.Quoted())));
+                connection->SelectOne(Cat("SELECT CAST(MAX(", key, ") AS DECIMAL(21)) - MIN(", key,
+                                          ") + 1 FROM ", table_.name.Quoted())));
       const uint64_t bound = ParseNumber<uint64_t>(span[0]).value_or(UINT64_MAX);
       if (bound <= estimate + estimate / 5) return bound;
     }
@@ -139,8 +134,9 @@ class MysqlSource final : public Source {
   Status Select(Connection& connection, const std::string& lock, std::vector<Key>& keys,
                 ReadResult& result) const {
     if (keys.empty()) return {};
-    std::string sql = Cat(select_, from_, " WHERE ", key_, " IN (");
-    for (const Key& key : keys) sql += LiteralOf(key) + (&key == &keys.back() ? ")" : ",");
+    std::string sql = Cat(select_, " WHERE ", table_.key_expression, " IN (");
+    for (const Key& key : keys)
+      sql += kLiterals.ValueOf(codec(), key) + (&key == &keys.back() ? ")" : ",");
     std::vector<StoredRow> rows;
     ++result.statements;
     KS_TRY(connection.Query(sql + lock, [&](Row row) {
@@ -154,99 +150,59 @@ class MysqlSource final : public Source {
     return {};
   }
 
-  // By type: the servers would match the text '42abc' to the integer 42.
-  std::string LiteralOf(const Key& key) const {
-    switch (codec().type()) {
-      case KeyType::kInteger:
-        return KeyCodec::ToDecimal(key);
-      case KeyType::kText:
-        return TextLiteral(key.spelling);
-      case KeyType::kUuid:
-        return Quote(ToHex(key.id), '\'');
-      default:
-        return BytesLiteral(key.id);
-    }
-  }
-
-  // Sets `key` from a result's value. Text must be UTF-8.
-  void ParseKey(std::string_view value, Key& key) const {
-    if (codec().type() == KeyType::kText || codec().type() == KeyType::kBinary) {
-      key = codec().FromStored(value);
-    } else if (!codec().Parse(value, key).ok()) {
-      key = {.exact = false};  // The column's type has changed since it was described.
-    }
-  }
-
   StoredRow ToStoredRow(Row row) const {
-    RowWriter writer;
-    for (size_t i = 0; i < table_.served.size(); ++i) {
-      const auto& [name, expression, kind] = table_.served[i];
-      if (const auto& value = row[i + 1]) {
-        writer.Add(name, kind, kind == ValueKind::kNumber ? WithoutPadding(*value) : *value);
-      } else {
-        writer.AddNull(name);
-      }
-    }
-    StoredRow stored{{}, std::move(writer).Finish()};
-    ParseKey(row[0].value_or(""), stored.key);
+    const auto read = [row](size_t i, Field& field) {
+      field.value = row[i + 1];
+      if (field.value && field.kind == ValueKind::kNumber)
+        field.value = WithoutPadding(*field.value);
+    };
+    StoredRow stored{{}, RowToJson(table_.served, read)};
+    ParsePrinted(codec(), row[0].value_or(""), BytesAs::kRaw, stored.key);
     return stored;
   }
 
   Result<uint64_t> ScanOnce(Connection& connection, const KeyVisitor& visit) const {
-    std::vector<Key> keys(kKeysPerVisit);
-    size_t held = 0;
-    uint64_t rows = 0;
-    bool wanted = true;
-    std::string condition = " IS NOT NULL";
+    KeyPager pager(table_, visit, kScanPage, kKeysPerVisit);
+    std::string last;
     const auto take = [&](Row row) {
       const std::string_view value = row[0].value_or("");
-      Key& key = keys[held++];
-      if (table_.key.to_utf8) {
-        key = table_.key.FromBytes(value).value_or(Key{.exact = false});
+      Key& key = pager.Add();
+      if (table_.key_column.to_utf8) {
+        key = table_.key_column.FromBytes(value).value_or(Key{.exact = false});
       } else {
-        ParseKey(value, key);
+        ParsePrinted(codec(), value, BytesAs::kRaw, key);
       }
-      if (++rows % kScanPage == 0) {
-        condition =
-            " > " + (table_.charset.empty() ? LiteralOf(key) : TextLiteral(value, table_.charset));
+      if (pager.page_full()) {
+        last = table_.charset.empty() ? kLiterals.ValueOf(codec(), key)
+                                      : TextLiteral(value, table_.charset);
       }
-      if (held == keys.size()) wanted = visit({keys.data(), std::exchange(held, 0)});
-      return wanted;
+      return pager.wanted();
     };
-    for (uint64_t pages = 0; wanted && rows == pages * kScanPage; ++pages) {
-      KS_TRY(connection.Query(Cat("SELECT ", key_, from_, " WHERE ", key_, condition, " ORDER BY ",
-                                  key_, " LIMIT ", kScanPage),
-                              take));
-    }
-    if (!wanted || !visit({keys.data(), held})) return Error{"the scan was ended early"};
-    return rows;
+    while (pager.NextPage()) KS_TRY(connection.Query(pager.Statement(last), take));
+    return pager.Finish();
   }
 
   Client& client_;
-  const Table table_;
-  const std::string origin_;
-  const std::string key_;
-  const std::string from_;
-  std::string select_;
-  std::string schema_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Connection>> Client::ConnectPatiently() {
-  return connector.Connect(30 * connector.endpoint().timeout);
+Result<TableName> Client::NameOf(const std::string& table) const {
+  const size_t dot = table.find('.');
+  if (dot != std::string::npos) return TableName{table.substr(0, dot), table.substr(dot + 1)};
+  if (!endpoint().name.empty()) return TableName{endpoint().name, table};
+  return Error{
+      "the URL names no database; end it in /DATABASE, or write the table as DATABASE.TABLE"};
 }
 
 Result<Table> Client::Describe(const TableSpec& spec) {
   KS_ASSIGN(const TableName name, NameOf(spec.table));
-  KS_ASSIGN(const auto connection, connector.Connect(5 * connector.endpoint().timeout));
-  KS_ASSIGN(Table table, DescribeTable(*connection, name, spec, collations));
-  table.server = connection->server().identity;
-  return table;
+  KS_ASSIGN(const auto connection, Connect(5 * endpoint().timeout));
+  return DescribeTable(*connection, name, spec, collations);
 }
 
-std::shared_ptr<Source> NewSource(Client& client, Table table) {
-  return std::make_shared<MysqlSource>(client, std::move(table));
+std::shared_ptr<Source> Client::NewSource(const Table& table) {
+  return std::make_shared<MysqlSource>(*this, table);
 }
 
 }  // namespace keysieve::mysql

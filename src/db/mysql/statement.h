@@ -7,7 +7,7 @@
 
 namespace keysieve::mysql {
 
-// What a statement that was logged as text may have done.
+// What a statement that was logged as text may have done. The decoder asks, for the Dispatcher.
 struct StatementEffect {
   // It may have written rows, to any table: triggers and views hide which. Whatever is not known
   // to be harmless counts as this.

@@ -83,8 +83,8 @@ Result<Rows> UniqueColumns(Connection& connection, const TableName& name) {
           " ORDER BY INDEX_NAME != 'PRIMARY', INDEX_NAME"));
 }
 
-Table::Column Serve(const ColumnInfo& column, const Constraints& constraints) {
-  Table::Column served{column.name, Quote(column.name, '`'), ValueKind::kText};
+Column Serve(const ColumnInfo& column, const Constraints& constraints) {
+  Column served{column.name, Quote(column.name, '`'), ValueKind::kText};
   if (column.IsInteger() || column.IsAnyOf({"float", "double", "year", "bit"})) {
     served.kind = ValueKind::kNumber;
     if (column.IsAnyOf({"bit"})) served.expression += " + 0";
@@ -115,9 +115,9 @@ Status DescribeTextKey(Connection& connection, const ColumnInfo& column, Collati
     // CHAR drops trailing spaces, and its indexes and = then disagree about them under NO PAD.
     rule.inexact_with_trailing_space = column.type == "char" && !rule.weights->pads;
   }
-  table.key.codec = KeyCodec(rule, column.max_length);
+  table.codec = KeyCodec(rule, column.max_length);
   if (!IsUtf8Charset(column.charset)) {
-    table.key.to_utf8 = [collation](std::string_view bytes) {
+    table.key_column.to_utf8 = [collation](std::string_view bytes) {
       return collation ? collation->ToUtf8(bytes) : std::nullopt;
     };
   }
@@ -126,17 +126,18 @@ Status DescribeTextKey(Connection& connection, const ColumnInfo& column, Collati
 
 Status DescribeKey(Connection& connection, const ColumnInfo& column, Collations& collations,
                    Table& table) {
-  table.key_name = column.name;
+  table.key = column.name;
+  table.key_expression = Quote(column.name, '`');
   table.key_type = Cat(column.full_type, " ", column.collation);
-  table.key.position = column.position;
+  table.key_column.position = column.position;
   if (column.IsInteger()) {
-    table.key.is_unsigned = column.full_type.find("unsigned") != std::string::npos;
+    table.key_column.is_unsigned = column.full_type.find("unsigned") != std::string::npos;
   } else if (column.IsAnyOf({"binary", "varbinary"})) {
-    table.key.codec = KeyCodec(KeyType::kBinary);
-    table.key.padded_bytes = column.type == "binary" ? column.max_length : 0;
+    table.codec = KeyCodec(KeyType::kBinary);
+    table.key_column.padded_bytes = column.type == "binary" ? column.max_length : 0;
   } else if (column.type == "uuid") {
-    table.key.codec = KeyCodec(KeyType::kUuid);
-    table.key.padded_bytes = kUuidBytes;
+    table.codec = KeyCodec(KeyType::kUuid);
+    table.key_column.padded_bytes = kUuidBytes;
   } else if (column.IsAnyOf({"char", "varchar"})) {
     return DescribeTextKey(connection, column, collations, table);
   } else {
@@ -174,14 +175,6 @@ Result<std::string> WhyUnfollowable(Connection& connection, const TableName& nam
 
 }  // namespace
 
-Result<TableName> ResolveName(const std::string& table, const std::string& default_schema) {
-  const size_t dot = table.find('.');
-  if (dot != std::string::npos) return TableName{table.substr(0, dot), table.substr(dot + 1)};
-  if (!default_schema.empty()) return TableName{default_schema, table};
-  return Error{
-      "the URL names no database; end it in /DATABASE, or write the table as DATABASE.TABLE"};
-}
-
 Result<TableOutline> OutlineTable(Connection& connection, const TableName& name) {
   KS_ASSIGN(const auto columns, ReadColumns(connection, name));
   KS_ASSIGN(const Rows unique, UniqueColumns(connection, name));
@@ -191,24 +184,26 @@ Result<TableOutline> OutlineTable(Connection& connection, const TableName& name)
 Result<Table> DescribeTable(Connection& connection, const TableName& name, const TableSpec& spec,
                             Collations& collations) {
   KS_ASSIGN(const auto columns, ReadColumns(connection, name));
-  KS_ASSIGN(const size_t key, FindColumn(NamesOf(columns), spec.key, name.ToString()));
-  KS_ASSIGN(const auto served, ServedColumns(NamesOf(columns), spec));
-  Table table{.name = name};
-  KS_TRY(DescribeKey(connection, columns[key], collations, table));
+  KS_ASSIGN(const ChosenColumns chosen, ChooseColumns(NamesOf(columns), spec, name.ToString()));
+  Table table;
+  table.name = name;
+  table.origin = Cat(name.Quoted(), " on ", connection.identity());
+  KS_TRY(DescribeKey(connection, columns[chosen.key], collations, table));
+  table.key_column.codec = table.codec;
 
   KS_ASSIGN(const Rows unique, UniqueColumns(connection, name));
-  const auto index =
-      std::ranges::find(unique, table.key_name, [](const auto& row) { return row[1]; });
+  const auto index = std::ranges::find(unique, table.key, [](const auto& row) { return row[1]; });
   if (index == unique.end()) {
-    return NoUniqueIndex(name.table, table.key_name, name.Quoted(), '`');
+    return NoUniqueIndex(name.table, table.key, name.Quoted(), '`');
   }
-  table.index = (*index)[0];
+  // Without the hint, a long IN list can become a scan that locks other rows.
+  table.from = Cat(name.Quoted(), " FORCE INDEX (", Quote((*index)[0], '`'), ")");
 
   KS_ASSIGN(const Constraints constraints, ReadConstraints(connection, name));
-  for (const size_t i : served) table.served.push_back(Serve(columns[i], constraints));
+  for (const size_t i : chosen.served) table.served.push_back(Serve(columns[i], constraints));
   KS_ASSIGN(table.ancestors, FindAncestors(connection, constraints));
   KS_ASSIGN(const std::string why,
-            WhyUnfollowable(connection, name, columns, columns[key], constraints));
+            WhyUnfollowable(connection, name, columns, columns[chosen.key], constraints));
   if (!why.empty()) table.unfollowable = Cat("cannot follow ", name.ToString(), ": ", why);
   return table;
 }

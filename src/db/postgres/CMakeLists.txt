@@ -1,6 +1,6 @@
 # The decoder links no client library, so that it can be fuzzed alone.
 keysieve_library(pgoutput
-  SOURCES followers.cc in_doubt.cc pgoutput.cc
+  SOURCES dispatcher.cc invisible_commits.cc pgoutput.cc
   PUBLIC keysieve_db)
 
 keysieve_library(postgres

@@ -1,10 +1,7 @@
 #include "db/postgres/connection.h"
 
-#include <fcntl.h>
 #include <libpq-fe.h>
 #include <poll.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include "base/text.h"
 
@@ -31,19 +28,15 @@ std::string ArrayOf(std::span<const std::string> values) {
   return array + "}";
 }
 
-Connection::~Connection() {
-  PQfinish(pg_);
-  if (socket_ >= 0) close(socket_);
-}
+Connection::~Connection() { PQfinish(pg_); }
 
 Result<std::unique_ptr<Connection>> Connection::Open(const Endpoint& endpoint, Duration timeout,
                                                      bool replication) {
-  std::unique_ptr<Connection> connection(
-      new Connection(Cat(endpoint.host, ":", endpoint.port), timeout));
+  std::unique_ptr<Connection> connection(new Connection(endpoint, timeout));
   KS_TRY(connection->Connect(endpoint, replication));
-  connection->server_.version = PQserverVersion(connection->pg_);
-  if (connection->server_.version < 150'000) {
-    return Error{Cat("the server's version is ", connection->server_.version / 10'000,
+  connection->version_ = PQserverVersion(connection->pg_);
+  if (connection->version_ < 150'000) {
+    return Error{Cat("the server's version is ", connection->version_ / 10'000,
                      "; keysieve needs PostgreSQL 15 or later")};
   }
   // Row-level security would hide rows silently. Turned off, it is an error instead.
@@ -55,7 +48,7 @@ Result<std::unique_ptr<Connection>> Connection::Open(const Endpoint& endpoint, D
                     " SET client_connection_check_interval = 1000; SET statement_timeout = ",
                     replication ? 0 : Milliseconds(timeout),
                     "; SELECT pg_postmaster_start_time(), current_database()")));
-  connection->server_.identity = Join(started, " ");
+  connection->identity_ = Join(started, " ");
   return connection;
 }
 
@@ -77,31 +70,21 @@ Status Connection::Connect(const Endpoint& endpoint, bool replication) {
   const TimePoint deadline = Now() + endpoint.timeout;
   for (auto step = PGRES_POLLING_WRITING; step != PGRES_POLLING_OK; step = PQconnectPoll(pg_)) {
     if (step == PGRES_POLLING_FAILED || PQstatus(pg_) == CONNECTION_BAD) return Broken();
-    if (!Await(step == PGRES_POLLING_READING ? POLLIN : POLLOUT, deadline))
+    if (!AwaitSocket(step == PGRES_POLLING_READING ? POLLIN : POLLOUT, deadline))
       return Broken("no answer in time");
   }
-  socket_ = fcntl(PQsocket(pg_), F_DUPFD_CLOEXEC, 0);
-  if (socket_ < 0) return Broken(ErrnoText(errno));
+  if (!KeepSocket(PQsocket(pg_))) return Broken(ErrnoText(errno));
   return PQsetnonblocking(pg_, 1) == 0 ? Status() : Broken();
 }
 
 Error Connection::Broken(std::string_view why) {
   broken_ = true;
-  return Error{
-      Cat("PostgreSQL at ", address_, ": ", FirstLine(why.empty() ? PQerrorMessage(pg_) : why))};
+  return Error{Cat(name_, ": ", FirstLine(why.empty() ? PQerrorMessage(pg_) : why))};
 }
 
-bool Connection::Await(short events, TimePoint deadline) const {
-  pollfd socket{socket_ >= 0 ? socket_ : PQsocket(pg_), events, 0};
-  return TEMP_FAILURE_RETRY(poll(&socket, 1, std::max(0, Milliseconds(deadline - Now())))) > 0;
+bool Connection::AwaitSocket(short events, TimePoint deadline) const {
+  return Await(socket_ >= 0 ? socket_ : PQsocket(pg_), events, deadline - Now());
 }
-
-// An idle connection has nothing to read, unless the server has closed it.
-bool Connection::reusable() const {
-  return !broken_ && !(retired_ && *retired_) && !Await(POLLIN, Now());
-}
-
-void Connection::Interrupt() const { shutdown(socket_, SHUT_RDWR); }
 
 // Takes the results of what was sent.
 Status Connection::Collect(TimePoint deadline, const std::function<void(Row)>& visit) {
@@ -109,7 +92,7 @@ Status Connection::Collect(TimePoint deadline, const std::function<void(Row)>& v
   for (;;) {
     for (int unsent = 0; (unsent = PQflush(pg_)) != 0 || PQisBusy(pg_) != 0;) {
       if (unsent < 0) return Broken();
-      if (!Await(unsent > 0 ? POLLIN | POLLOUT : POLLIN, deadline))
+      if (!AwaitSocket(unsent > 0 ? POLLIN | POLLOUT : POLLIN, deadline))
         return Broken("no answer in time");
       if (PQconsumeInput(pg_) == 0) return Broken();
     }
@@ -119,7 +102,7 @@ Status Connection::Collect(TimePoint deadline, const std::function<void(Row)>& v
     if (kind != PGRES_TUPLES_OK && kind != PGRES_COMMAND_OK) {
       const char* cause = PQresultErrorField(result.get(), PG_DIAG_MESSAGE_PRIMARY);
       if (cause == nullptr || PQstatus(pg_) == CONNECTION_BAD) return Broken();
-      status = Error{Cat("PostgreSQL at ", address_, ": ", cause)};
+      status = Error{Cat(name_, ": ", cause)};
     }
     std::vector<std::optional<std::string_view>> values(PQnfields(result.get()));
     for (int row = 0; visit && row < PQntuples(result.get()); ++row) {
@@ -158,11 +141,7 @@ Status Connection::Query(const std::string& sql, const Parameters& parameters,
 Result<Rows> Connection::Select(const std::string& sql, const Parameters& parameters,
                                 std::optional<Duration> timeout) {
   Rows rows;
-  const auto keep = [&rows](Row row) {
-    auto& kept = rows.emplace_back();
-    for (const auto& value : row) kept.emplace_back(value.value_or(""));
-  };
-  KS_TRY(Query(sql, parameters, keep, timeout));
+  KS_TRY(Query(sql, parameters, [&rows](Row row) { AppendRow(rows, row); }, timeout));
   return rows;
 }
 
@@ -170,8 +149,7 @@ Result<std::vector<std::string>> Connection::SelectOne(const std::string& sql,
                                                        const Parameters& parameters,
                                                        std::optional<Duration> timeout) {
   KS_ASSIGN(Rows rows, Select(sql, parameters, timeout));
-  if (rows.empty())
-    return Error{Cat("PostgreSQL at ", address_, ": the table changed while it was being read")};
+  if (rows.empty()) return Error{Cat(name_, ": the table changed while it was being read")};
   return std::move(rows[0]);
 }
 
@@ -183,7 +161,7 @@ Result<std::string_view> Connection::Receive(Duration timeout) {
     if (size > 0) return std::string_view(message, size);
     if (size == -1) KS_TRY(Collect(Now() + 100ms, nullptr));  // Which has the server's reason.
     if (size < 0) return Broken(size == -1 ? "it ended the stream" : "");
-    if (!Await(POLLIN, deadline)) return std::string_view();
+    if (!AwaitSocket(POLLIN, deadline)) return std::string_view();
     if (PQconsumeInput(pg_) == 0) return Broken();
   }
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -8,24 +7,17 @@
 #include <string>
 #include <vector>
 
-#include "db/connector.h"
+#include "db/server_connection.h"
 
 struct pg_conn;
 
 namespace keysieve::postgres {
 
-struct ServerInfo {
-  int version = 0;       // 150004 for 15.4.
-  std::string identity;  // Differs between servers, and between starts of one.
-};
-
-// Values are text. A row's last until the next row.
-using Row = std::span<const std::optional<std::string_view>>;
-using Rows = std::vector<std::vector<std::string>>;
 using Parameters = std::vector<std::string>;
 
-// For one thread at a time, but for Interrupt().
-class Connection {
+// A connection over libpq, for queries or for the feed's stream. Its identity() also differs
+// between starts of one server.
+class Connection : public ServerConnection {
  public:
   // `timeout` bounds each statement.
   static Result<std::unique_ptr<Connection>> Open(const Endpoint& endpoint, Duration timeout,
@@ -34,7 +26,6 @@ class Connection {
 
   Status Query(const std::string& sql, const Parameters& parameters,
                const std::function<void(Row)>& visit, std::optional<Duration> timeout = {});
-  // All rows, with NULL as "".
   Result<Rows> Select(const std::string& sql, const Parameters& parameters = {},
                       std::optional<Duration> timeout = {});
   // The first row, which must exist.
@@ -49,32 +40,21 @@ class Connection {
   Result<std::string_view> Receive(Duration timeout);
   Status Send(std::string_view message);
 
-  // Makes the current and later calls fail.
-  void Interrupt() const;
-
-  const ServerInfo& server() const { return server_; }
-  // False once it has failed or been closed, or a newer connection has reached another server.
-  bool reusable() const;
-  void RetireWhen(std::shared_ptr<const std::atomic<bool>> flag) { retired_ = std::move(flag); }
+  int version() const { return version_; }  // 150004 for 15.4.
 
  private:
-  Connection(std::string address, Duration timeout)
-      : address_(std::move(address)), timeout_(timeout) {}
+  Connection(const Endpoint& endpoint, Duration timeout)
+      : ServerConnection("PostgreSQL", endpoint, timeout) {}
   Status Connect(const Endpoint& endpoint, bool replication);
   Status Collect(TimePoint deadline, const std::function<void(Row)>& visit);
-  bool Await(short events, TimePoint deadline) const;
+  bool AwaitSocket(short events, TimePoint deadline) const;
   Error Broken(std::string_view why = {});
 
-  const std::string address_;
-  const Duration timeout_;
   pg_conn* pg_ = nullptr;
-  int socket_ = -1;  // A duplicate, which stays ours when the library closes its own.
   std::unique_ptr<char, void (*)(void*)> message_{nullptr, nullptr};
-  ServerInfo server_;
+  int version_ = 0;
   std::string reused_;
   bool prepared_ = false;
-  bool broken_ = false;
-  std::shared_ptr<const std::atomic<bool>> retired_;
 };
 
 // An array of any type, as a parameter.

@@ -9,6 +9,7 @@
 #include "base/byte_reader.h"
 #include "base/result.h"
 
+// The messages of logical replication, which the feed's thread decodes for the Dispatcher.
 namespace keysieve::postgres {
 
 struct Relation {

@@ -5,7 +5,7 @@
 
 namespace keysieve::postgres {
 
-// PostgreSQL 15 or later.
+// For the daemon. PostgreSQL 15 or later.
 std::unique_ptr<Database> NewDatabase(Endpoint endpoint);
 
 }  // namespace keysieve::postgres

@@ -13,22 +13,18 @@ constexpr std::string_view kMarks =
 }  // namespace
 
 Result<std::string> StatementToPublish(Connection& connection, const std::string& table) {
-  KS_ASSIGN(
-      const auto facts,
-      connection.SelectOne(
-          WithTree("$1") +
-              " SELECT p.oid IS NOT NULL, pubinsert AND pubupdate AND pubdelete AND pubtruncate "
-              "AND NOT pubviaroot"
-              "  AND NOT EXISTS (SELECT FROM pg_publication_rel JOIN tree ON prrelid = tree.oid"
-              "   WHERE prpubid = p.oid AND (prqual IS NOT NULL OR prattrs IS NOT NULL)),"
-              "  puballtables OR EXISTS (SELECT FROM pg_publication_rel WHERE prpubid = p.oid AND "
-              "prrelid = c.oid),"
-              "  pg_has_role(relowner, 'USAGE')"
-              "  AND coalesce(pg_has_role(pubowner, 'USAGE'), "
-              "has_database_privilege(current_database(), 'CREATE'))"
-              " FROM pg_class c LEFT JOIN pg_publication p ON pubname = 'keysieve' WHERE c.oid = "
-              "to_regclass($1)",
-          {table}));
+  constexpr const char* kFacts = R"sql(
+    SELECT p.oid IS NOT NULL,
+      pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT pubviaroot
+        AND NOT EXISTS (SELECT FROM pg_publication_rel JOIN tree ON prrelid = tree.oid
+          WHERE prpubid = p.oid AND (prqual IS NOT NULL OR prattrs IS NOT NULL)),
+      puballtables OR EXISTS (SELECT FROM pg_publication_rel
+        WHERE prpubid = p.oid AND prrelid = c.oid),
+      pg_has_role(relowner, 'USAGE') AND coalesce(pg_has_role(pubowner, 'USAGE'),
+        has_database_privilege(current_database(), 'CREATE'))
+    FROM pg_class c LEFT JOIN pg_publication p ON pubname = 'keysieve'
+    WHERE c.oid = to_regclass($1))sql";
+  KS_ASSIGN(const auto facts, connection.SelectOne(WithTree("$1") + kFacts, {table}));
   const bool exists = facts[0] == "t";
   if (exists && facts[1] != "t") {
     return Error{

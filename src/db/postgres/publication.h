@@ -5,8 +5,8 @@
 
 #include "db/postgres/connection.h"
 
-// The publication `keysieve`, which all daemons on a database share. Tables are quoted, with their
-// schema.
+// The publication `keysieve`, which all daemons on a database share. The feed adds its tables to
+// it. Tables are quoted, with their schema.
 namespace keysieve::postgres {
 
 // The statement that would publish the table; empty if it is published. Fails with the statement

@@ -29,24 +29,20 @@ Status CheckStandbyNames(std::string_view names) {
       "the real standbys there by name"};
 }
 
-Result<Findings> CheckStreaming(Connection& connection) {
-  KS_ASSIGN(
-      const auto facts,
-      connection.SelectOne(
-          "SELECT quote_ident(current_user), pg_is_in_recovery(), current_setting('wal_level'),"
-          " (SELECT rolreplication OR rolsuper OR EXISTS (SELECT FROM pg_roles r"
-          "   WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'MEMBER')) FROM pg_roles "
-          "WHERE rolname = current_user),"
-          " current_setting('max_replication_slots')::int - (SELECT count(*) FROM "
-          "pg_replication_slots),"
-          " current_setting('max_wal_senders')::int - (SELECT count(*) FROM pg_stat_replication),"
-          " current_setting('synchronous_standby_names'),"
-          " has_function_privilege((SELECT min(oid) FROM pg_proc WHERE proname = "
-          "'pg_logical_emit_message'), 'EXECUTE'),"
-          " (SELECT count(*) FROM pg_replication_slots WHERE slot_name LIKE 'keysieve\\_%'),"
-          " (SELECT min(oid)::regprocedure FROM pg_proc WHERE proname = "
-          "'pg_logical_emit_message')"));
-  Findings findings;
+Status CheckStreaming(Connection& connection, Findings& findings) {
+  constexpr const char* kFacts = R"sql(
+    SELECT quote_ident(current_user), pg_is_in_recovery(), current_setting('wal_level'),
+      (SELECT rolreplication OR rolsuper OR EXISTS (SELECT FROM pg_roles r
+          WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'MEMBER'))
+        FROM pg_roles WHERE rolname = current_user),
+      current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots),
+      current_setting('max_wal_senders')::int - (SELECT count(*) FROM pg_stat_replication),
+      current_setting('synchronous_standby_names'),
+      has_function_privilege(
+        (SELECT min(oid) FROM pg_proc WHERE proname = 'pg_logical_emit_message'), 'EXECUTE'),
+      (SELECT count(*) FROM pg_replication_slots WHERE slot_name LIKE 'keysieve\_%'),
+      (SELECT min(oid)::regprocedure FROM pg_proc WHERE proname = 'pg_logical_emit_message'))sql";
+  KS_ASSIGN(const auto facts, connection.SelectOne(kFacts));
   if (facts[1] == "t") findings.Block("the server is a standby; point database.url at the primary");
   if (facts[2] != "logical") {
     findings.Block(Cat("wal_level is ", facts[2],
@@ -69,7 +65,7 @@ Result<Findings> CheckStreaming(Connection& connection) {
     findings.Block(
         Cat("this role may not flush the WAL for a fence; run: GRANT EXECUTE ON FUNCTION ",
             facts[9], " TO ", facts[0], ";"));
-  return findings;
+  return {};
 }
 
 Result<uint64_t> StartStream(Connection& replication, Duration silence) {

@@ -6,11 +6,11 @@
 #include "db/postgres/connection.h"
 #include "db/postgres/pgoutput.h"
 
-// A temporary replication slot, which ends with its connection.
+// The temporary replication slot that the feed streams from. It ends with its connection.
 namespace keysieve::postgres {
 
-// What is wrong with the server's settings and our role, for streaming.
-Result<Findings> CheckStreaming(Connection& connection);
+// Adds what is wrong with the server's settings and our role, for streaming.
+Status CheckStreaming(Connection& connection, Findings& findings);
 
 // Fails if this value of synchronous_standby_names matches our stream.
 Status CheckStandbyNames(std::string_view names);

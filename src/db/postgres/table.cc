@@ -45,22 +45,18 @@ Result<std::string> FindTable(Connection& connection, const std::string& wanted)
 }
 
 Result<std::vector<ColumnInfo>> ReadColumns(Connection& connection, const std::string& table) {
-  KS_ASSIGN(
-      const Rows rows,
-      connection.Select(
-          "SELECT attname, base.typname, format_type(base.oid, -1), collisdeterministic, "
-          "attgenerated <> '',"
-          "  i.is_primary IS NOT NULL, i.is_primary, has_column_privilege(attrelid, attnum, "
-          "'SELECT'), base.typnamespace::regnamespace"
-          " FROM pg_attribute JOIN pg_type own ON own.oid = atttypid"
-          " JOIN pg_type base ON base.oid = coalesce(nullif(own.typbasetype, 0), own.oid)"
-          " LEFT JOIN pg_collation c ON c.oid = attcollation,"
-          " LATERAL (SELECT bool_or(indisprimary) AS is_primary FROM pg_index WHERE indrelid = "
-          "attrelid"
-          "  AND indisunique AND indisvalid AND indnkeyatts = 1 AND indkey[0] = attnum AND indpred "
-          "IS NULL) i"
-          " WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
-          {table}));
+  constexpr const char* kColumns = R"sql(
+    SELECT attname, base.typname, format_type(base.oid, -1), collisdeterministic,
+      attgenerated <> '', i.is_primary IS NOT NULL, i.is_primary,
+      has_column_privilege(attrelid, attnum, 'SELECT'), base.typnamespace::regnamespace
+    FROM pg_attribute JOIN pg_type own ON own.oid = atttypid
+    JOIN pg_type base ON base.oid = coalesce(nullif(own.typbasetype, 0), own.oid)
+    LEFT JOIN pg_collation c ON c.oid = attcollation,
+    LATERAL (SELECT bool_or(indisprimary) AS is_primary FROM pg_index WHERE indrelid = attrelid
+      AND indisunique AND indisvalid AND indnkeyatts = 1 AND indkey[0] = attnum
+      AND indpred IS NULL) i
+    WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum)sql";
+  KS_ASSIGN(const Rows rows, connection.Select(kColumns, {table}));
   std::vector<ColumnInfo> columns;
   for (const auto& row : rows) {
     columns.push_back({row[0], row[1], row[2], row[3] != "f", row[4] == "t", row[5] == "t",
@@ -71,6 +67,7 @@ Result<std::vector<ColumnInfo>> ReadColumns(Connection& connection, const std::s
 
 Status DescribeKey(const ColumnInfo& column, const std::string& encoding, Table& table) {
   table.key = column.name;
+  table.key_expression = "t." + Quote(column.name, '"');
   table.key_type = column.type == "varchar" ? "text" : column.full_type;
   // Off the search path, a plain = would compare it as text.
   if (column.type == "citext") table.equals = Cat("OPERATOR(", column.type_schema, ".=)");
@@ -96,7 +93,7 @@ Status DescribeKey(const ColumnInfo& column, const std::string& encoding, Table&
   return {};
 }
 
-Table::Column ServedAs(const ColumnInfo& column) {
+Column ServedAs(const ColumnInfo& column) {
   const std::string name = "t." + Quote(column.name, '"');
   if (column.type == "bool") return {column.name, name + "::text", ValueKind::kJson};
   if (column.IsAnyOf({"int2", "int4", "int8", "float4", "float8"}))
@@ -107,25 +104,20 @@ Table::Column ServedAs(const ColumnInfo& column) {
 
 // Once a table is published, its UPDATEs and DELETEs fail unless it has a replica identity.
 Status DescribeTree(Connection& connection, Table& table) {
+  constexpr const char* kRelations = R"sql(
+    SELECT c.oid, c.oid::regclass, relkind, relpersistence,
+      relispartition OR c.oid = to_regclass($1), relreplident = 'f' OR i.indrelid IS NOT NULL,
+      relreplident = 'f' OR a.attnum = ANY ((i.indkey::int2[])[:i.indnkeyatts - 1]),
+      EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND indimmediate),
+      EXISTS (SELECT FROM pg_attribute g
+        WHERE g.attrelid = c.oid AND g.attgenerated <> '' AND NOT g.attisdropped
+        AND (relreplident = 'f' OR g.attnum = ANY ((i.indkey::int2[])[:i.indnkeyatts - 1])))
+    FROM tree JOIN pg_class c USING (oid)
+    LEFT JOIN pg_attribute a ON attrelid = c.oid AND attname = $2
+    LEFT JOIN pg_index i ON indrelid = c.oid AND indimmediate AND indisvalid
+      AND (relreplident = 'd' AND indisprimary OR relreplident = 'i' AND indisreplident))sql";
   KS_ASSIGN(const Rows rows,
-            connection.Select(
-                WithTree("$1") +
-                    " SELECT c.oid, c.oid::regclass, relkind, relpersistence, relispartition OR "
-                    "c.oid = to_regclass($1),"
-                    "  relreplident = 'f' OR i.indrelid IS NOT NULL, relreplident = 'f' OR "
-                    "a.attnum = ANY ((i.indkey::int2[])[:i.indnkeyatts - 1]),"
-                    "  EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND "
-                    "indimmediate),"
-                    "  EXISTS (SELECT FROM pg_attribute g WHERE g.attrelid = c.oid AND "
-                    "g.attgenerated <> ''"
-                    "   AND NOT g.attisdropped AND (relreplident = 'f' OR g.attnum = ANY "
-                    "((i.indkey::int2[])[:i.indnkeyatts - 1])))"
-                    " FROM tree JOIN pg_class c USING (oid) LEFT JOIN pg_attribute a ON attrelid = "
-                    "c.oid AND attname = $2"
-                    " LEFT JOIN pg_index i ON indrelid = c.oid AND indimmediate AND indisvalid"
-                    "  AND (relreplident = 'd' AND indisprimary OR relreplident = 'i' AND "
-                    "indisreplident)",
-                {table.name, table.key}));
+            connection.Select(WithTree("$1") + kRelations, {table.name, table.key}));
   for (const auto& row : rows) {
     table.relations.insert(ParseNumber<uint32_t>(row[0]).value_or(0));
     const std::string& name = row[1];
@@ -179,8 +171,11 @@ Result<TableOutline> OutlineTable(Connection& connection, const std::string& tab
 }
 
 Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
-  Table table{.server = connection.server().identity};
+  Table table;
+  table.server = connection.identity();
   KS_ASSIGN(table.name, FindTable(connection, spec.table));
+  table.origin = Cat(table.name, " on ", table.server);
+  table.from = table.name + " t";
   KS_ASSIGN(const auto columns, ReadColumns(connection, table.name));
   KS_ASSIGN(const auto facts,
             connection.SelectOne("SELECT current_setting('server_encoding'), "
@@ -188,14 +183,14 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
                                  {table.name}));
   std::vector<std::string> names(columns.size());
   std::ranges::transform(columns, names.begin(), &ColumnInfo::name);
-  KS_ASSIGN(const size_t key, FindColumn(names, spec.key, spec.table));
-  KS_ASSIGN(const auto served, ServedColumns(names, spec));
-  KS_TRY(DescribeKey(columns[key], facts[0], table));
-  if (!columns[key].unique) {
+  KS_ASSIGN(const ChosenColumns chosen, ChooseColumns(names, spec, spec.table));
+  const ColumnInfo& key = columns[chosen.key];
+  KS_TRY(DescribeKey(key, facts[0], table));
+  if (!key.unique) {
     return NoUniqueIndex(table.name.substr(table.name.find('.') + 1), table.key, table.name, '"');
   }
-  bool readable = columns[key].readable;
-  for (const size_t position : served) {
+  bool readable = key.readable;
+  for (const size_t position : chosen.served) {
     table.served.push_back(ServedAs(columns[position]));
     readable &= columns[position].readable;
   }
@@ -208,9 +203,9 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
                      facts[2], " BYPASSRLS;")};
   }
   table.may_have_full_identity =
-      connection.server().version < 180000 || std::ranges::none_of(columns, &ColumnInfo::generated);
+      connection.version() < 180000 || std::ranges::none_of(columns, &ColumnInfo::generated);
   KS_TRY(DescribeTree(connection, table));
-  if (columns[key].generated)
+  if (key.generated)
     table.unfollowable =
         Cat(table.name, ".", table.key, " is a generated column, which the feed leaves out");
   return table;

@@ -4,29 +4,17 @@
 
 #include "db/database.h"
 #include "db/postgres/connection.h"
-#include "db/row_writer.h"
+#include "db/table.h"
 
+// Reads a table's schema from PostgreSQL's catalog, for its source, its feed and the checks.
 namespace keysieve::postgres {
 
-// A guarded table's schema.
-struct Table {
-  struct Column {
-    std::string name;
-    std::string expression;  // That selects it from `t`.
-    ValueKind kind;
-  };
-
+struct Table : SqlTable {
   std::string name;  // Quoted, with its schema.
   std::string server;
   std::set<uint32_t> relations;  // It and its partitions.
-  std::string key;
-  std::string key_type;  // That parameters are cast to.
+  std::string key_type;          // That parameters are cast to.
   std::string equals = "=";
-  KeyCodec codec{KeyType::kInteger};
-  std::string bypass_reason;
-  std::vector<Column> served;
-  // Why the feed cannot tell its changes, or would break its UPDATEs. Empty if there is no reason.
-  std::string unfollowable;
   bool key_in_identity = true;
   // From PostgreSQL 18, a published table refuses UPDATEs if its identity has a generated column.
   bool may_have_full_identity = true;

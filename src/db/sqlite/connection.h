@@ -38,7 +38,7 @@ class Row {
   sqlite3_stmt* statement_;
 };
 
-// For one thread at a time.
+// An open SQLite file, for this folder and the demo. For one thread at a time.
 class Connection {
  public:
   using RowVisitor = std::function<void(const Row&)>;

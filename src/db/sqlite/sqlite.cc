@@ -1,76 +1,55 @@
 #include "db/sqlite/sqlite.h"
 
 #include "base/text.h"
-#include "db/sqlite/sqlite_feed.h"
-#include "db/sqlite/sqlite_source.h"
+#include "db/sql_database.h"
+#include "db/sqlite/client.h"
 #include "db/sqlite/triggers.h"
 
 namespace keysieve::sqlite {
 namespace {
 
-class SqliteDatabase final : public Database {
+class SqliteDatabase final : public SqlDatabase<Client, Table> {
  public:
-  SqliteDatabase(std::string path, Duration timeout)
-      : path_(std::move(path)),
-        timeout_(timeout),
-        pool_([this] { return Connection::Open(path_, timeout_); }) {}
+  using SqlDatabase::SqlDatabase;
 
-  Findings Check(std::span<const TableSpec> specs, bool with_feed) override {
-    Findings findings;
-    const auto leased = pool_.Take();
-    if (!findings.Require(leased.status())) return findings;
-    Connection& connection = **leased;
-    const auto journal = connection.Strings("PRAGMA journal_mode");
-    if (!findings.Require(journal.status())) return findings;
-    if (journal->at(0) != "wal") {
+  Result<TableOutline> Outline(const std::string& table) override {
+    KS_ASSIGN(const auto connection, client_.Take());
+    return OutlineTable(*connection, table);
+  }
+
+ private:
+  Status CheckServer(Findings& findings) override {
+    KS_ASSIGN(const auto connection, client_.Take());
+    KS_ASSIGN(const auto journal, connection->Strings("PRAGMA journal_mode"));
+    if (journal.at(0) != "wal") {
       findings.Warn(
           "outside WAL mode, keysieve's reads block writers that have no busy timeout; run: PRAGMA "
           "journal_mode = WAL;");
     }
-    for (const TableSpec& spec : specs) {
-      const Result<Table> table = DescribeTable(connection, spec);
-      if (!findings.Require(table.status()) || !with_feed || !connection.read_only()) continue;
-      if (const auto installed = Installed(connection, *table); installed.ok() && *installed)
-        continue;
-      findings.Block(Cat("cannot add triggers to ", path_,
-                         ", which is read-only; allow writing to it, or do without the promise by "
-                         "database.feed = \"none\""));
-    }
-    return findings;
+    return {};
   }
 
-  Result<TableOutline> Outline(const std::string& table) override {
-    KS_ASSIGN(const auto connection, pool_.Take());
-    return OutlineTable(*connection, table);
+  Status CheckFollowable(const Table& table, Findings& /*findings*/) override {
+    KS_ASSIGN(const auto connection, client_.Take());
+    if (!connection->read_only()) return {};
+    if (const auto installed = Installed(*connection, table); installed.ok() && *installed)
+      return {};
+    return Error{Cat("cannot add triggers to ", client_.path,
+                     ", which is read-only; allow writing to it, or do without the promise by "
+                     "database.feed = \"none\"")};
   }
 
-  Result<std::shared_ptr<Source>> Open(const TableSpec& spec) override {
-    KS_ASSIGN(const auto connection, pool_.Take());
-    KS_ASSIGN(Table table, DescribeTable(*connection, spec));
-    return NewSource(pool_, std::move(table));
+  Result<bool> FindPrepared(const TableSpec& spec) override {
+    KS_ASSIGN(const Table table, client_.Describe(spec));
+    KS_ASSIGN(const auto connection, client_.Take());
+    return Installed(*connection, table);
   }
-
-  std::unique_ptr<ChangeFeed> OpenFeed() override { return NewFeed(path_, timeout_, pool_); }
-
-  bool IsPrepared(const TableSpec& spec) override {
-    const auto connection = pool_.Take();
-    if (!connection.ok()) return false;
-    const Result<Table> table = DescribeTable(**connection, spec);
-    if (!table.ok()) return false;
-    const Result<bool> installed = Installed(**connection, *table);
-    return installed.ok() && *installed;
-  }
-
- private:
-  const std::string path_;
-  const Duration timeout_;
-  Pool<Connection> pool_;
 };
 
 }  // namespace
 
 std::unique_ptr<Database> NewDatabase(std::string path, Duration timeout) {
-  return std::make_unique<SqliteDatabase>(std::move(path), timeout);
+  return std::make_unique<SqliteDatabase>(Endpoint{.name = std::move(path), .timeout = timeout});
 }
 
 }  // namespace keysieve::sqlite

@@ -4,7 +4,7 @@
 
 namespace keysieve::sqlite {
 
-// The file must exist. `timeout` bounds each wait for a lock.
+// For the daemon. The file must exist. `timeout` bounds each wait for a lock.
 std::unique_ptr<Database> NewDatabase(std::string path, Duration timeout);
 
 }  // namespace keysieve::sqlite

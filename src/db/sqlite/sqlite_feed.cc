@@ -1,26 +1,19 @@
-#include "db/sqlite/sqlite_feed.h"
-
 #include <array>
-#include <map>
-#include <mutex>
 #include <set>
 
 #include "base/byte_reader.h"
 #include "base/byte_writer.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "db/sqlite/sqlite_source.h"
+#include "db/sqlite/client.h"
 #include "db/sqlite/triggers.h"
+#include "db/subscribers.h"
 #include "filter/mix.h"
 
 namespace keysieve::sqlite {
 namespace {
 
-struct Follower {
-  Table table;
-  std::string subject;
-};
-using Followers = std::map<ChangeSink*, Follower>;
+using Sinks = Subscribers<std::string, Table>;  // By SubjectOf().
 
 struct Position {
   // Each row is a segment, because a file that is put back to an older copy repeats its numbers.
@@ -31,7 +24,7 @@ struct Position {
   int64_t nonce = 0;
 };
 
-// With no log to be found there is no position, and no follower either.
+// With no log to be found there is no position, and no subscriber either.
 Result<std::optional<Position>> FindEnd(Connection& connection) {
   KS_ASSIGN(const int64_t version, connection.Integer("PRAGMA schema_version"));
   KS_ASSIGN(const int64_t logs,
@@ -44,31 +37,31 @@ Result<std::optional<Position>> FindEnd(Connection& connection) {
   return end;
 }
 
-void Deliver(const Row& row, const Table& table, ChangeSink& sink) {
+// The triggers have compared the old key with the new one, so each row of the log is one change.
+Status Deliver(const Row& row, const Table& table, ChangeSink& sink) {
   const auto operation = static_cast<Operation>(row.integer(3));
-  const auto apply = [&](Change::Kind kind) {
-    auto key = table.KeyOf(row.value(4));
-    if (!key) return;
-    const Change change{kind, std::move(*key), operation != Operation::kMayInsert};
-    sink.OnChanges({&change, 1});
-  };
-  if (operation == Operation::kInsert || operation == Operation::kMayInsert) {
-    apply(Change::Kind::kInsert);
-  } else if (operation == Operation::kUpdate) {
-    apply(Change::Kind::kUpdate);
+  Change change{Change::Kind::kInsert, {}, /*counted=*/operation != Operation::kMayInsert};
+  if (operation == Operation::kUpdate) {
+    change.kind = Change::Kind::kUpdate;
   } else if (operation == Operation::kDelete) {
-    apply(Change::Kind::kDelete);
+    change.kind = Change::Kind::kDelete;
   } else if (operation == Operation::kUnknownRows) {
     sink.OnUnknownRows();
-  } else {
-    sink.OnGap("keysieve_log holds an operation that this version does not know");
+    return {};
+  } else if (operation != Operation::kInsert && operation != Operation::kMayInsert) {
+    return Error{"keysieve_log holds an operation that this version does not know"};
   }
+  if (auto key = table.KeyOf(row.value(4))) {
+    change.key = std::move(*key);
+    sink.OnChanges({&change, 1});
+  }
+  return {};
 }
 
 // Delivers the rows after `position` and moves it past them. Returns why some changes are missing
 // from the log, if any are. It needs a transaction.
 Result<std::optional<std::string>> ReadLog(Connection& connection, Position& position,
-                                           const Followers& followers) {
+                                           Sinks& sinks) {
   // Any change counts: triggers may have been dropped and made again, as migrations do.
   KS_ASSIGN(const int64_t version, connection.Integer("PRAGMA schema_version"));
   if (position.schema_version != version) return "the SQLite schema changed";
@@ -84,11 +77,10 @@ Result<std::optional<std::string>> ReadLog(Connection& connection, Position& pos
           unbroken = false;
         } else if (unbroken) {
           position = {version, row.integer(0), row.integer(1)};
-          const std::string subject = row.text(2);
-          for (const auto& [sink, follower] : followers) {
-            if (follower.subject == subject) Deliver(row, follower.table, *sink);
-            sink->OnPosition(position.InLog());
-          }
+          sinks.ForTables({row.text(2)}, [&](ChangeSink& sink, const Table& table) {
+            return Deliver(row, table, sink);
+          });
+          sinks.ReportPosition(position.InLog());
         }
       }));
   if (unbroken) return std::nullopt;
@@ -98,48 +90,44 @@ Result<std::optional<std::string>> ReadLog(Connection& connection, Position& pos
 // There is no thread: the log is read by each fence.
 class SqliteFeed final : public ChangeFeed {
  public:
-  SqliteFeed(std::string path, Duration timeout, Pool<Connection>& pool)
-      : path_(std::move(path)), timeout_(timeout), pool_(pool) {}
+  explicit SqliteFeed(Client& client) : client_(client) {}
 
   Result<std::shared_ptr<Source>> Follow(const TableSpec& spec, ChangeSink& sink) override {
-    KS_ASSIGN(const auto connection, pool_.Take());
+    KS_ASSIGN(const auto connection, client_.Take());
     KS_ASSIGN(const Table first_seen, DescribeTable(*connection, spec));
     KS_TRY(InstallTriggers(*connection, first_seen));
 
     // The table must be described, and its triggers seen, at the version that the feed has read.
-    const std::lock_guard lock(mutex_);
-    KS_TRY(Poll(timeout_));
-    KS_ASSIGN(Table table, DescribeTable(*connection, spec));
+    const MutexLock lock(mutex_);
+    KS_TRY(Poll(client_.timeout));
+    KS_ASSIGN(const Table table, DescribeTable(*connection, spec));
     KS_TRY(InstallTriggers(*connection, table));
     KS_ASSIGN(const int64_t version, connection->Integer("PRAGMA schema_version"));
     if (!position_ || position_->schema_version != version || !connection->reusable()) {
-      return Error{Cat("the schema of ", path_, " changed while it was being read")};
+      return Error{Cat("the schema of ", client_.path, " changed while it was being read")};
     }
     if (announced_.insert(SubjectOf(table)).second) {
-      LogInfo(Cat("triggers on ", SubjectOf(table), " write to the table keysieve_log in ", path_,
+      LogInfo(Cat("triggers on ", SubjectOf(table), " write to the table keysieve_log in ",
+                  client_.path,
                   "; they stay after keysieve stops (docs/sqlite.md says how to remove them)"));
     }
-    followers_.insert_or_assign(&sink, Follower{table, SubjectOf(table)});
-    sink.OnPosition(position_->InLog());
-    return NewSource(pool_, std::move(table), [](Connection& reading) {
+    sinks_.Add(sink, {SubjectOf(table)}, table);
+    return client_.NewSource(table, [](Connection& reading) {
       const auto end = FindEnd(reading);
       return end.ok() && *end ? (*end)->InLog() : LogPosition();  // Which no ledger knows.
     });
   }
 
   Status CatchUp(Duration timeout) override {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return Poll(timeout);
   }
 
-  void Unfollow(ChangeSink& sink) override {
-    const std::lock_guard lock(mutex_);
-    followers_.erase(&sink);
-  }
+  void Unfollow(ChangeSink& sink) override { sinks_.Remove(sink); }
 
   Result<std::string> Bookmark() override {
-    const std::lock_guard lock(mutex_);
-    KS_TRY(Poll(timeout_));
+    const MutexLock lock(mutex_);
+    KS_TRY(Poll(client_.timeout));
     if (!position_) return Error{"keysieve_log is gone"};
     ByteWriter out;
     return out.Little(position_->schema_version)
@@ -155,57 +143,55 @@ class SqliteFeed final : public ChangeFeed {
     for (int64_t* field : {&from.schema_version, &from.seq, &from.nonce}) {
       *field = static_cast<int64_t>(fields.Little(8));
     }
-    KS_ASSIGN(const auto connection, pool_.Take());
+    KS_ASSIGN(const auto connection, client_.Take());
     KS_ASSIGN(const Table table, DescribeTable(*connection, spec));
+    Sinks sinks;
+    sinks.Add(sink, {SubjectOf(table)}, table);
     return connection->InTransaction("BEGIN", [&]() -> Status {
-      KS_ASSIGN(const auto gap, ReadLog(*connection, from, {{&sink, {table, SubjectOf(table)}}}));
+      KS_ASSIGN(const auto gap, ReadLog(*connection, from, sinks));
       return gap ? Error{*gap} : Status();
     });
   }
 
  private:
-  Status Poll(Duration timeout) {
+  Status Poll(Duration timeout) REQUIRES(mutex_) {
     if (connection_ && !connection_->reusable()) {
       connection_.reset();
-      LoseAll("the SQLite file was replaced or removed");
+      StartOver("the SQLite file was replaced or removed");
     }
     if (!connection_) {
-      KS_ASSIGN(connection_, Connection::Open(path_, timeout));
+      KS_ASSIGN(connection_, Connection::Open(client_.path, timeout));
     }
     connection_->SetTimeout(timeout);
-    return connection_->InTransaction("BEGIN", [this]() -> Status {
+    return connection_->InTransaction("BEGIN", [this]() REQUIRES(mutex_) -> Status {
       if (position_) {
-        KS_ASSIGN(const auto gap, ReadLog(*connection_, *position_, followers_));
-        if (gap) LoseAll(*gap);
+        KS_ASSIGN(const auto gap, ReadLog(*connection_, *position_, sinks_));
+        if (gap) StartOver(*gap);
       }
       if (!position_) {
         KS_ASSIGN(position_, FindEnd(*connection_));
+        if (position_) sinks_.ReportPosition(position_->InLog());
       }
       return {};
     });
   }
 
-  void LoseAll(const std::string& reason) {
-    for (const auto& [sink, follower] : followers_) sink->OnGap(reason);
-    followers_.clear();
+  void StartOver(const std::string& reason) REQUIRES(mutex_) {
+    sinks_.ReportGap(reason);
     position_.reset();
   }
 
-  const std::string path_;
-  const Duration timeout_;
-  Pool<Connection>& pool_;
+  Client& client_;
+  Sinks sinks_;
 
-  std::mutex mutex_;  // Guards all below.
-  std::unique_ptr<Connection> connection_;
-  std::optional<Position> position_;
-  Followers followers_;
-  std::set<std::string> announced_;
+  Mutex mutex_;
+  std::unique_ptr<Connection> connection_ GUARDED_BY(mutex_);
+  std::optional<Position> position_ GUARDED_BY(mutex_);
+  std::set<std::string> announced_ GUARDED_BY(mutex_);
 };
 
 }  // namespace
 
-std::unique_ptr<ChangeFeed> NewFeed(std::string path, Duration timeout, Pool<Connection>& pool) {
-  return std::make_unique<SqliteFeed>(std::move(path), timeout, pool);
-}
+std::unique_ptr<ChangeFeed> Client::NewFeed() { return std::make_unique<SqliteFeed>(*this); }
 
 }  // namespace keysieve::sqlite

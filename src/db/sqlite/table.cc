@@ -24,6 +24,15 @@ std::optional<KeyType> KeyTypeOf(const std::string& type) {
   return std::nullopt;
 }
 
+// The SQL for Table::KeyOf(): it keeps a scan's page from being filled with values that are no
+// keys.
+std::string IsOfType(const std::string& key, KeyType type) {
+  if (type == KeyType::kInteger) {
+    return Cat("(typeof(", key, ") = 'integer' OR ", key, " = -9223372036854775808)");
+  }
+  return Cat("typeof(", key, ") = ", type == KeyType::kText ? "'text'" : "'blob'");
+}
+
 // The kind for a column's text and numbers. A blob is binary in any column.
 ValueKind ValueKindOf(const std::string& type) {
   if (Mentions(type, {"json"})) return ValueKind::kJson;
@@ -95,7 +104,7 @@ std::optional<Key> Table::KeyOf(const Value& value) const {
   const auto* real = std::get_if<double>(&value);
   const auto* text = std::get_if<std::string_view>(&value);
   const auto* blob = std::get_if<Blob>(&value);
-  if (codec.type() == KeyType::kInteger) {
+  if (codec.is_integer()) {
     if (integer != nullptr) return KeyCodec::FromSigned(*integer);
     // The one whole number in range that an integer column keeps as a REAL.
     if (real != nullptr && *real == -0x1p63) return KeyCodec::FromSigned(INT64_MIN);
@@ -129,15 +138,16 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
         names.push_back(row.text(0));
         types.push_back(row.text(1));
       }));
-  KS_ASSIGN(const size_t key, FindColumn(names, spec.key, table.name));
-  KS_ASSIGN(const auto served, ServedColumns(names, spec));
-  for (const size_t i : served) table.served.push_back({names[i], ValueKindOf(types[i])});
+  KS_ASSIGN(const ChosenColumns chosen, ChooseColumns(names, spec, table.name));
+  for (const size_t i : chosen.served) {
+    table.served.push_back({names[i], Quote(names[i], '"'), ValueKindOf(types[i])});
+  }
 
-  table.key = names[key];
-  const auto type = KeyTypeOf(types[key]);
+  table.key = names[chosen.key];
+  const auto type = KeyTypeOf(types[chosen.key]);
   if (!type) {
     return Error{Cat("column ", table.name, ".", table.key, " has ",
-                     types[key].empty() ? "no type" : "type ", types[key],
+                     types[chosen.key].empty() ? "no type" : "type ", types[chosen.key],
                      "; a key in SQLite must be INTEGER, TEXT or BLOB")};
   }
   KS_ASSIGN(table.unique_indexes, UniqueIndexes(connection, table.name));
@@ -149,7 +159,10 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
   }
   KS_ASSIGN(const auto file,
             connection.Strings("SELECT file FROM pragma_database_list WHERE name = 'main'"));
-  table.file = file.at(0);
+  table.from = Quote(table.name, '"');
+  table.origin = Cat(table.from, " in ", file.at(0));
+  table.key_expression = Cat(Quote(table.key, '"'), " COLLATE ", table.collation);
+  table.condition = IsOfType(table.key_expression, *type);
   KS_ASSIGN(const auto encoding, connection.Strings("PRAGMA encoding", {}));
   // On the way into a UTF-16 file, U+FFFE and U+FFFF become U+FFFD.
   rule.inexact_with_noncharacters = encoding != std::vector<std::string>{"UTF-8"};

@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "db/database.h"
-#include "db/row_writer.h"
 #include "db/sqlite/connection.h"
-#include "guard/source.h"
+#include "db/table.h"
 
+// Reads a table's schema from an SQLite file, for its source, its feed and its triggers.
 namespace keysieve::sqlite {
 
 struct UniqueIndex {
@@ -20,19 +20,10 @@ struct UniqueIndex {
   bool partial = false;
 };
 
-// A guarded table's schema. Names are spelled as the schema spells them.
-struct Table {
-  struct Column {
-    std::string name;
-    ValueKind kind;
-  };
-
-  std::string file;
+// Names are spelled as the schema spells them.
+struct Table : SqlTable {
   std::string name;
-  std::string key;
-  std::string collation;  // That the key is compared by.
-  KeyCodec codec{KeyType::kInteger};
-  std::vector<Column> served;
+  std::string collation;                    // That the key is compared by.
   std::vector<UniqueIndex> unique_indexes;  // An INTEGER PRIMARY KEY is among them.
 
   // The key of a stored value. SQLite lets a column hold values of other types, and NULL; no

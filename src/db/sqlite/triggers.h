@@ -4,6 +4,7 @@
 
 #include "db/sqlite/table.h"
 
+// The triggers that write a table's changes to keysieve_log. The feed installs them.
 namespace keysieve::sqlite {
 
 // The values of keysieve_log.operation. They are stored in users' files.

@@ -1,4 +1,4 @@
-#include "db/postgres/in_doubt.h"
+#include "db/postgres/invisible_commits.h"
 
 #include <algorithm>
 
@@ -27,14 +27,14 @@ bool Snapshot::SeesAll(const std::vector<uint32_t>& xids) const {
   return std::ranges::all_of(xids, [this](uint32_t xid) { return Sees(xid); });
 }
 
-void InDoubt::Begin(uint32_t xid) {
-  const std::lock_guard lock(mutex_);
+void InvisibleCommits::Begin(uint32_t xid) {
+  const MutexLock lock(mutex_);
   all_.insert(current_ = xid);
 }
 
-void InDoubt::Touch(const Key& key) {
+void InvisibleCommits::Touch(const Key& key) {
   constexpr size_t kMaxIds = 4096;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (key.exact && by_id_.size() < kMaxIds) {
     by_id_.emplace(key.id, current_);
   } else {
@@ -42,35 +42,35 @@ void InDoubt::Touch(const Key& key) {
   }
 }
 
-void InDoubt::TouchAll() { Touch({.exact = false}); }
+void InvisibleCommits::TouchAll() { Touch({.exact = false}); }
 
-void InDoubt::Widen() {
-  const std::lock_guard lock(mutex_);
+void InvisibleCommits::TouchAllOfEach() {
+  const MutexLock lock(mutex_);
   touching_all_ = all_;
 }
 
-void InDoubt::Settle(const Snapshot& snapshot) {
+void InvisibleCommits::RemoveSeenBy(const Snapshot& snapshot) {
   const auto seen = [&](uint32_t xid) { return snapshot.Sees(xid); };
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::erase_if(all_, seen);
   std::erase_if(touching_all_, seen);
   std::erase_if(by_id_, [&](const auto& entry) { return seen(entry.second); });
 }
 
-void InDoubt::Clear() {
-  const std::lock_guard lock(mutex_);
+void InvisibleCommits::Clear() {
+  const MutexLock lock(mutex_);
   all_.clear();
   touching_all_.clear();
   by_id_.clear();
 }
 
-std::vector<uint32_t> InDoubt::All() const {
-  const std::lock_guard lock(mutex_);
+std::vector<uint32_t> InvisibleCommits::All() const {
+  const MutexLock lock(mutex_);
   return {all_.begin(), all_.end()};
 }
 
-std::vector<uint32_t> InDoubt::Touching(const Key& key) const {
-  const std::lock_guard lock(mutex_);
+std::vector<uint32_t> InvisibleCommits::Touching(const Key& key) const {
+  const MutexLock lock(mutex_);
   std::vector<uint32_t> xids(touching_all_.begin(), touching_all_.end());
   for (auto [entry, end] = by_id_.equal_range(key.id); entry != end; ++entry)
     xids.push_back(entry->second);

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "db/connector.h"
+#include "db/mysql/table.h"
+
+namespace keysieve::mysql {
+
+// What the sources and the feed of one MySQL or MariaDB server share. SqlDatabase owns it.
+struct Client : Connector<Connection> {
+  using Connector::Connector;
+
+  // `table` is NAME or SCHEMA.NAME.
+  Result<TableName> NameOf(const std::string& table) const;
+  Result<Table> Describe(const TableSpec& spec);
+  std::shared_ptr<Source> NewSource(const Table& table);
+  // Follows the binlog on a thread of its own, over one dump for all tables.
+  std::unique_ptr<ChangeFeed> NewFeed();
+
+  Collations collations;
+  std::atomic<bool> demoted{false};  // Set by the feed while the server is no longer the primary.
+};
+
+}  // namespace keysieve::mysql

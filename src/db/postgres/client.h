@@ -1,0 +1,22 @@
+#pragma once
+
+#include "db/connector.h"
+#include "db/postgres/invisible_commits.h"
+#include "db/postgres/table.h"
+
+namespace keysieve::postgres {
+
+// What the sources and the feed of one PostgreSQL database share. SqlDatabase owns it.
+struct Client : Connector<Connection> {
+  using Connector::Connector;
+
+  Result<Table> Describe(const TableSpec& spec);
+  std::shared_ptr<Source> NewSource(const Table& table);
+  // Streams on a thread of its own, through one temporary slot for all tables. It cannot resume, so
+  // every break is a gap.
+  std::unique_ptr<ChangeFeed> NewFeed();
+
+  InvisibleCommits invisible;
+};
+
+}  // namespace keysieve::postgres

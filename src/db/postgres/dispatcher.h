@@ -1,0 +1,42 @@
+#pragma once
+
+#include "db/postgres/invisible_commits.h"
+#include "db/postgres/pgoutput.h"
+#include "db/subscribers.h"
+
+namespace keysieve::postgres {
+
+struct Watch {
+  std::string table;  // Quoted, with its schema.
+  std::string column;
+  KeyCodec codec{KeyType::kInteger};
+  std::string fingerprint;  // Of the catalog, from before all that was read.
+};
+
+// Turns the decoded stream into changes for the feed's sinks, which it indexes by relation. Only
+// the feed's thread calls Restart() and the listener's methods; any thread calls the others.
+class Dispatcher final : public Subscribers<uint32_t, Watch>, public PgoutputListener {
+ public:
+  explicit Dispatcher(InvisibleCommits& invisible) : invisible_(invisible) {}
+
+  // `relations` are the table and its partitions.
+  void Follow(ChangeSink& sink, std::set<uint32_t> relations, const Watch& watch);
+  std::vector<std::string> Tables();
+  // Reports a gap for each of these tables whose fingerprint has changed.
+  void CheckFingerprints(const std::map<std::string, std::string>& by_table);
+
+  // A new stream begins, of the log that has this number.
+  void Restart(uint64_t segment);
+  void OnBegin(uint32_t xid) override;
+  void OnRow(const RowChange& change) override;
+  void OnTruncate(uint32_t relation) override;
+  void OnPosition(uint64_t lsn) override { ReportPosition({segment_, lsn}); }
+
+ private:
+  Status Deliver(const RowChange& change, const Watch& watch, ChangeSink& sink);
+
+  InvisibleCommits& invisible_;
+  uint64_t segment_ = 0;
+};
+
+}  // namespace keysieve::postgres

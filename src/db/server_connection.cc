@@ -1,0 +1,44 @@
+#include "db/server_connection.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/text.h"
+
+namespace keysieve {
+
+void AppendRow(Rows& rows, Row row) {
+  auto& kept = rows.emplace_back();
+  for (const auto& value : row) kept.emplace_back(value.value_or(""));
+}
+
+ServerConnection::ServerConnection(std::string_view product, const Endpoint& endpoint,
+                                   Duration timeout)
+    : name_(Cat(product, " at ", endpoint.host, ":", endpoint.port)), timeout_(timeout) {}
+
+ServerConnection::~ServerConnection() {
+  if (socket_ >= 0) close(socket_);
+}
+
+bool ServerConnection::KeepSocket(int socket) {
+  socket_ = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+  return socket_ >= 0;
+}
+
+bool ServerConnection::Await(int socket, short events, Duration timeout) {
+  pollfd polled{socket, events, 0};
+  return TEMP_FAILURE_RETRY(poll(&polled, 1, std::max(0, Milliseconds(timeout)))) > 0;
+}
+
+// An idle connection has nothing to read, unless the server has closed it.
+bool ServerConnection::reusable() const {
+  return !broken_ && !(retired_ && *retired_) && !Await(socket_, POLLIN, Duration::zero());
+}
+
+void ServerConnection::Interrupt() const { shutdown(socket_, SHUT_RDWR); }
+
+}  // namespace keysieve

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "db/endpoint.h"
+
+namespace keysieve {
+
+// A result's current row, as text. Its values last until the next row. NULL is empty.
+using Row = std::span<const std::optional<std::string_view>>;
+// A whole result, with NULL as "".
+using Rows = std::vector<std::vector<std::string>>;
+
+void AppendRow(Rows& rows, Row row);
+
+// The socket of a connection to a database server, and whether it is still good. MySQL's and
+// PostgreSQL's connections extend it. For one thread at a time, but for Interrupt().
+class ServerConnection {
+ public:
+  ServerConnection(const ServerConnection&) = delete;
+
+  // Makes the current and later calls fail.
+  void Interrupt() const;
+  // False once it has failed or been closed, or a newer connection has reached another server.
+  bool reusable() const;
+  void RetireWhen(std::shared_ptr<const std::atomic<bool>> flag) { retired_ = std::move(flag); }
+  // Differs between servers.
+  const std::string& identity() const { return identity_; }
+
+ protected:
+  ServerConnection(std::string_view product, const Endpoint& endpoint, Duration timeout);
+  ~ServerConnection();
+
+  // Keeps a duplicate of the client library's socket, which stays ours when the library closes its
+  // own. Sets errno if it fails.
+  bool KeepSocket(int socket);
+  // Whether one of poll()'s `events` came in time.
+  static bool Await(int socket, short events, Duration timeout);
+
+  const std::string name_;  // "MySQL at host:port", for errors.
+  const Duration timeout_;
+  std::string identity_;
+  int socket_ = -1;
+  bool broken_ = false;
+
+ private:
+  std::shared_ptr<const std::atomic<bool>> retired_;
+};
+
+}  // namespace keysieve

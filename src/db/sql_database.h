@@ -1,0 +1,55 @@
+#pragma once
+
+#include "db/database.h"
+#include "db/endpoint.h"
+
+namespace keysieve {
+
+// The Database that each database's folder extends with its own checks. `Client` is what its
+// sources and its feed share, and has Describe(spec), NewSource(table) and NewFeed().
+template <typename Client, typename Table>
+class SqlDatabase : public Database {
+ public:
+  explicit SqlDatabase(Endpoint endpoint) : client_(std::move(endpoint)) {}
+
+  Findings Check(std::span<const TableSpec> specs, bool with_feed) final {
+    Findings findings;
+    if (!findings.Require(CheckServer(findings))) return findings;
+    std::vector<Table> tables;
+    for (const TableSpec& spec : specs) {
+      const Result<Table> table = client_.Describe(spec);
+      if (!findings.Require(table.status())) continue;
+      if (!table->bypass_reason.empty())
+        findings.Warn("the filter is bypassed: " + table->bypass_reason);
+      if (!with_feed) continue;
+      if (!table->unfollowable.empty()) findings.Block(table->unfollowable);
+      findings.Require(CheckFollowable(tables.emplace_back(*table), findings));
+    }
+    if (with_feed) findings.Require(CheckFeed(tables, findings));
+    return findings;
+  }
+
+  Result<std::shared_ptr<Source>> Open(const TableSpec& spec) final {
+    KS_ASSIGN(const Table table, client_.Describe(spec));
+    return client_.NewSource(table);
+  }
+
+  std::unique_ptr<ChangeFeed> OpenFeed() final { return client_.NewFeed(); }
+
+  bool IsPrepared(const TableSpec& spec) final {
+    const Result<bool> prepared = FindPrepared(spec);
+    return prepared.ok() && *prepared;
+  }
+
+ protected:
+  // The steps of Check(). A failure is a blocker, and that of the first step ends the check.
+  virtual Status CheckServer(Findings& findings) = 0;
+  virtual Status CheckFollowable(const Table& table, Findings& findings) = 0;
+  virtual Status CheckFeed(std::span<const Table> /*tables*/, Findings& /*findings*/) { return {}; }
+
+  virtual Result<bool> FindPrepared(const TableSpec& /*spec*/) { return true; }
+
+  Client client_;
+};
+
+}  // namespace keysieve

@@ -1,0 +1,85 @@
+#include "db/sql_source.h"
+
+#include <openssl/evp.h>
+
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+#include <utility>
+
+namespace keysieve {
+namespace {
+
+std::string Base64(std::string_view bytes) {
+  std::string text((bytes.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                  reinterpret_cast<const unsigned char*>(bytes.data()),
+                  static_cast<int>(bytes.size()));
+  return text;
+}
+
+bool IsJson(std::string_view text) {
+  boost::json::parse_options options;
+  options.max_depth = 256;
+  boost::json::error_code error;
+  boost::json::parse(text, error, {}, options);
+  return !error;
+}
+
+}  // namespace
+
+bool KeyPager::NextPage() {
+  if (pages_ > 0) Visit();
+  if (!wanted_ || !page_full()) return false;
+  ++pages_;
+  return true;
+}
+
+std::string KeyPager::Statement(std::string_view last) const {
+  const std::string& key = table_.key_expression;
+  return Cat("SELECT ", key, " FROM ", table_.from, " WHERE ", key,
+             pages_ == 1 ? " IS NOT NULL" : Cat(" > ", last),
+             table_.condition.empty() ? "" : " AND ", table_.condition, " ORDER BY ", key,
+             " LIMIT ", page_rows_);
+}
+
+void KeyPager::Visit() {
+  const size_t count = std::exchange(held_, 0);
+  wanted_ = wanted_ && visit_({keys_.data(), count});
+}
+
+Result<uint64_t> KeyPager::Finish() const {
+  if (!wanted_) return Error{"the scan was ended early"};
+  return rows_;
+}
+
+Result<std::string> RowToJson(std::span<const Column> columns,
+                              const std::function<void(size_t, Field&)>& read) {
+  constexpr size_t kMaxRowBytes = 16 << 20;
+  std::string json;
+  size_t bytes = 0;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    Field field{columns[i].kind};
+    read(i, field);
+    bytes += field.value.value_or("").size();
+    if (bytes > kMaxRowBytes) {
+      return Error{"the row is larger than the limit of 16 MiB; serve fewer columns"};
+    }
+    json += i == 0 ? '{' : ',';
+    json += boost::json::serialize(boost::json::string_view(columns[i].name));
+    json += ':';
+    const auto& [kind, value, buffer] = field;
+    if (!value) {
+      json += "null";
+    } else if ((kind == ValueKind::kNumber || kind == ValueKind::kJson) && IsJson(*value)) {
+      json += *value;
+    } else if (kind != ValueKind::kBinary && IsUtf8(*value)) {
+      json += boost::json::serialize(boost::json::string_view(*value));
+    } else {
+      json += Quote(Base64(*value), '"');
+    }
+  }
+  json += '}';
+  return json;
+}
+
+}  // namespace keysieve

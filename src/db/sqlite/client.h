@@ -1,0 +1,28 @@
+#pragma once
+
+#include "db/endpoint.h"
+#include "db/pool.h"
+#include "db/sqlite/table.h"
+
+namespace keysieve::sqlite {
+
+// What the sources and the feed of one SQLite file share. SqlDatabase owns it.
+struct Client : Pool<Connection> {
+  // Finds where the change log ends, inside a transaction.
+  using LogEnd = LogPosition (*)(Connection&);
+
+  explicit Client(Endpoint endpoint)
+      : Pool([this] { return Connection::Open(path, timeout); }),
+        path(std::move(endpoint.name)),
+        timeout(endpoint.timeout) {}
+
+  Result<Table> Describe(const TableSpec& spec);
+  std::shared_ptr<Source> NewSource(const Table& table, LogEnd log_end = nullptr);
+  // Reads the log that the triggers write.
+  std::unique_ptr<ChangeFeed> NewFeed();
+
+  const std::string path;
+  const Duration timeout;
+};
+
+}  // namespace keysieve::sqlite

@@ -1,0 +1,140 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "base/mutex.h"
+#include "guard/change_feed.h"
+
+// How a feed reaches the sinks that follow its tables. Every database's feed uses both classes.
+namespace keysieve {
+
+// The sinks of one feed, indexed by table. `TableId` is what the log calls a table, and `Watch` is
+// what the feed must know to make a sink's changes. Thread-safe; callbacks run under its lock.
+template <typename TableId, typename Watch>
+class Subscribers {
+ public:
+  // If this fails, the sink is told of a gap and removed.
+  using Visitor = std::function<Status(ChangeSink&, const Watch&)>;
+
+  // Adds or renews a sink, unless `admit` refuses on seeing its old watch, or null. A sink without
+  // tables is told no positions.
+  void Add(ChangeSink& sink, std::set<TableId> tables, Watch watch,
+           const std::function<bool(const Watch* old)>& admit = nullptr) {
+    const MutexLock lock(mutex_);
+    const auto old = sinks_.find(&sink);
+    if (admit && !admit(old == sinks_.end() ? nullptr : &old->second.watch)) return;
+    Erase(&sink);
+    if (position_ && !tables.empty()) sink.OnPosition(*position_);
+    const auto added = sinks_.emplace(&sink, Entry{std::move(tables), std::move(watch)}).first;
+    for (const TableId& table : added->second.tables) by_table_[table][&sink] = &added->second;
+  }
+
+  void Remove(ChangeSink& sink) {
+    const MutexLock lock(mutex_);
+    Erase(&sink);
+  }
+
+  bool empty() const {
+    const MutexLock lock(mutex_);
+    return sinks_.empty();
+  }
+
+  // For one change, which also takes the log past its last position. Visits the sinks of each of
+  // `tables` under one lock, so that a sink which is renewed meanwhile cannot be missed.
+  void ForTables(std::initializer_list<TableId> tables, const Visitor& visit) {
+    const MutexLock lock(mutex_);
+    position_.reset();
+    Gaps gaps;
+    for (const TableId& table : tables) {
+      const auto found = by_table_.find(table);
+      if (found == by_table_.end()) continue;
+      for (const auto& [sink, entry] : found->second) Visit(*sink, *entry, visit, gaps);
+    }
+    for (ChangeSink* sink : gaps) Erase(sink);
+  }
+
+  void ForAll(const Visitor& visit) {
+    const MutexLock lock(mutex_);
+    Gaps gaps;
+    for (const auto& [sink, entry] : sinks_) Visit(*sink, entry, visit, gaps);
+    for (ChangeSink* sink : gaps) Erase(sink);
+  }
+
+  void ReportGap(const std::string& reason) {
+    ForAll([&](ChangeSink&, const Watch&) { return Error{reason}; });
+  }
+
+  // Also to sinks that are added later, until the next change or ClearPosition().
+  void ReportPosition(const LogPosition& position) {
+    const MutexLock lock(mutex_);
+    position_ = position;
+    for (const auto& [sink, entry] : sinks_) {
+      if (!entry.tables.empty()) sink->OnPosition(position);
+    }
+  }
+
+  void ClearPosition() {
+    const MutexLock lock(mutex_);
+    position_.reset();
+  }
+
+ private:
+  struct Entry {
+    std::set<TableId> tables;
+    Watch watch;
+  };
+  using Gaps = std::vector<ChangeSink*>;
+
+  static void Visit(ChangeSink& sink, const Entry& entry, const Visitor& visit, Gaps& gaps) {
+    const Status status = visit(sink, entry.watch);
+    if (status.ok()) return;
+    sink.OnGap(status.error().message);
+    gaps.push_back(&sink);
+  }
+
+  void Erase(ChangeSink* sink) REQUIRES(mutex_) {
+    const auto erased = sinks_.extract(sink);
+    if (!erased) return;
+    for (const TableId& table : erased.mapped().tables) {
+      by_table_[table].erase(sink);
+      if (by_table_[table].empty()) by_table_.erase(table);
+    }
+  }
+
+  mutable Mutex mutex_;
+  std::map<ChangeSink*, Entry> sinks_ GUARDED_BY(mutex_);
+  std::map<TableId, std::map<ChangeSink*, const Entry*>> by_table_ GUARDED_BY(mutex_);
+  std::optional<LogPosition> position_ GUARDED_BY(mutex_);
+};
+
+// What one event of a log did to one key column.
+struct KeyChanges {
+  // `before` and `after` are one row's logged values: empty where there is no row, or a NULL.
+  // `key_of(value, kind)` gives the key, or nothing if the value does not tell it.
+  template <typename Value, typename KeyOf>
+  void AddRow(const std::optional<Value>& before, const std::optional<Value>& after,
+              const KeyOf& key_of) {
+    const auto add = [&](Change::Kind kind, const Value& value) {
+      std::optional<Key> key = key_of(value, kind);
+      if (key) changes.push_back({kind, std::move(*key)});
+      return key.has_value();
+    };
+    const bool kept = before == after;
+    if (before) unknown_rows |= !add(kept ? Change::Kind::kUpdate : Change::Kind::kDelete, *before);
+    if (after && !kept) unknown_insert |= !add(Change::Kind::kInsert, *after);
+  }
+
+  void DeliverTo(ChangeSink& sink) const {
+    sink.OnChanges(changes);
+    if (unknown_rows) sink.OnUnknownRows();
+  }
+
+  std::vector<Change> changes;
+  bool unknown_rows = false;
+  bool unknown_insert = false;  // Which is a gap.
+};
+
+}  // namespace keysieve

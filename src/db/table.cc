@@ -1,0 +1,42 @@
+#include "db/table.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace keysieve {
+
+Result<ChosenColumns> ChooseColumns(std::span<const std::string> names, const TableSpec& spec,
+                                    const std::string& table) {
+  const auto find = [names](const std::string& wanted, const std::string& in) -> Result<size_t> {
+    auto found = std::ranges::find(names, wanted);
+    if (found == names.end()) found = std::ranges::find(names, Lower(wanted), Lower);
+    if (found != names.end()) return static_cast<size_t>(found - names.begin());
+    return Error{Cat("table ", in, " has no column ", Quote(wanted, '"'), "; its columns are ",
+                     Join(names, ", "))};
+  };
+  ChosenColumns chosen{};
+  KS_ASSIGN(chosen.key, find(spec.key, table));
+  const auto serve = [&chosen](size_t position) {
+    if (std::ranges::count(chosen.served, position) == 0) chosen.served.push_back(position);
+  };
+  for (const std::string& wanted : spec.columns.empty() ? std::vector{spec.key} : spec.columns) {
+    if (wanted == "*") {
+      for (size_t i = 0; i < names.size(); ++i) serve(i);
+    } else {
+      KS_ASSIGN(const size_t position, find(wanted, spec.table));
+      serve(position);
+    }
+  }
+  return chosen;
+}
+
+Error NoUniqueIndex(const std::string& table, const std::string& column,
+                    const std::string& quoted_table, char quote) {
+  return Error{Cat("column ", table, ".", column,
+                   " has no unique index of its own; make one with: CREATE UNIQUE INDEX ",
+                   Quote(Cat(table, "_", column, "_key"), quote), " ON ", quoted_table, " (",
+                   Quote(column, quote), ");")};
+}
+
+}  // namespace keysieve

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "guard/source.h"
+
+// A guarded table's schema, as far as all databases agree. Each one's DescribeTable() fills it in,
+// and SqlDatabase and SqlSource read it.
+namespace keysieve {
+
+// How a column's values appear in a row's JSON.
+enum class ValueKind {
+  kNumber,  // A string if it is not finite.
+  kText,    // Base64 if it is not UTF-8.
+  kJson,    // Text if it does not parse.
+  kBinary,  // Base64.
+};
+
+struct Column {
+  std::string name;
+  std::string expression;  // That selects it.
+  ValueKind kind;
+};
+
+struct SqlTable {
+  std::string origin;  // For Source::origin().
+  std::string key;     // The column's name.
+  KeyCodec codec{KeyType::kInteger};
+  std::vector<Column> served;
+  std::string bypass_reason;
+  std::string unfollowable;  // Why no feed can or may follow it. Empty if one can.
+
+  // Pieces of SQL.
+  std::string key_expression;
+  std::string from;       // What follows FROM.
+  std::string condition;  // On the rows that a scan reads. May be empty.
+};
+
+// The columns that a guard asks for, as positions among the table's.
+struct ChosenColumns {
+  size_t key;
+  std::vector<size_t> served;
+};
+
+// An exact match of a name comes before one in another case. `table` is for the error.
+Result<ChosenColumns> ChooseColumns(std::span<const std::string> names, const TableSpec& spec,
+                                    const std::string& table);
+
+// Says how to give the column an index. `quote` is what the database puts around names.
+Error NoUniqueIndex(const std::string& table, const std::string& column,
+                    const std::string& quoted_table, char quote);
+
+}  // namespace keysieve
