@@ -1,5 +1,5 @@
 keysieve_library(db
-  SOURCES database.cc dialect.cc server_connection.cc sql_source.cc table.cc
+  SOURCES dialect.cc server_connection.cc sql_source.cc table.cc
   PUBLIC keysieve_guard
   PRIVATE Boost::json OpenSSL::Crypto)
 

@@ -32,7 +32,4 @@ class Database {
   virtual bool IsPrepared(const TableSpec& /*spec*/) { return true; }
 };
 
-// For feed = "none": opens tables and reports nothing.
-std::unique_ptr<ChangeFeed> NewSilentFeed(Database& database);
-
 }  // namespace keysieve

@@ -1,6 +1,5 @@
 #include "filter/sizing.h"
 
-#include <algorithm>
 #include <cmath>
 #include <numbers>
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <stop_token>
 
 #include "cache/row_source.h"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "base/published.h"
 #include "net/server.h"
 #include "server/catalog.h"
