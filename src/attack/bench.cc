@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "config/config.h"
 #include "daemon/daemon.h"
-#include "daemon/databases.h"
+#include "daemon/database_runtime.h"
 #include "tool/progress_bar.h"
 
 namespace keysieve {

@@ -1,4 +1,4 @@
 keysieve_library(base
-  SOURCES clock.cc file.cc hash.cc log.cc random.cc text.cc
+  SOURCES file.cc hash.cc log.cc random.cc text.cc
   PUBLIC Threads::Threads
   PRIVATE Boost::headers PkgConfig::xxhash spdlog::spdlog)

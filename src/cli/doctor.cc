@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "config/config.h"
-#include "daemon/databases.h"
+#include "daemon/database_runtime.h"
 #include "daemon/redis_services.h"
 
 namespace keysieve {

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "config/config.h"
 #include "config/database_url.h"
-#include "daemon/databases.h"
+#include "daemon/database_runtime.h"
 
 namespace keysieve {
 namespace {

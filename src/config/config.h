@@ -9,7 +9,7 @@
 #include "net/address.h"
 #include "net/server.h"
 #include "redis/options.h"
-#include "server/service.h"
+#include "server/catalog.h"
 
 // The config file, read and checked. docs/configuration.md explains each setting.
 namespace keysieve {

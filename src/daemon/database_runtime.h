@@ -2,12 +2,16 @@
 
 #include "config/config.h"
 #include "db/database.h"
-#include "guard/context.h"
+#include "db/endpoint.h"
+#include "guard/guard.h"
 #include "guard/reader.h"
 #include "sync/feed_fence.h"
 #include "sync/scheduler.h"
 
 namespace keysieve {
+
+// The one place that names every kind of database. It does not connect yet.
+std::unique_ptr<Database> NewDatabase(const Endpoint& endpoint);
 
 // All that the guards of one database share: its feed, fence, budget, readers and scheduler. A
 // Daemon has one for each database.

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "cache/shared_cache.h"
+#include "cache/shared_rows.h"
 #include "config/config.h"
 #include "db/findings.h"
 #include "mirror/mirror.h"

@@ -2,7 +2,7 @@
 
 #include "daemon/database_runtime.h"
 #include "daemon/redis_services.h"
-#include "mirror/keeper.h"
+#include "mirror/mirror.h"
 #include "server/served_guard.h"
 #include "sync/auditor.h"
 

@@ -1,13 +1,24 @@
 #pragma once
 
-#include "guard/context.h"
+#include "base/clock.h"
+#include "cache/caches.h"
+#include "cache/shared_rows.h"
+#include "guard/budget.h"
+#include "guard/fence.h"
 #include "guard/promise.h"
 #include "guard/tally.h"
 #include "guard/trust.h"
 
 namespace keysieve {
 
-class SharedRows;
+// What all guards of a database share. Its runtime owns these, and must outlive the guards' work.
+struct GuardContext {
+  const Clock& clock;
+  Fence& fence;
+  Budget& budget;
+  CacheMemory& memory;
+  SharedCache* shared = nullptr;
+};
 
 enum class TrustState { kLoading, kTrusted, kUntrusted };
 inline constexpr std::array<std::string_view, 3> kTrustStateNames = {"loading", "trusted",

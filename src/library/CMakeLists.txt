@@ -1,5 +1,5 @@
 # The public API of include/keysieve. It exports nothing of the folders below it.
-add_library(libkeysieve SHARED bloom_filter.cc mirror_reader.cc table_guard.cc table_source.cc)
+add_library(libkeysieve SHARED bloom_filter.cc mirror_reader.cc table_guard.cc)
 add_library(keysieve::keysieve ALIAS libkeysieve)
 keysieve_configure(libkeysieve)
 target_link_libraries(libkeysieve PRIVATE keysieve_mirror)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mirror/keeper.h"
+#include "mirror/mirror.h"
 #include "mirror/mirror_file.h"
 #include "sync/scheduler.h"
 

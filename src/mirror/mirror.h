@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/result.h"
+#include "sync/reports.h"
 
 namespace keysieve {
 
@@ -38,6 +39,13 @@ class Mirror {
 
   // What an operator should know of it, when it holds `rows` keys.
   virtual std::optional<std::string> Caveat(uint64_t /*rows*/) const { return std::nullopt; }
+};
+
+// Keeps one of a guard's mirrors fresh for as long as it exists. A RunningGuard has one for each.
+class Keeper : protected ChangeSink {
+ public:
+  // Thread-safe, and does not wait for the mirror.
+  virtual MirrorReport report() const = 0;
 };
 
 }  // namespace keysieve

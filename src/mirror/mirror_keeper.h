@@ -2,7 +2,6 @@
 
 #include <deque>
 
-#include "mirror/keeper.h"
 #include "mirror/mirror.h"
 #include "sync/rebuilder.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cache/shared_cache.h"
+#include "cache/shared_rows.h"
 #include "guard/options.h"
 #include "mirror/mirror.h"
 #include "redis/client.h"

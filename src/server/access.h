@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "protocol/http_parser.h"
-#include "server/service.h"
+#include "server/catalog.h"
 
 // Who may call what. Both listeners ask.
 namespace keysieve {

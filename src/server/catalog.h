@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "base/published.h"
+#include "net/server.h"
 #include "protocol/path_pattern.h"
 #include "server/served_guard.h"
 
@@ -45,5 +47,12 @@ inline std::shared_ptr<Guard> Hold(const std::shared_ptr<const Catalog>& catalog
                                    const ServedGuard& served) {
   return {catalog, served.guard.get()};
 }
+
+// What the listeners serve. It outlives every session.
+struct Service {
+  Published<Catalog> catalog;
+  GuardContext context;
+  const Server& server;
+};
 
 }  // namespace keysieve

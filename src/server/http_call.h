@@ -2,7 +2,7 @@
 
 #include "net/session.h"
 #include "protocol/http_reply.h"
-#include "server/service.h"
+#include "server/catalog.h"
 
 namespace keysieve {
 
@@ -25,5 +25,11 @@ struct HttpCall {
     Reply({status, headers}, ErrorBody(message));
   }
 };
+
+using HttpHandler = void (*)(const HttpCall&);
+
+// Finds the request's handler, checks access, and sets the call's guard and key. If any of that
+// fails, it replies and returns null.
+HttpHandler ResolveRoute(HttpCall& call);
 
 }  // namespace keysieve

@@ -1,4 +1,4 @@
-#include "server/http_routes.h"
+#include "server/http_call.h"
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,7 @@
 #include "server/sessions.h"
 
 #include "base/text.h"
-#include "server/http_routes.h"
+#include "server/http_call.h"
 
 namespace keysieve {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "net/session.h"
-#include "server/service.h"
+#include "server/catalog.h"
 
 // The two protocols, each on one connection. The daemon gives these to its listeners.
 namespace keysieve {

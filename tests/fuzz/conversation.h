@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "net/session.h"
-#include "server/service.h"
+#include "server/catalog.h"
 
 namespace keysieve {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "net/reply_queue.h"
-#include "server/service.h"
+#include "server/catalog.h"
 #include "world.h"
 
 // What a session needs to serve a World, with no sockets.
