@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "attack/http_load.h"
+#include "attack/http_client.h"
 #include "base/text.h"
 
 int main(int argc, char** argv) {

@@ -1,11 +1,10 @@
-#include "attack/bench_report.h"
-
 #include <array>
 #include <boost/json.hpp>
 #include <cmath>
 #include <iomanip>
 #include <iostream>
 
+#include "attack/bench.h"
 #include "base/text.h"
 
 namespace keysieve {

@@ -3,103 +3,230 @@
 #include <boost/asio/connect.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
 #include <boost/asio/write.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
+#include <list>
+#include <optional>
 
 #include "base/text.h"
 
 namespace keysieve {
+namespace {
 
+using namespace std::chrono_literals;
 namespace asio = boost::asio;
 namespace http = boost::beast::http;
 using boost::system::error_code;
 
-struct HttpClient::Stream {
-  // Runs the operation that start(handler) begins, for at most `timeout`.
+constexpr Duration kLongestSilence = 60s;
+
+// The end of a request's first line, and its headers.
+std::string AfterTarget(const Address& address, const std::string& token) {
+  return Cat(" HTTP/1.1\r\nHost: ", address.ToString(), "\r\n",
+             token.empty() ? "" : Cat("Authorization: Bearer ", token, "\r\n"), "\r\n");
+}
+
+// Reads the responses on a socket, one after another.
+class ResponseReader {
+ public:
+  ResponseReader(asio::ip::tcp::socket& socket, size_t read_bytes)
+      : socket_(socket), read_bytes_(read_bytes) {}
+
+  // Calls done(error) when response() is whole: at once, if it has arrived already.
+  template <typename Done>
+  void Next(Done done) {
+    parser_.emplace();
+    parser_->eager(true);
+    parser_->body_limit(uint64_t{1} << 30);
+    Continue(done);
+  }
+  http::response<http::string_body>& response() { return parser_->get(); }
+
+ private:
+  template <typename Done>
+  void Continue(Done done) {
+    error_code error;
+    if (input_.size() > 0) input_.consume(parser_->put(input_.data(), error));
+    if (parser_->is_done() || (error && error != http::error::need_more)) return done(error);
+    const auto on_read = [this, done](const error_code& failure, size_t bytes) {
+      input_.commit(bytes);
+      failure ? done(failure) : Continue(done);
+    };
+    socket_.async_read_some(input_.prepare(read_bytes_), on_read);
+  }
+
+  asio::ip::tcp::socket& socket_;
+  const size_t read_bytes_;
+  boost::beast::flat_buffer input_;
+  std::optional<http::response_parser<http::string_body>> parser_;
+};
+
+class BlockingClient final : public HttpClient {
+ public:
+  BlockingClient(const Address& address, const std::string& token, Duration timeout)
+      : address_(address), after_target_(AfterTarget(address, token)), timeout_(timeout) {}
+
+  Status Open() {
+    error_code error;
+    const auto endpoints =
+        asio::ip::tcp::resolver(io_).resolve(address_.host, std::to_string(address_.port),
+                                             asio::ip::resolver_base::numeric_service, error);
+    if (error) return Failure(error);
+    KS_TRY(Run([&](auto done) { asio::async_connect(socket_, endpoints, done); }));
+    socket_.set_option(asio::ip::tcp::no_delay(true), error);
+    return {};
+  }
+
+  void Send(std::string_view method, std::string_view target) override {
+    requests_ += Cat(method, " ", target, after_target_);
+  }
+
+  Result<HttpResponse> Receive() override {
+    if (!requests_.empty()) {
+      KS_TRY(Run([&](auto done) { asio::async_write(socket_, asio::buffer(requests_), done); }));
+      requests_.clear();
+    }
+    KS_TRY(Run([&](auto done) { reader_.Next(done); }));
+    auto& response = reader_.response();
+    return HttpResponse{static_cast<int>(response.result_int()),
+                        std::string(response["Keysieve-Source"]), std::move(response.body())};
+  }
+
+ private:
+  // Runs the operation that start(handler) begins, until it ends or a step of it takes too long.
   template <typename Start>
   Status Run(Start start) {
-    error_code result;
-    start([this, &result](const error_code& error, [[maybe_unused]] const auto& outcome) {
-      result = error;
-      if constexpr (std::is_same_v<decltype(outcome), const size_t&>) transferred = outcome;
-    });
-    io.restart();
-    io.run_for(timeout);
-    if (!io.stopped()) {
-      socket.close(result);
-      io.run();
+    std::optional<error_code> result;
+    io_.restart();
+    start([&result](const error_code& error, const auto&... /*outcome*/) { result = error; });
+    while (!result) {
+      if (io_.run_one_for(timeout_) > 0) continue;
+      error_code ignored;
+      socket_.close(ignored);
+      io_.run();
       result = asio::error::timed_out;
     }
-    return result ? Status(Failure(result)) : Status();
+    return *result ? Status(Failure(*result)) : Status();
   }
 
   Error Failure(const error_code& error) const {
-    return Error{Cat("no answer from keysieve at ", address, ": ", error.message())};
+    return Error{Cat("no answer from keysieve at ", address_.ToString(), ": ", error.message())};
   }
 
-  std::string address;
-  std::string headers;
-  Duration timeout{};
-  asio::io_context io{1};
-  asio::ip::tcp::socket socket{io};
-  size_t transferred = 0;
-  std::string requests;
-  boost::beast::flat_buffer input;
+  const Address address_;
+  const std::string after_target_;
+  const Duration timeout_;
+  asio::io_context io_{1};
+  asio::ip::tcp::socket socket_{io_};
+  ResponseReader reader_{socket_, 64 << 10};
+  std::string requests_;
 };
 
-HttpClient::HttpClient(std::unique_ptr<Stream> stream) : stream_(std::move(stream)) {}
-HttpClient::~HttpClient() = default;
+struct Load {
+  void Fail(const error_code& error) {
+    if (!failure) failure = error;
+    io.stop();
+  }
+
+  const LoadOptions& options;
+  std::span<const std::string> targets;
+  std::string after_target = AfterTarget(options.address, options.token);
+  std::vector<Exchange> exchanges = std::vector<Exchange>(targets.size());
+  TimePoint start;
+  size_t taken = 0;
+  size_t done = 0;
+  error_code failure;
+  asio::io_context io{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE};
+};
+
+class Caller {
+ public:
+  explicit Caller(Load& load) : load_(load) {}
+
+  error_code Connect(const asio::ip::tcp::endpoint& endpoint) {
+    error_code error;
+    socket_.connect(endpoint, error);
+    if (!error) socket_.set_option(asio::ip::tcp::no_delay(true), error);
+    return error;
+  }
+
+  void TakeNext() {
+    if (load_.taken == load_.targets.size()) return;
+    index_ = load_.taken++;
+    if (load_.options.rate == 0) return Send(SystemClock().Now());
+    const std::chrono::duration<double> due(static_cast<double>(index_) / load_.options.rate);
+    timer_.expires_at(load_.start + std::chrono::duration_cast<Duration>(due));
+    timer_.async_wait([this](const error_code&) { Send(timer_.expiry()); });
+  }
+
+ private:
+  void Send(TimePoint due) {
+    request_.assign("GET ").append(load_.targets[index_]).append(load_.after_target);
+    due_ = due;
+    error_code error;
+    asio::write(socket_, asio::buffer(request_), error);
+    if (error) return load_.Fail(error);
+    // A read at once would nearly always find nothing.
+    socket_.async_wait(asio::ip::tcp::socket::wait_read, [this](const error_code&) { Read(); });
+  }
+
+  void Read() {
+    reader_.Next([this](const error_code& error) {
+      if (error) return load_.Fail(error);
+      load_.exchanges[index_] = {static_cast<int>(reader_.response().result_int()),
+                                 SystemClock().Now() - due_};
+      ++load_.done;
+      TakeNext();
+    });
+  }
+
+  Load& load_;
+  asio::ip::tcp::socket socket_{load_.io};
+  asio::steady_timer timer_{load_.io};
+  size_t index_ = 0;
+  TimePoint due_;
+  std::string request_;
+  ResponseReader reader_{socket_, 4096};
+};
+
+}  // namespace
 
 Result<std::unique_ptr<HttpClient>> HttpClient::Connect(const Address& address,
                                                         const std::string& token,
                                                         Duration timeout) {
-  auto stream = std::make_unique<Stream>();
-  stream->address = address.ToString();
-  stream->timeout = timeout;
-  stream->headers = Cat("Host: ", stream->address, "\r\n");
-  if (!token.empty()) stream->headers += Cat("Authorization: Bearer ", token, "\r\n");
-  error_code error;
-  asio::ip::tcp::resolver resolver(stream->io);
-  const auto endpoints = resolver.resolve(address.host, std::to_string(address.port),
-                                          asio::ip::resolver_base::numeric_service, error);
-  if (error) return stream->Failure(error);
-  KS_TRY(stream->Run([&](auto done) { asio::async_connect(stream->socket, endpoints, done); }));
-  stream->socket.set_option(asio::ip::tcp::no_delay(true), error);
-  return std::unique_ptr<HttpClient>(new HttpClient(std::move(stream)));
+  auto client = std::make_unique<BlockingClient>(address, token, timeout);
+  KS_TRY(client->Open());
+  return client;
 }
 
-void HttpClient::Send(std::string_view method, std::string_view target) {
-  stream_->requests += Cat(method, " ", target, " HTTP/1.1\r\n", stream_->headers, "\r\n");
-}
+Result<std::vector<Exchange>> SendLoad(const LoadOptions& options,
+                                       std::span<const std::string> targets) {
+  Load load{options, targets};
+  const asio::ip::tcp::endpoint endpoint(asio::ip::make_address(options.address.host),
+                                         options.address.port);
+  std::list<Caller> callers;
+  while (callers.size() < options.connections && !load.failure) {
+    load.failure = callers.emplace_back(load).Connect(endpoint);
+  }
 
-Result<HttpResponse> HttpClient::Receive() {
-  Stream& stream = *stream_;
-  if (!stream.requests.empty()) {
-    KS_TRY(stream.Run(
-        [&](auto done) { asio::async_write(stream.socket, asio::buffer(stream.requests), done); }));
-    stream.requests.clear();
+  load.start = SystemClock().Now();
+  for (Caller& caller : callers) asio::post(load.io, [&caller] { caller.TakeNext(); });
+  for (TimePoint heard = load.start; !load.io.stopped() && !load.failure;) {
+    if (load.io.run_for(100ms) > 0) heard = SystemClock().Now();
+    if (SystemClock().Now() - heard > kLongestSilence) load.Fail(asio::error::timed_out);
+    if (options.progress) options.progress(load.done);
   }
-  http::response_parser<http::string_body> parser;
-  parser.body_limit(uint64_t{1} << 30);
-  while (!parser.is_done()) {
-    error_code error = http::error::need_more;
-    if (stream.input.size() > 0) {
-      error = {};
-      stream.input.consume(parser.put(stream.input.data(), error));
-    }
-    if (error == http::error::need_more) {
-      KS_TRY(stream.Run(
-          [&](auto done) { stream.socket.async_read_some(stream.input.prepare(64 << 10), done); }));
-      stream.input.commit(stream.transferred);
-    } else if (error) {
-      return stream.Failure(error);
-    }
+  if (load.failure == boost::system::errc::too_many_files_open) {
+    return Error{"too many open files: raise ulimit -n above twice the number of connections"};
   }
-  auto& response = parser.get();
-  return HttpResponse{static_cast<int>(response.result_int()),
-                      std::string(response["Keysieve-Source"]), std::move(response.body())};
+  if (load.failure)
+    return Error{
+        Cat("a request to ", options.address.ToString(), " failed: ", load.failure.message())};
+  return std::move(load.exchanges);
 }
 
 }  // namespace keysieve

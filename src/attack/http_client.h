@@ -1,13 +1,16 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "base/clock.h"
 #include "base/result.h"
 #include "net/address.h"
 
-// How the demo and the admin commands talk to a daemon.
+// How the demo, the admin commands, `keysieve bench` and the benchmarks talk to a daemon.
 namespace keysieve {
 
 struct HttpResponse {
@@ -22,17 +25,29 @@ class HttpClient {
   // `timeout` bounds each step. `token` may be empty.
   static Result<std::unique_ptr<HttpClient>> Connect(const Address& address,
                                                      const std::string& token, Duration timeout);
-  ~HttpClient();
+  virtual ~HttpClient() = default;
 
   // Queues a request without a body. The next Receive() sends it.
-  void Send(std::string_view method, std::string_view target);
-  Result<HttpResponse> Receive();
-
- private:
-  struct Stream;
-  explicit HttpClient(std::unique_ptr<Stream> stream);
-
-  const std::unique_ptr<Stream> stream_;
+  virtual void Send(std::string_view method, std::string_view target) = 0;
+  virtual Result<HttpResponse> Receive() = 0;
 };
+
+struct LoadOptions {
+  Address address;
+  std::string token;  // May be empty.
+  size_t connections = 1;
+  double rate = 0;  // Requests a second in all; 0 for as many as the server takes.
+  std::function<void(size_t done)> progress;
+};
+
+struct Exchange {
+  int status = 0;
+  Duration latency{};  // From when the request was due.
+};
+
+// GETs each of `targets` once, on one thread. Each connection has one request under way at a time.
+// Returns the exchanges in the order of the targets. Fails if a connection does.
+Result<std::vector<Exchange>> SendLoad(const LoadOptions& options,
+                                       std::span<const std::string> targets);
 
 }  // namespace keysieve

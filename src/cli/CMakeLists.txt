@@ -1,5 +1,5 @@
 keysieve_library(cli
-  SOURCES admin.cc doctor.cc init.cc main.cc serve.cc
+  SOURCES admin.cc demo.cc main.cc serve.cc setup.cc
   PUBLIC keysieve_attack
   PRIVATE Boost::json CLI11::CLI11)
 target_compile_definitions(keysieve_cli PRIVATE KEYSIEVE_VERSION="${PROJECT_VERSION}")

@@ -1,17 +1,106 @@
+// The command line. It is all in one file because CLI11 is slow to compile.
+
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <iostream>
 
 #include "attack/bench.h"
-#include "attack/demo.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/tool_options.h"
+#include "tool/filter_commands.h"
 
 namespace keysieve {
 namespace {
 
 constexpr int kFailure = 1;
 constexpr int kBadUsage = 2;
+
+using Action = std::function<Status()>;
+
+// If the command is chosen, `chosen` becomes `body`.
+CLI::App* AddCommand(CLI::App& parent, const char* name, const char* summary, Action& chosen,
+                     Action body) {
+  return parent.add_subcommand(name, summary)->callback([&chosen, body = std::move(body)] {
+    chosen = body;
+  });
+}
+
+// `target` is a uint64_t, or an optional one.
+template <typename Count>
+CLI::Option* AddCount(CLI::App& to, const std::string& name, Count& target, const std::string& help,
+                      double most = 1e15) {
+  const auto parse = [&target, name, most](const std::string& text) {
+    const double count = ParseNumber<double>(text).value_or(0);
+    // In many countries, 1.000 is a thousand.
+    const bool ambiguous =
+        text.find('.') != std::string::npos && Lower(text).find('e') == std::string::npos;
+    if (!(count >= 1 && count <= most) || count != std::floor(count) || ambiguous) {
+      throw CLI::ValidationError(
+          name, Cat("expected a whole number from 1 to ", FormatCount(static_cast<uint64_t>(most)),
+                    ", written as 1000 or 1e3"));
+    }
+    target = static_cast<uint64_t>(count);
+  };
+  return to.add_option_function<std::string>(name, parse, help)->type_name("N");
+}
+
+CLI::Option* AddRate(CLI::App& to, std::optional<double>& target, double usual) {
+  const auto parse = [&target](const std::string& text) {
+    target = ParseNumber<double>(text).value_or(0);
+    const auto shape = PlanFilter(FilterKind::kClassic, 1, *target);
+    if (!shape.ok()) throw CLI::ValidationError("--rate", shape.error().message);
+  };
+  return to
+      .add_option_function<std::string>(
+          "--rate", parse, "The false-positive rate; " + FormatShortest(usual) + " if left out")
+      ->type_name("P");
+}
+
+void AddFilterCommands(CLI::App& app, FilterArguments& arguments, Action& chosen) {
+  CLI::App& filter =
+      *app.add_subcommand("filter", "Make and use filter files")->require_subcommand(1);
+  const auto command = [&](const char* name, const char* summary,
+                           Status (*body)(const FilterArguments&)) {
+    CLI::App* added =
+        AddCommand(filter, name, summary, chosen, [body, &arguments] { return body(arguments); });
+    if (body != Dedupe) added->add_option("FILE", arguments.file, "The filter file")->required();
+    added->add_option("INPUT", arguments.input, "A key a line; standard input if left out");
+    added->add_option("--column", arguments.column, "Read this column of CSV")
+        ->type_name("NAME")
+        ->check([](const std::string& text) { return text.empty() ? "the name is empty" : ""; });
+    return added;
+  };
+
+  CLI::App* build = command("build", "Make a filter of the input's keys", BuildFilter);
+  const auto choose_kind = [&arguments](const std::string& name) {
+    arguments.kind = static_cast<FilterKind>(std::ranges::find(kFilterKindNames, name) -
+                                             kFilterKindNames.begin());
+  };
+  build
+      ->add_option_function<std::string>("--kind", choose_kind,
+                                         "Blocked if left out; only counting can remove")
+      ->check(CLI::IsMember(
+          std::vector<std::string>(kFilterKindNames.begin(), kFilterKindNames.end())));
+  AddRate(*build, arguments.rate, kDefaultRate);
+  AddCount(*build, "--capacity", arguments.capacity,
+           "Keys to make room for; the input's if left out");
+
+  command("add", "Add keys", AddToFilter);
+  command("remove", "Remove keys that were added to a counting filter", RemoveFromFilter);
+  command("check", "Print the keys that may be present", CheckFilter)
+      ->add_flag("--absent", arguments.absent, "Print those that are surely absent instead");
+
+  CLI::App* dedupe = command("dedupe", "Print each key's first occurrence", Dedupe);
+  dedupe->add_option("--state", arguments.file, "Remember keys across runs in this file")
+      ->type_name("FILE");
+  AddRate(*dedupe, arguments.rate, kDefaultDedupeRate);
+  AddCount(*dedupe, "--capacity", arguments.capacity, "Keys to make room for at first; it grows");
+
+  AddCommand(filter, "info", "Describe a filter file", chosen,
+             [&arguments] { return DescribeFilter(arguments.file); })
+      ->add_option("FILE", arguments.file, "The filter file")
+      ->required();
+}
 
 void AddBenchOptions(CLI::App& to, BenchOptions& bench) {
   to.add_option("--guard", bench.guard, "Which guard, if the config has several")
@@ -40,8 +129,8 @@ int Main(int argc, char** argv) {
                "keysieve");
   app.set_version_flag("--version", "keysieve " KEYSIEVE_VERSION);
   app.require_subcommand(0, 1);
-  std::function<Status()> run;
-  const auto command = [&](const char* name, const char* summary, std::function<Status()> body) {
+  Action run;
+  const auto command = [&](const char* name, const char* summary, Action body) {
     return AddCommand(app, name, summary, run, std::move(body));
   };
 
@@ -90,8 +179,17 @@ int Main(int argc, char** argv) {
   add_config(bench_command)->required();
   AddBenchOptions(*bench_command, bench);
 
-  AddPlanCommand(app, run);
-  AddFilterCommands(app, run);
+  uint64_t keys = 0;
+  std::optional<double> rate;
+  bool json = false;
+  CLI::App* plan = command("plan", "Print the size of a filter",
+                           [&] { return Plan(keys, rate.value_or(kDefaultRate), json); });
+  AddCount(*plan, "--keys", keys, "How many keys it is to hold")->required();
+  AddRate(*plan, rate, kDefaultRate);
+  plan->add_flag("--json", json, "Print JSON");
+
+  FilterArguments filter;
+  AddFilterCommands(app, filter, run);
 
   try {
     app.parse(argc, argv);

@@ -64,4 +64,8 @@ Result<ListenConfig> LoadListenConfig(const std::filesystem::path& file);
 // `file` is named in errors, and relative paths start from its folder.
 Result<Config> ParseConfig(std::string_view text, const std::filesystem::path& file);
 
+// A relative SQLite path starts from `folder`. An error never quotes the URL: it may hold a
+// password.
+Result<Endpoint> ParseDatabaseUrl(std::string_view url, const std::filesystem::path& folder);
+
 }  // namespace keysieve

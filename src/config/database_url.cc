@@ -1,10 +1,9 @@
-#include "config/database_url.h"
-
 #include <algorithm>
 #include <boost/url/parse.hpp>
 #include <boost/url/url_view.hpp>
 
 #include "base/text.h"
+#include "config/config.h"
 
 namespace keysieve {
 namespace {

@@ -37,11 +37,8 @@ class ConfigSection {
     Read(key, text);
     if (!Has(key)) return;
     auto parsed = parse(text);
-    if (parsed.ok()) {
-      target = std::move(*parsed);
-    } else {
-      Reject(key, parsed.error().message);
-    }
+    if (!parsed.ok()) return Reject(key, parsed.error().message);
+    target = std::move(*parsed);
   }
 
   template <typename T>

@@ -49,6 +49,8 @@ class Filter {
   void Merge(const Filter& other);
   // The share of its bits, or of its counters, that are not zero.
   double Fill() const;
+  // How many different keys it holds, to judge by its bits (Swamidass and Baldi, 2007).
+  uint64_t EstimateKeys() const;
 
   // The bits. Not to be read during an Add(), unlike a copy.
   std::span<const uint64_t> words() const { return {pages_.words(), shape_.bytes() / 8}; }

@@ -17,7 +17,6 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "words are stored as they are in memory");
 
-constexpr std::string_view kMagic = kFilterFileMagic;
 constexpr uint64_t kVersion = 1;
 constexpr size_t kHeaderBytes = 80;
 constexpr size_t kChecksumBytes = 8;
@@ -37,7 +36,9 @@ uint64_t Checksum(std::string_view header, std::string_view note,
 Status WriteRecord(const File& file, const FilterRecord& record, size_t following) {
   const Filter& filter = *record.filter;
   ByteWriter header;
-  header.Bytes(kMagic).Little(kVersion, 4).Little(static_cast<uint64_t>(filter.shape().kind), 4);
+  header.Bytes(kFilterFileMagic)
+      .Little(kVersion, 4)
+      .Little(static_cast<uint64_t>(filter.shape().kind), 4);
   header.Little(filter.shape().hashes, 4).Little(following, 4).Little(filter.shape().bits);
   header.Little(filter.seed()).Little(record.capacity).Little(std::bit_cast<uint64_t>(record.rate));
   header.Little(record.keys).Little(record.note.size());
@@ -102,11 +103,11 @@ Result<FilterRecord> ReadRecord(Cursor& cursor) {
   KS_ASSIGN(const std::string header,
             cursor.Take(std::min<uint64_t>(kHeaderBytes, cursor.size - cursor.offset)));
   ByteReader fields(header);
-  if (header.empty() && cursor.size == 0) return Error{path + " is empty, not a filter file"};
-  if (!kMagic.starts_with(header.substr(0, kMagic.size()))) {
+  if (cursor.size == 0) return Error{path + " is empty, not a filter file"};
+  if (!kFilterFileMagic.starts_with(header.substr(0, kFilterFileMagic.size()))) {
     return Error{path + " is not a keysieve filter file"};
   }
-  fields.Skip(kMagic.size());
+  fields.Skip(kFilterFileMagic.size());
   if (const uint64_t version = fields.Little(4); version > kVersion) {
     return Error{Cat(path, " has format version ", version, ", and this keysieve reads up to ",
                      kVersion, "; use a newer keysieve")};

@@ -9,7 +9,8 @@
 
 namespace keysieve {
 
-void Pages::Unmap::operator()(void* start) const { munmap(start, length); }
+Pages::Pages(void* words, void* start, size_t length)
+    : words_(static_cast<uint64_t*>(words), [=](void*) { munmap(start, length); }) {}
 
 Result<Pages> Pages::Allocate(uint64_t bytes) {
   constexpr size_t kHugePage = 2 << 20;
@@ -19,24 +20,24 @@ Result<Pages> Pages::Allocate(uint64_t bytes) {
                      FormatBytes(memory), " of memory; raise the false-positive rate")};
   }
   const bool huge = bytes >= kHugePage / 4;
-  size_t length = bytes + (huge ? 2 * kHugePage : 0);  // With room to align both ends.
+  const size_t length = bytes + (huge ? 2 * kHugePage : 0);  // With room to align both ends.
   void* start = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) {
     return Error{Cat("cannot allocate a filter of ", FormatBytes(bytes), ": ", ErrnoText(errno))};
   }
-  std::unique_ptr<void, Unmap> mapping(start, Unmap{length});
-  if (huge) {
-    std::align(kHugePage, bytes, start, length);
-    madvise(start, length, MADV_HUGEPAGE);  // Only advice: small pages work too.
+  void* words = start;
+  if (size_t room = length; huge) {
+    std::align(kHugePage, bytes, words, room);
+    madvise(words, room, MADV_HUGEPAGE);  // Only advice: small pages work too.
   }
-  return Pages(std::move(mapping), static_cast<uint64_t*>(start));
+  return Pages(words, start, length);
 }
 
 Result<Pages> Pages::Map(const File& file, uint64_t offset, uint64_t bytes, bool writable) {
   void* start = mmap(nullptr, bytes, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, file.fd(),
                      static_cast<off_t>(offset));
   if (start == MAP_FAILED) return file.Failure("map");
-  return Pages({start, Unmap{bytes}}, static_cast<uint64_t*>(start));
+  return Pages(start, start, bytes);
 }
 
 }  // namespace keysieve

@@ -16,19 +16,13 @@ class Pages {
   // Instead, a part of a file, shared with all who map it. `offset` is a multiple of 64 KiB.
   static Result<Pages> Map(const File& file, uint64_t offset, uint64_t bytes, bool writable);
 
-  uint64_t* words() const { return words_; }
+  uint64_t* words() const { return words_.get(); }
 
  private:
-  struct Unmap {
-    size_t length;
-    void operator()(void* start) const;
-  };
+  // `words` is somewhere in the `length` bytes that are mapped at `start`.
+  Pages(void* words, void* start, size_t length);
 
-  Pages(std::unique_ptr<void, Unmap> mapping, uint64_t* words)
-      : mapping_(std::move(mapping)), words_(words) {}
-
-  std::unique_ptr<void, Unmap> mapping_;
-  uint64_t* words_;
+  std::shared_ptr<uint64_t> words_;
 };
 
 }  // namespace keysieve

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "filter/filter_file.h"
-#include "filter/fullness.h"
 
 namespace keysieve {
 namespace {
@@ -93,7 +92,7 @@ Status BloomFilter::Merge(const BloomFilter& other) {
   return {};
 }
 
-uint64_t BloomFilter::EstimatedCount() const { return EstimateKeys(*parts_->filter); }
+uint64_t BloomFilter::EstimatedCount() const { return parts_->filter->EstimateKeys(); }
 
 double BloomFilter::EstimatedRate() const {
   return PredictedRate(parts_->filter->shape(), EstimatedCount());

@@ -1,4 +1,4 @@
 keysieve_library(tool
-  SOURCES csv_input.cc filter_commands.cc growing_filter.cc input.cc progress_bar.cc reports.cc
+  SOURCES csv_input.cc filter_commands.cc growing_filter.cc input.cc reports.cc
   PUBLIC keysieve_filter
   PRIVATE "${CSV_LIBRARY}")

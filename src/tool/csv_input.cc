@@ -127,14 +127,12 @@ Status ReadColumn(Input& input, const std::string& column, const KeysVisitor& vi
   text.erase(0, header.end);
   CsvParser parser(header.separator, header.padded);
   uint64_t rows = 0;
-  const auto problem = [&](std::string_view what) {
-    return Error{Cat(input.name(), ", row ", rows, " below the header: ", what)};
+  const auto problem = [&](uint64_t row, std::string_view what) {
+    return Error{Cat(input.name(), ", row ", row, " below the header: ", what)};
   };
   for (;;) {
     const auto records = parser.Parse(text, !more);
-    if (!records.ok())
-      return Error{Cat(input.name(), ", row ", rows + parser.unreturned() + 1,
-                       " below the header: ", records.error().message)};
+    if (!records.ok()) return problem(rows + parser.unreturned() + 1, records.error().message);
     std::vector<std::string_view> keys;
     for (const Record& record : *records) {
       ++rows;
@@ -142,12 +140,13 @@ Status ReadColumn(Input& input, const std::string& column, const KeysVisitor& vi
       while (used > 0 && Trim(record[used - 1]).empty()) --used;
       if (used == 0 || (record == header.names && header.width() > 1)) continue;
       if (used > header.names.size() || record.size() <= header.column) {
-        return problem(Cat("it has ", record.size(), " fields and the header has ",
-                           header.names.size(),
-                           "; quote values that hold the separator, and remove notes"));
+        return problem(
+            rows, Cat("it has ", record.size(), " fields and the header has ", header.names.size(),
+                      "; quote values that hold the separator, and remove notes"));
       }
       const std::string& key = record[header.column];
-      if (key.size() > kMaxInputKeyBytes) return problem("its key is over the limit of 1 MiB");
+      if (key.size() > kMaxInputKeyBytes)
+        return problem(rows, "its key is over the limit of 1 MiB");
       if (!Trim(key).empty()) keys.emplace_back(key);
     }
     input.CheckEncoding(keys);

@@ -1,14 +1,13 @@
 #include "tool/filter_commands.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
-#include <cstdio>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
 
 #include "base/text.h"
-#include "filter/fullness.h"
 #include "tool/growing_filter.h"
 #include "tool/input.h"
 
@@ -20,15 +19,20 @@ using Digests = std::span<const uint64_t>;
 
 Status ForEachBatch(const FilterArguments& arguments, uint64_t seed, bool prints,
                     const std::function<Status(Keys, Digests)>& visit) {
-  KS_ASSIGN(const auto input, Input::Open(arguments.input, !prints || isatty(STDOUT_FILENO) == 0));
+  std::optional<File> file;
+  if (!arguments.input.empty() && arguments.input != "-") {
+    KS_ASSIGN(File opened, File::Open(arguments.input, O_RDONLY));
+    file.emplace(std::move(opened));
+  }
+  Input input(std::move(file), !prints || isatty(STDOUT_FILENO) == 0);
   std::vector<uint64_t> digests;
   const auto digest = [&](Keys keys) {
     digests.clear();
     for (const std::string_view key : keys) digests.push_back(Hash(key, seed));
     return visit(keys, digests);
   };
-  return arguments.column.empty() ? ReadLines(*input, digest)
-                                  : ReadColumn(*input, arguments.column, digest);
+  return arguments.column.empty() ? ReadLines(input, digest)
+                                  : ReadColumn(input, arguments.column, digest);
 }
 
 // Prints the keys whose flag is `wanted`, at once, so that a pipe's next program does not wait.
@@ -56,7 +60,7 @@ Result<std::vector<FilterRecord>> Load(const std::string& path, bool or_dedupe =
 Status Save(Replacement& replacement, const std::string& path, std::span<FilterRecord> records) {
   FilterRecord& last = records.back();
   // In a crowded filter, many new keys look like old ones and are not counted.
-  if (last.keys > last.capacity) last.keys = std::max(last.keys, EstimateKeys(*last.filter));
+  if (last.keys > last.capacity) last.keys = std::max(last.keys, last.filter->EstimateKeys());
   KS_TRY(WriteFilterFile(replacement, records));
   if (last.keys > last.capacity) {
     std::cerr << Cat("keysieve: warning: ", Printable(path), " holds about ",
@@ -139,33 +143,30 @@ Status RemoveFromFilter(const FilterArguments& arguments) {
   if (record.filter->shape().kind != FilterKind::kCounting) {
     return Error{arguments.file + " cannot remove keys; build it with --kind counting"};
   }
-  KS_TRY(ForEachBatch(
-      arguments, record.filter->seed(), false, [&](Keys keys, Digests digests) -> Status {
-        for (size_t i = 0; i < keys.size(); ++i) {
-          // A list that has one such key may have false positives too, which would do harm.
-          if (!record.filter->Remove(digests[i])) {
-            return Error{
-                Cat(Quote(keys[i].substr(0, 100), '"'), " is not in ", arguments.file,
-                    ", so nothing was removed: removing keys that were never added makes a "
-                    "filter deny others")};
-          }
-          if (record.keys > 0 && !record.filter->MayContain(digests[i])) --record.keys;
-        }
-        return {};
-      }));
+  const auto remove = [&](Keys keys, Digests digests) -> Status {
+    for (size_t i = 0; i < keys.size(); ++i) {
+      // A list that has one such key may have false positives too, which would do harm.
+      if (!record.filter->Remove(digests[i])) {
+        return Error{Cat(Quote(keys[i].substr(0, 100), '"'), " is not in ", arguments.file,
+                         ", so nothing was removed: removing keys that were never added makes a "
+                         "filter deny others")};
+      }
+      if (record.keys > 0 && !record.filter->MayContain(digests[i])) --record.keys;
+    }
+    return {};
+  };
+  KS_TRY(ForEachBatch(arguments, record.filter->seed(), false, remove));
   return Save(replacement, arguments.file, records);
 }
 
 Status CheckFilter(const FilterArguments& arguments) {
-  KS_ASSIGN(auto records, Load(arguments.file, /*or_dedupe=*/true));
-  const GrowingFilter filter(std::move(records));
+  KS_ASSIGN(const auto layers, Load(arguments.file, /*or_dedupe=*/true));
   std::vector<uint8_t> present;
-  return ForEachBatch(arguments, filter.layers()[0].filter->seed(), true,
-                      [&](Keys keys, Digests digests) {
-                        present.resize(keys.size());
-                        filter.MayContain(digests, present.data());
-                        return Print(keys, present, !arguments.absent);
-                      });
+  return ForEachBatch(arguments, layers[0].filter->seed(), true, [&](Keys keys, Digests digests) {
+    present.resize(keys.size());
+    AnyMayContain(layers, digests, present.data());
+    return Print(keys, present, !arguments.absent);
+  });
 }
 
 Status Dedupe(const FilterArguments& arguments) {

@@ -1,13 +1,18 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
 #include "base/result.h"
 #include "filter/sizing.h"
 
-// The commands of `keysieve filter`.
+// `keysieve plan`, and the commands of `keysieve filter`.
 namespace keysieve {
+
+// By the values of FilterKind.
+inline constexpr std::array<std::string_view, 3> kFilterKindNames = {"blocked", "classic",
+                                                                     "counting"};
 
 inline constexpr double kDefaultRate = 0.01;
 // A false positive there is a lost line.
@@ -23,8 +28,11 @@ struct FilterArguments {
   bool absent = false;
 };
 
-// The commands of `keysieve filter`. A file is left as it was unless its command succeeds, except
-// that a dedupe's state is also saved when its input fails or it is interrupted.
+Status Plan(uint64_t keys, double rate, bool json);
+Status DescribeFilter(const std::string& path);
+
+// A file is left as it was unless its command succeeds, except that a dedupe's state is also saved
+// when its input fails or it is interrupted.
 Status BuildFilter(const FilterArguments& arguments);
 Status AddToFilter(const FilterArguments& arguments);
 Status RemoveFromFilter(const FilterArguments& arguments);

@@ -5,10 +5,9 @@
 #include "base/random.h"
 
 namespace keysieve {
-namespace {
 
-void AnyHas(std::span<const FilterRecord> layers, std::span<const uint64_t> digests,
-            uint8_t* answers) {
+void AnyMayContain(std::span<const FilterRecord> layers, std::span<const uint64_t> digests,
+                   uint8_t* answers) {
   std::fill_n(answers, digests.size(), 0);
   std::vector<uint8_t> in_layer(digests.size());
   for (const FilterRecord& layer : layers) {
@@ -16,8 +15,6 @@ void AnyHas(std::span<const FilterRecord> layers, std::span<const uint64_t> dige
     for (size_t i = 0; i < digests.size(); ++i) answers[i] |= in_layer[i];
   }
 }
-
-}  // namespace
 
 Result<GrowingFilter> GrowingFilter::Create(uint64_t first_capacity, double rate) {
   GrowingFilter filter({});
@@ -35,10 +32,6 @@ Status GrowingFilter::AddLayer(uint64_t capacity, double rate, uint64_t seed) {
   return {};
 }
 
-void GrowingFilter::MayContain(std::span<const uint64_t> digests, uint8_t* answers) const {
-  AnyHas(layers_, digests, answers);
-}
-
 Status GrowingFilter::Add(std::span<const uint64_t> digests, uint8_t* fresh) {
   std::vector<uint64_t> unseen;
   std::vector<uint8_t> added;
@@ -49,7 +42,7 @@ Status GrowingFilter::Add(std::span<const uint64_t> digests, uint8_t* fresh) {
     }
     FilterRecord& last = layers_.back();
     const auto piece = digests.first(std::min<uint64_t>(digests.size(), last.capacity - last.keys));
-    AnyHas(std::span(layers_).first(layers_.size() - 1), piece, fresh);
+    AnyMayContain(std::span(layers_).first(layers_.size() - 1), piece, fresh);
     unseen.clear();
     for (size_t i = 0; i < piece.size(); ++i) {
       if (fresh[i] == 0) unseen.push_back(piece[i]);

@@ -1,6 +1,5 @@
 #include "tool/input.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,12 +19,6 @@ Input::Input(std::optional<File> file, bool show_progress)
     : file_(std::move(file)), name_(file_ ? file_->path() : "standard input") {
   if (const Result<uint64_t> size = file_ ? file_->Size() : 0; size.ok()) size_ = *size;
   if (show_progress && (file_ || isatty(STDIN_FILENO) == 0)) bar_.emplace("Bytes read");
-}
-
-Result<std::unique_ptr<Input>> Input::Open(const std::string& path, bool show_progress) {
-  if (path.empty() || path == "-") return std::unique_ptr<Input>(new Input({}, show_progress));
-  KS_ASSIGN(File file, File::Open(path, O_RDONLY));
-  return std::unique_ptr<Input>(new Input(std::move(file), show_progress));
 }
 
 Result<bool> Input::ReadMore(std::string& text) {

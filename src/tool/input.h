@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -22,8 +21,8 @@ using KeysVisitor = std::function<Status(std::span<const std::string_view>)>;
 // The text of a file or of standard input, in pieces, with a progress bar.
 class Input {
  public:
-  // Standard input if `path` is empty or "-".
-  static Result<std::unique_ptr<Input>> Open(const std::string& path, bool show_progress);
+  // Standard input if there is no `file`.
+  Input(std::optional<File> file, bool show_progress);
 
   // Appends what has arrived. Returns false at the end.
   Result<bool> ReadMore(std::string& text);
@@ -33,8 +32,6 @@ class Input {
   const std::string& name() const { return name_; }
 
  private:
-  Input(std::optional<File> file, bool show_progress);
-
   const std::optional<File> file_;
   const std::string name_;
   uint64_t size_ = 0;

@@ -1,10 +1,9 @@
-#include "tool/reports.h"
-
 #include <iomanip>
 #include <iostream>
 
 #include "base/text.h"
 #include "filter/filter_file.h"
+#include "tool/filter_commands.h"
 
 namespace keysieve {
 

@@ -5,10 +5,11 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "config/config.h"
-#include "config/database_url.h"
 #include "daemon/database_runtime.h"
+#include "daemon/redis_services.h"
 
 namespace keysieve {
 namespace {
@@ -62,6 +63,25 @@ Status Init(const InitOptions& options) {
             << "table = " << Literal(options.table) << "\nkey = " << Literal(key) << "\n"
             << "# What a lookup returns. Remove the columns that clients must not see.\n"
             << "columns = [" << Join(outline.columns, ", ") << "]\n";
+  return {};
+}
+
+Status Doctor(const std::string& config_file) {
+  KS_ASSIGN(const Config config, LoadConfig(config_file));
+  Findings findings =
+      NewDatabase(config.database.endpoint)->Check(config.Tables(), config.database.follow_log);
+  if (config.redis) {
+    SetLogLevel(LogLevel::kError);
+    KS_ASSIGN(const auto redis, RedisServices::Start(*config.redis));
+    findings.Append(redis->Check(config.guards));
+  }
+  if (!config.database.follow_log) findings.Warn(std::string(kNoFeedWarning));
+  for (const std::string& text : findings.blockers)
+    std::cout << "blocker: " << Printable(text) << '\n';
+  for (const std::string& text : findings.warnings)
+    std::cout << "warning: " << Printable(text) << '\n';
+  if (!findings.blockers.empty()) return Error{"fix the blockers, then run keysieve doctor again"};
+  std::cout << "ok: nothing stands in the way of keysieve serve\n";
   return {};
 }
 

@@ -1,4 +1,4 @@
-#include "config/units.h"
+#include "config/values.h"
 
 #include <map>
 
@@ -30,20 +30,15 @@ Result<Duration> ParseDuration(std::string_view text) {
 }
 
 Result<uint64_t> ParseSize(std::string_view text) {
-  const auto bytes = Scale(text,
-                           {{"b", 1},
-                            {"kb", 0x1p10},
-                            {"kib", 0x1p10},
-                            {"mb", 0x1p20},
-                            {"mib", 0x1p20},
-                            {"gb", 0x1p30},
-                            {"gib", 0x1p30}},
-                           0x1p50);
-  if (bytes) return static_cast<uint64_t>(*bytes);
+  const std::map<std::string, double> units = {{"b", 1},       {"kb", 0x1p10},  {"kib", 0x1p10},
+                                               {"mb", 0x1p20}, {"mib", 0x1p20}, {"gb", 0x1p30},
+                                               {"gib", 0x1p30}};
+  if (const auto bytes = Scale(text, units, 0x1p50)) return static_cast<uint64_t>(*bytes);
   return Error{R"(expected a size with its unit, such as "512KB", "256MB" or "2GB")"};
 }
 
-Result<std::chrono::minutes> ParseTimeOfDay(std::string_view text) {
+Result<std::optional<std::chrono::minutes>> ParseRebuildAt(std::string_view text) {
+  if (text == "never") return std::nullopt;
   const size_t colon = text.find(':');
   const auto hours = ParseNumber<unsigned>(text.substr(0, colon));
   const auto minutes = ParseNumber<unsigned>(text.substr(colon + 1));

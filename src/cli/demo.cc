@@ -1,4 +1,4 @@
-#include "attack/demo.h"
+#include "cli/commands.h"
 
 #include <algorithm>
 #include <future>
