@@ -5,6 +5,7 @@ option(KEYSIEVE_PROGRAM "Build the command and the daemon, and not only the libr
 option(KEYSIEVE_TESTS "Build the tests" OFF)
 option(KEYSIEVE_BENCHMARKS "Build the benchmarks" OFF)
 option(KEYSIEVE_LIBFUZZER "Link the fuzz targets with libFuzzer" OFF)
+option(KEYSIEVE_PCH "Use precompiled headers" OFF)
 option(KEYSIEVE_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -14,6 +15,9 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
+if(KEYSIEVE_PCH)
+  include(cmake/PrecompiledHeaders.cmake)
+endif()
 
 add_subdirectory(src)
 include(cmake/Install.cmake)

@@ -1,10 +1,11 @@
-# Gives a target the project's include path and warnings.
+# Gives a target the project's include path, warnings and precompiled headers.
 function(keysieve_configure target)
   target_include_directories(${target} PUBLIC
     "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>" "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
     "$<$<BOOL:${KEYSIEVE_WERROR}>:-Werror>")
+  set_property(GLOBAL APPEND PROPERTY KEYSIEVE_TARGETS ${target})
 endfunction()
 
 # keysieve_library(NAME SOURCES file... [PUBLIC target...] [PRIVATE target...])
