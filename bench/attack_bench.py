@@ -4,8 +4,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-import mysql_rig
-import rig
+import shop
 import traffic
 
 CONNECTIONS = 256
@@ -14,41 +13,41 @@ HOT_ROWS = 20_000
 RATE = 20_000
 
 
-def strict_beside_bounded(server: mysql_rig.Server, folder: Path) -> None:
+def strict_beside_bounded(server: shop.Mysql, folder: Path) -> None:
     ids = traffic.attack(300_000, 1)
-    with (rig.keysieve(folder, server.url, prefix=[], threads=0) as (_, strict),
-          rig.keysieve(folder, server.url, 'consistency = "bounded"', prefix=[], threads=0) as (_, bounded)):
-        rounds = [[traffic.send(port, ids, CONNECTIONS) for port in (strict, bounded)] for _ in range(ROUNDS)]
+    with (shop.Daemon(folder, server.url, prefix=[], threads=0) as strict,
+          shop.Daemon(folder, server.url, {"consistency": "bounded"}, prefix=[], threads=0) as bounded):
+        rounds = [[traffic.send(daemon.port, ids, CONNECTIONS) for daemon in (strict, bounded)] for _ in range(ROUNDS)]
     rates = [statistics.median(pair[side].rate for pair in rounds) for side in (0, 1)]
     print(f"Absent answers a second: strict {rates[0]:,.0f}, bounded {rates[1]:,.0f}, ratio {rates[0] / rates[1]:.2f};"
           f" {sum(outcome.errors for pair in rounds for outcome in pair)} errors")
 
 
-def cached_rows_under_attack(server: mysql_rig.Server, folder: Path) -> None:
+def cached_rows_under_attack(server: shop.Mysql, folder: Path) -> None:
     mixes = [traffic.attack(4 * RATE, share, HOT_ROWS) for share in (0.8, 0)]
-    with rig.keysieve(folder, server.url, prefix=[], threads=0) as (_, port):
-        traffic.send(port, list(range(1, HOT_ROWS + 1)), CONNECTIONS)
-        rounds = [[traffic.send(port, ids, CONNECTIONS, RATE) for ids in mixes] for _ in range(ROUNDS)]
+    with shop.Daemon(folder, server.url, prefix=[], threads=0) as daemon:
+        traffic.send(daemon.port, list(range(1, HOT_ROWS + 1)), CONNECTIONS)
+        rounds = [[traffic.send(daemon.port, ids, CONNECTIONS, RATE) for ids in mixes] for _ in range(ROUNDS)]
     attacked, calm = (statistics.median(traffic.p99(pair[side].of_real(pair[side].microseconds)) for pair in rounds)
                       for side in (0, 1))
     print(f"A cached row's p99 at {RATE:,} requests a second: {attacked} µs if 80% are absent, {calm} µs if none are,"
           f" ratio {attacked / calm:.2f}; {sum(outcome.errors for pair in rounds for outcome in pair)} errors")
 
 
-def feed_cut(server: mysql_rig.Server, folder: Path, budget: int, connections: int) -> None:
+def feed_cut(server: shop.Mysql, folder: Path, budget: int, connections: int) -> None:
     server.sql("DROP USER IF EXISTS cut; CREATE USER cut; GRANT SELECT ON shop.* TO cut;"
                " GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO cut")
     ids = traffic.attack(500_000, 0.8)
-    with rig.keysieve(folder, server.url.replace("root@", "cut@"), prefix=[], threads=0,
-                      database=f"max_reads_per_second = {budget}") as (_, port):
+    with shop.Daemon(folder, server.url.replace("root@", "cut@"), prefix=[], threads=0,
+                     database={"max_reads_per_second": budget}) as daemon:
         dump = server.sql("SELECT MAX(ID) FROM information_schema.PROCESSLIST"  # The server keeps closed ones a while.
                           " WHERE USER = 'cut' AND COMMAND LIKE 'Binlog%'")
         server.sql(f"REVOKE REPLICATION SLAVE ON *.* FROM cut; KILL {dump}")
-        rig.wait_until(lambda: rig.guard_status(port)["state"] == "untrusted")
+        shop.wait_closely(lambda: daemon.status()["state"] == "untrusted")
         before = server.counter("Questions")
-        outcome = traffic.send(port, ids, connections)
+        outcome = traffic.send(daemon.port, ids, connections)
         statements = server.counter("Questions") - before
-        if rig.guard_status(port)["state"] != "untrusted":
+        if daemon.status()["state"] != "untrusted":
             raise RuntimeError("the feed came back")
     real = outcome.of_real(outcome.statuses)
     print(f"The feed cut, a budget of {budget:,}, {connections} connections: {outcome.rate:,.0f} requests and"
@@ -57,7 +56,7 @@ def feed_cut(server: mysql_rig.Server, folder: Path, budget: int, connections: i
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as name, mysql_rig.running("mysql", Path(name)) as server:
+    with tempfile.TemporaryDirectory() as name, shop.Mysql("mysql", Path(name)) as server:
         server.make_coupons(traffic.ROWS)
         print(f"{CONNECTIONS} connections; the median of {ROUNDS} rounds")
         strict_beside_bounded(server, Path(name))

@@ -6,10 +6,10 @@ import tempfile
 import time
 from pathlib import Path
 
-import rig
+from rig.keysieve import BINARY
 
 LINES = 20_000_000
-PROGRAMS = {"gawk": ["gawk", "!s[$0]++"], "mawk": ["mawk", "!s[$0]++"], "keysieve": [rig.KEYSIEVE, "filter", "dedupe"]}
+PROGRAMS = {"gawk": ["gawk", "!s[$0]++"], "mawk": ["mawk", "!s[$0]++"], "keysieve": [BINARY, "filter", "dedupe"]}
 
 
 def measure(command: list[str], urls: Path) -> tuple[float, int, int]:

@@ -9,9 +9,12 @@ import tempfile
 from pathlib import Path
 
 import chart
-import mysql_rig
-import rig
+import shop
 import traffic
+from rig import ROOT
+from rig.process import free_port
+from rig.redis import RedisServer
+from rig.web import PhpFpm
 
 REQUESTS = 1_000_000
 CONNECTIONS = 256
@@ -26,32 +29,33 @@ class Figures:
     errors: int
 
 
-def measure(server: mysql_rig.Server, port: int, path: str, rate: int = 0) -> Figures:
+def measure(server: shop.Mysql, port: int, path: str, rate: int = 0) -> Figures:
     ids = traffic.attack(REQUESTS, 0.8)
-    statements, cpu = server.counter("Questions"), rig.cpu_seconds(server.pid)
+    statements, cpu = server.counter("Questions"), server.cpu_seconds()
     outcome = traffic.send(port, ids, CONNECTIONS, rate, path)
-    return Figures(outcome.rate, server.counter("Questions") - statements, rig.cpu_seconds(server.pid) - cpu,
+    return Figures(outcome.rate, server.counter("Questions") - statements, server.cpu_seconds() - cpu,
                    traffic.p99(outcome.microseconds), outcome.errors)
 
 
-def usual_stack(server: mysql_rig.Server, folder: Path, strategy: str) -> Figures:
-    redis, fpm, http = (rig.free_port() for _ in range(3))
-    environment = {"REDIS_PORT": str(redis), "DSN": f"mysql:host=127.0.0.1;port={server.port};dbname=shop"}
-    php = rig.fastcgi(fpm, rig.ROOT / "bench/usual.php")
-    with (rig.redis(folder, redis, "--loadmodule", os.environ["REDISBLOOM_SO"], prefix=[]),
-          rig.php_fpm(folder, fpm, environment, "redis.pconnect.echo_check_liveness=0"),
-          rig.nginx(folder, http, f"server {{ listen 127.0.0.1:{http}; location / {{ {php} }} }}", prefix=[])):
+def usual_stack(server: shop.Mysql, folder: Path, strategy: str) -> Figures:
+    with contextlib.ExitStack() as stack:
+        redis = stack.enter_context(RedisServer(folder, f"loadmodule {os.path.abspath(os.environ['REDISBLOOM_SO'])}"))
+        environment = {"REDIS_PORT": str(redis.port), "DSN": f"mysql:host=127.0.0.1;port={server.port};dbname=shop"}
+        fpm = stack.enter_context(PhpFpm(folder, environment, "redis.pconnect.echo_check_liveness=0"))
+        http, php = free_port(), fpm.fastcgi(ROOT / "bench/usual.php")
+        stack.enter_context(shop.nginx(folder, http, f"server {{ listen 127.0.0.1:{http}; location / {{ {php} }} }}"))
         fill = [f"BF.RESERVE bloom:coupon 0.01 {traffic.ROWS * 13 // 10}"]  # With the headroom that ours has.
         fill += [f"BF.MADD bloom:coupon {' '.join(map(str, range(first, first + 100)))}"
                  for first in range(1, traffic.ROWS, 100)]
-        subprocess.run(["redis-cli", "-p", str(redis)], input="\n".join(fill), text=True, check=True,
+        subprocess.run(["redis-cli", "-p", str(redis.port)], input="\n".join(fill), text=True, check=True,
                        stdout=subprocess.DEVNULL)
-        return measure(server, http, f"/{strategy}/")
+        figures = measure(server, http, f"/{strategy}/")
+    return figures
 
 
-def keysieve(server: mysql_rig.Server, folder: Path, rate: int = 0) -> Figures:
-    with rig.keysieve(folder, server.url, 'columns = ["*"]', prefix=[], threads=0) as (_, port):
-        return measure(server, port, "/v1/lookup/coupon/", rate)
+def keysieve(server: shop.Mysql, folder: Path, rate: int = 0) -> Figures:
+    with shop.Daemon(folder, server.url, {"columns": ["*"]}, prefix=[], threads=0) as daemon:
+        return measure(server, daemon.port, "/v1/lookup/coupon/", rate)
 
 
 def main() -> None:
@@ -59,7 +63,7 @@ def main() -> None:
         sys.exit("Set REDISBLOOM_SO to the path of the RedisBloom module.")
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        server = stack.enter_context(mysql_rig.running("mysql", folder))
+        server = stack.enter_context(shop.Mysql("mysql", folder))
         server.make_coupons(traffic.ROWS)
         title = (f"MySQL {server.sql('SELECT VERSION()')}, {traffic.ROWS:,} rows: {REQUESTS:,} requests,"
                  " 80% for absent ids, from a cold cache")

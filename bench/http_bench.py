@@ -1,11 +1,16 @@
-"""Absent answers over HTTP on one thread, beside nginx's `return 404`."""
+"""Absent answers over HTTP on one thread, beside nginx's `return 404`.
+
+KEYSIEVE_BASELINE names another keysieve binary to measure in the same rounds.
+"""
 
 import contextlib
 import statistics
 import tempfile
 from pathlib import Path
 
-import rig
+import shop
+from machine import SERVER_CORE, wrk
+from rig.process import Server, free_port
 
 ROUNDS = 5
 SECONDS = 4
@@ -26,21 +31,22 @@ def main() -> None:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         script = folder / "absent.lua"
         script.write_text(ABSENT_IDS)
-        url = rig.sqlite_coupons(folder, 500_000)
-        port = rig.free_port()
+        url = shop.sqlite_coupons(folder, 500_000)
+        port = free_port()
         site = f"server {{ listen 127.0.0.1:{port}; location / {{ return 404; }} }}"
-        servers = {"nginx, return 404": (stack.enter_context(rig.nginx(folder, port, site, rig.SERVER_CORE)), port)}
-        for mode in ("bounded", "strict"):
-            servers[f"keysieve, {mode}"] = stack.enter_context(rig.keysieve(folder, url, f'consistency = "{mode}"'))
+        servers: dict[str, Server] = {
+            "nginx, return 404": stack.enter_context(shop.nginx(folder, port, site, SERVER_CORE)),
+            **stack.enter_context(shop.contenders(folder, url))}
 
         rates: dict[str, list[float]] = {name: [] for name in servers}
         costs: dict[str, list[float]] = {name: [] for name in servers}
-        for _ in range(ROUNDS):
-            for name, (process, port) in servers.items():
-                before = rig.cpu_seconds(process.pid)
-                requests, rate = rig.wrk(port, script, SECONDS, CONNECTIONS)
+        for number in range(ROUNDS):
+            for name in shop.in_turn(list(servers), number):
+                server = servers[name]
+                before = server.cpu_seconds()
+                requests, rate = wrk(server.port, script, SECONDS, CONNECTIONS)
                 rates[name].append(rate)
-                costs[name].append((rig.cpu_seconds(process.pid) - before) / requests * 1e6)
+                costs[name].append((server.cpu_seconds() - before) / requests * 1e6)
 
     peer = statistics.median(rates["nginx, return 404"])
     print(f"{CONNECTIONS} connections; the median of {ROUNDS} rounds of {SECONDS} s")
@@ -48,6 +54,7 @@ def main() -> None:
     for name in servers:
         rate = statistics.median(rates[name])
         print(f"{name:20} {rate:11,.0f} {rate / peer:9.2f} {statistics.median(costs[name]):25.2f}")
+    shop.print_beside_baseline(rates, costs)
 
 
 if __name__ == "__main__":

@@ -5,8 +5,11 @@ import statistics
 import tempfile
 from pathlib import Path
 
-import mysql_rig
-import rig
+import shop
+from machine import wrk
+from rig import ROOT
+from rig.process import free_port
+from rig.web import PhpFpm
 
 ROWS = 500_000
 ROUNDS = 3
@@ -17,17 +20,16 @@ CONNECTIONS = 32
 def main() -> None:
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        server = stack.enter_context(mysql_rig.running("mysql", folder))
+        server = stack.enter_context(shop.Mysql("mysql", folder))
         server.make_coupons(ROWS)
-        resp, fpm, plain, gated = (rig.free_port() for _ in range(4))
-        _, http = stack.enter_context(rig.keysieve(folder, server.url, 'routes = ["/coupons/{key}"]',
-                                                   f'resp = "127.0.0.1:{resp}"', prefix=[]))
-        stack.enter_context(rig.php_fpm(folder, fpm, {"DATABASE_URL": server.url, "KEYSIEVE_PORT": str(resp)}))
-        php = rig.fastcgi(fpm, rig.ROOT / "tests/e2e/clients/laravel.php")
-        sites = ((rig.ROOT / "examples/nginx/keysieve.conf").read_text().replace(":8080 ", f":{http} ")
+        plain, gated = free_port(), free_port()
+        daemon = stack.enter_context(shop.Daemon(folder, server.url, {"routes": ["/coupons/{key}"]}, prefix=[]))
+        fpm = stack.enter_context(PhpFpm(folder, {"DATABASE_URL": server.url, "KEYSIEVE_PORT": str(daemon.resp_port)}))
+        php = fpm.fastcgi(ROOT / "tests/e2e/clients/laravel.php")
+        sites = ((ROOT / "examples/nginx/keysieve.conf").read_text().replace(":8080 ", f":{daemon.port} ")
                  .replace(":8000;", f":{gated};").replace("proxy_pass http://127.0.0.1:9000;", php))
         sites += f"server {{ listen 127.0.0.1:{plain}; location / {{ {php} }} }}"
-        stack.enter_context(rig.nginx(folder, gated, sites, prefix=[]))
+        stack.enter_context(shop.nginx(folder, gated, sites))
 
         setups = {"Laravel alone": (plain, "coupons"), "With the middleware": (plain, "guarded"),
                   "With the gate": (gated, "coupons")}
@@ -39,7 +41,7 @@ def main() -> None:
                 script.write_text(f'request = function() return wrk.format(nil, "/{path}/" .. math.random({5 * ROWS}))'
                                   " end\nresponse = function(status) assert(status == 200 or status == 404) end")
                 before = server.counter("Handler_read_key")
-                requests, rate = rig.wrk(port, script, SECONDS, CONNECTIONS, prefix=[])
+                requests, rate = wrk(port, script, SECONDS, CONNECTIONS, prefix=[])
                 rates[name].append(rate)
                 reads[name].append((server.counter("Handler_read_key") - before) / requests)
 

@@ -7,35 +7,34 @@ import time
 import urllib.request
 from pathlib import Path
 
-import mysql_rig
-import rig
+import shop
 
 ROWS = 5_000_000
 BULK_ROWS = 1_000_000  # Within the filter's headroom, so that no rebuild does the feed's work.
 ROUNDS = 5
 
 
-def measure(server: mysql_rig.Server, folder: Path) -> None:
+def measure(server: shop.Mysql, folder: Path) -> None:
     server.make_coupons(ROWS)
     dumps, builds, inserts, lags, costs = [], [], [], [], []
     for _ in range(ROUNDS):
         start = time.monotonic()
-        subprocess.run([*server.client, "--quick", "-e", "SELECT id FROM coupons"], check=True,
+        subprocess.run([*server.client, "shop", "--quick", "-e", "SELECT id FROM coupons"], check=True,
                        stdout=subprocess.DEVNULL)
         dumps.append(time.monotonic() - start)
 
         start = time.monotonic()
-        with rig.keysieve(folder, server.url, prefix=[]) as (process, port):
+        with shop.Daemon(folder, server.url, prefix=[]) as daemon:
             builds.append(time.monotonic() - start)
-            cpu, start = rig.cpu_seconds(process.pid), time.monotonic()
+            cpu, start = daemon.cpu_seconds(), time.monotonic()
             server.sql(f"INSERT INTO coupons (id) SELECT id + {ROWS} FROM coupons WHERE id <= {BULK_ROWS}")
             committed = time.monotonic()
-            rig.wait_until(lambda: rig.guard_status(port)["keys"] == ROWS + BULK_ROWS)
+            shop.wait_closely(lambda: daemon.status()["keys"] == ROWS + BULK_ROWS)
             inserts.append(committed - start)
             lags.append(time.monotonic() - committed)
-            costs.append(rig.cpu_seconds(process.pid) - cpu)
-            urllib.request.urlopen(f"http://127.0.0.1:{port}/v1/check/coupon/{ROWS + BULK_ROWS}").close()
-            if rig.guard_status(port)["generation"] != 1:
+            costs.append(daemon.cpu_seconds() - cpu)
+            urllib.request.urlopen(f"http://127.0.0.1:{daemon.port}/v1/check/coupon/{ROWS + BULK_ROWS}").close()
+            if daemon.status()["generation"] != 1:
                 raise RuntimeError("the filter was rebuilt")
         server.sql(f"DELETE FROM coupons WHERE id > {ROWS}; OPTIMIZE TABLE coupons")
 
@@ -48,7 +47,7 @@ def measure(server: mysql_rig.Server, folder: Path) -> None:
 
 def main() -> None:
     for flavour in ("mariadb", "mysql"):
-        with tempfile.TemporaryDirectory() as folder, mysql_rig.running(flavour, Path(folder)) as server:
+        with tempfile.TemporaryDirectory() as folder, shop.Mysql(flavour, Path(folder)) as server:
             measure(server, Path(folder))
 
 

@@ -7,7 +7,9 @@ import tempfile
 import time
 from pathlib import Path
 
-import rig
+import shop
+from rig import ROOT
+from rig.keysieve import BINARY
 
 ROWS = 100_000_000
 ROUNDS = 15
@@ -19,9 +21,9 @@ def evict(path: Path) -> None:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory(dir=rig.ROOT / "build") as name:  # On a disk, as /tmp may not be.
+    with tempfile.TemporaryDirectory(dir=ROOT / "build") as name:  # On a disk, as /tmp may not be.
         folder = Path(name)
-        url = rig.sqlite_coupons(folder, ROWS)
+        url = shop.sqlite_coupons(folder, ROWS)
         snapshot = folder / "coupon.snapshot"
 
         (folder / "k.toml").write_text(f'state_dir = "."\n[database]\nurl = "{url}"\n[listen]\nhttp = "127.0.0.1:0"\n'
@@ -30,7 +32,7 @@ def main() -> None:
         def start(reason: str = "from its snapshot") -> float:
             """From the start of the process until it logs that the guard is built."""
             begin = time.monotonic()
-            with subprocess.Popen([rig.KEYSIEVE, "serve", "--config", folder / "k.toml"], text=True,
+            with subprocess.Popen([BINARY, "serve", "--config", folder / "k.toml"], text=True,
                                   stderr=subprocess.PIPE) as process:
                 line = next(line for line in process.stderr or [] if "built generation" in line)
                 took = time.monotonic() - begin

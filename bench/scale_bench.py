@@ -1,33 +1,31 @@
 """The first build's time and memory on MySQL, as the table grows tenfold and tenfold again."""
 
-import re
 import statistics
 import tempfile
 import time
 from pathlib import Path
 
-import mysql_rig
-import rig
+import shop
 
 SIZES = (500_000, 5_000_000, 50_000_000)
 ROUNDS = 3
 
 
-def build(server: mysql_rig.Server, folder: Path, rows: int) -> tuple[float, float, float]:
+def build(server: shop.Mysql, folder: Path, rows: int) -> tuple[float, float, float]:
     """Seconds, and the megabytes of the filter and of the process at its peak."""
     start = time.monotonic()
-    with rig.keysieve(folder, server.url, prefix=[], threads=0) as (process, port):
+    with shop.Daemon(folder, server.url, prefix=[], threads=0) as daemon:
         seconds = time.monotonic() - start
-        status = rig.guard_status(port)
-        peak = re.findall(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())[0]
+        status = daemon.status()
+        peak = daemon.peak_memory()
     if status["keys"] != rows or status["fill"] > 1:
         raise RuntimeError(status)
-    return seconds, status["filter_bytes"] / 1e6, int(peak) * 1024 / 1e6
+    return seconds, status["filter_bytes"] / 1e6, peak / 1e6
 
 
 def main() -> None:
     print(f"The median of {ROUNDS} rounds")
-    with tempfile.TemporaryDirectory() as name, mysql_rig.running("mysql", Path(name)) as server:
+    with tempfile.TemporaryDirectory() as name, shop.Mysql("mysql", Path(name)) as server:
         step = SIZES[0]
         server.make_coupons(step)
         for held, rows in zip((step, *SIZES), SIZES):

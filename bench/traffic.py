@@ -4,7 +4,7 @@ import dataclasses
 import random
 import subprocess
 
-import rig
+from rig import ROOT
 
 ROWS = 500_000
 
@@ -44,7 +44,7 @@ def p99(values: list[int]) -> int:
 
 def send(port: int, ids: list[int], connections: int, rate: int = 0, path: str = "/v1/lookup/coupon/") -> Outcome:
     """With a `rate` of 0, as fast as the server answers."""
-    command = [str(rig.ROOT / "build/release/bench/load"), str(port), str(connections), str(rate)]
+    command = [str(ROOT / "build/release/bench/load"), str(port), str(connections), str(rate)]
     seconds, *figures = subprocess.run(command, input="".join(f"{path}{key}\n" for key in ids), text=True,
                                        check=True, stdout=subprocess.PIPE).stdout.split()
     return Outcome(float(seconds), ids, list(map(int, figures[0::2])), list(map(int, figures[1::2])))

@@ -1,17 +1,58 @@
+import atexit
 import contextlib
 import functools
 import os
+import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 
-from daemon import Daemon, write_config
+import sanitizers
+import servers
+from daemon import Daemon
 from databases import Mysql, Postgres, Sqlite
-from mysql_server import MysqlServer, initialise, mysqld
-from postgres_server import PostgresServer
 from proxy import Proxy
 from redis_server import Cluster, RedisServer
+from rig.keysieve import write_config
 
 FLAVOURS = ["mariadb", "mysql"]
+
+
+def memory_folder():
+    """/dev/shm, if it has room for the tests' files and may hold programs."""
+    with contextlib.suppress(OSError):
+        system = os.statvfs("/dev/shm")
+        if system.f_bavail * system.f_frsize > 8 << 30 and not system.f_flag & (os.ST_NOEXEC | os.ST_RDONLY):
+            return "/dev/shm"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    """Gives the run a temporary folder, which its workers inherit. --basetemp keeps the tests' files elsewhere."""
+    if not hasattr(config, "workerinput"):
+        folder = tempfile.mkdtemp(prefix="keysieve-", dir=memory_folder())
+        os.chmod(folder, 0o711)  # PostgreSQL may run as another user.
+        os.environ["TMPDIR"] = tempfile.tempdir = folder
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+
+
+def pytest_collection_modifyitems(items):
+    """Long tests come first, so that no worker is left with one at the end."""
+    long = [item for item in items if item.get_closest_marker("long")]
+    items[:] = long + [item for item in items if item not in long]
+
+
+@pytest.fixture(autouse=True)
+def no_sanitizer_reports(monkeypatch):
+    """Fails the test if any program that it ran reported something, however that program ended."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, value in sanitizers.environment(Path(folder)).items():
+            monkeypatch.setenv(name, value)
+        yield
+        if reports := sanitizers.reports(Path(folder)):
+            print(reports)  # Of several failures in a teardown, pytest shows only the first.
+            pytest.fail("a sanitizer reported something; see the captured output", pytrace=False)
 
 
 @pytest.fixture
@@ -21,17 +62,17 @@ def sqlite(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def start_mysql(tmp_path_factory):
-    """Starts a server of a flavour, with options. The caller closes it."""
-    @functools.cache
-    def template(flavour):
-        return initialise(flavour, tmp_path_factory.mktemp("template") / "data")
+def templates():
+    """Where all workers keep the data folders that new servers start from."""
+    return Path(tempfile.gettempdir())
 
+
+@pytest.fixture(scope="session")
+def start_mysql(tmp_path_factory, templates):
+    """Starts a server of a flavour, with options. The caller closes it."""
     def start(flavour, *options):
-        if flavour == "mysql" and not mysqld():
-            assert not os.environ.get("CI"), "CI needs MySQL"
-            pytest.skip("MySQL is not installed: that needs micromamba")
-        return MysqlServer(flavour, template(flavour), tmp_path_factory.mktemp(flavour) / "data", *options)
+        servers.skip_unless_installed(flavour)
+        return servers.start_mysql(flavour, templates, tmp_path_factory.mktemp(flavour) / "data", *options)
 
     return start
 
@@ -40,7 +81,7 @@ def start_mysql(tmp_path_factory):
 def shared_mysql(start_mysql):
     """One server of each flavour, for the tests that leave it as it was."""
     with contextlib.ExitStack() as stack:
-        yield functools.cache(lambda flavour: stack.enter_context(contextlib.closing(start_mysql(flavour))))
+        yield functools.cache(lambda flavour: stack.enter_context(start_mysql(flavour)))
 
 
 @pytest.fixture(params=FLAVOURS)
@@ -58,12 +99,12 @@ def mysql(flavour, shared_mysql):
 def own_mysql(flavour, start_mysql):
     """Starts a server that the test may reconfigure or kill."""
     with contextlib.ExitStack() as stack:
-        yield lambda *options: Mysql(stack.enter_context(contextlib.closing(start_mysql(flavour, *options))))
+        yield lambda *options: Mysql(stack.enter_context(start_mysql(flavour, *options)))
 
 
 @pytest.fixture(scope="session")
-def shared_postgres():
-    with contextlib.closing(PostgresServer()) as server:
+def shared_postgres(templates):
+    with servers.start_postgres(templates) as server:
         yield server
 
 
@@ -74,9 +115,9 @@ def postgres(shared_postgres):
 
 
 @pytest.fixture
-def own_postgres():
+def own_postgres(templates):
     with contextlib.ExitStack() as stack:
-        yield lambda *settings: Postgres(stack.enter_context(contextlib.closing(PostgresServer(*settings))))
+        yield lambda *settings: Postgres(stack.enter_context(servers.start_postgres(templates, *settings)))
 
 
 @pytest.fixture(params=["sqlite-wal", "sqlite-rollback", *FLAVOURS, "postgres"])
@@ -96,7 +137,7 @@ def db(request, tmp_path, shared_mysql):
 def start_redis(tmp_path_factory):
     with contextlib.ExitStack() as stack:
         yield lambda *lines, **options: stack.enter_context(
-            contextlib.closing(RedisServer(tmp_path_factory.mktemp("redis"), *lines, **options)))
+            RedisServer(tmp_path_factory.mktemp("redis"), *lines, **options))
 
 
 @pytest.fixture

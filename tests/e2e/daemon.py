@@ -1,21 +1,16 @@
-"""Starts the real keysieve and talks to it over HTTP."""
+"""The real keysieve, as its clients see it."""
 
 import http.client
 import json
-import os
 import re
-import signal
 import subprocess
 import threading
-import time
 from collections import namedtuple
-from pathlib import Path
 from urllib.parse import quote
 
 from resp import Resp
-
-ROOT = Path(__file__).resolve().parents[2]
-BINARY = os.environ.get("KEYSIEVE", str(ROOT / "build/release/keysieve"))
+from rig.keysieve import BINARY, Keysieve
+from rig.process import wait_until
 
 
 class Reply(namedtuple("Reply", "status headers text")):
@@ -33,82 +28,19 @@ class Reply(namedtuple("Reply", "status headers text")):
         return self.headers["Keysieve-Source"]
 
 
-def wait_until(condition, seconds=30):
-    """Returns the first true result of `condition`."""
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.01)
-    return result
-
-
 def run(*arguments, **options):
     return subprocess.run([BINARY, *map(str, arguments)], capture_output=True, text=True, timeout=120,
                           **options)
 
 
-def freeze(process):
-    process.send_signal(signal.SIGSTOP)
-    os.waitpid(process.pid, os.WUNTRACED)
-
-
-def literal(value):
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key} = {literal(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(literal, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)
-
-
-def toml(sections):
-    return "".join(
-        (f"[{name}]\n" if name else "") + "".join(f"{key} = {literal(value)}\n" for key, value in values.items())
-        for name, values in sections.items())
-
-
-def write_config(path, url, guards, database=None, listen=None, state_dir=None, **others):
-    path.write_text(toml({
-        "": {"state_dir": str(state_dir)} if state_dir else {},
-        "database": {"url": url, **(database or {})},
-        "listen": {"http": "127.0.0.1:0", "resp": "127.0.0.1:0", **(listen or {})},
-        **others,
-        **{f"guards.{name}": guard for name, guard in guards.items()},
-    }))
-    return path
-
-
-class Daemon:
+class Daemon(Keysieve):
     def __init__(self, config, token=None, binary=BINARY):
-        self.config = config
+        super().__init__(config, binary)
         self.token = token
         self.local = threading.local()
-        self.log_path = config.with_suffix(".log")
-        with self.log_path.open("w") as log:
-            self.process = subprocess.Popen([binary, "serve", "--config", config], stderr=log)
-        self.port = int(wait_until(self.listening)[1])
-
-    @property
-    def resp_port(self):
-        return int(re.search(r"listening on redis://\S+:(\d+)", self.log)[1])
 
     def resp(self):
         return Resp(self.resp_port)
-
-    def listening(self):
-        assert self.process.poll() is None, self.log
-        return re.search(r"listening on http://\S+:(\d+)", self.log)
-
-    @property
-    def log(self):
-        return self.log_path.read_text()
-
-    def stop(self):
-        self.process.terminate()
-        assert self.process.wait(30) == 0, self.log
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
 
     def request(self, method, path, body=None, headers=None):
         """Each thread keeps a connection of its own."""
@@ -158,7 +90,3 @@ class Daemon:
         """Returns the key's row once it comes from the cache."""
         wait_until(lambda: self.get(key, guard).source == "cache")
         return self.get(key, guard).data
-
-    def peak_memory(self):
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024

@@ -3,9 +3,10 @@
 import contextlib
 import sqlite3
 
+import psycopg2
 import pymysql
 
-from daemon import wait_until
+from rig.process import wait_until
 
 
 class Sqlite:
@@ -102,18 +103,23 @@ class Postgres:
         self.server = server
         self.url = self.url_at(server.port)
         if fresh:
-            self.connection = server.connect("postgres")
+            self.connection = self.connect("postgres")
             wait_until(lambda: not self.sql("SELECT FROM pg_replication_slots"))
             self.script("DROP DATABASE IF EXISTS shop WITH (FORCE)", "DROP ROLE IF EXISTS keysieve, app",
                         "CREATE ROLE app", "CREATE DATABASE shop OWNER app",
                         "CREATE ROLE keysieve LOGIN REPLICATION PASSWORD 's3cret@/#' IN ROLE app")
             self.close()
-        self.connection = server.connect("shop")
+        self.connection = self.connect("shop")
         self.sql("SET ROLE app")
 
     @staticmethod
     def url_at(port):
         return f"postgres://keysieve:s3cret%40%2F%23@127.0.0.1:{port}/shop"
+
+    def connect(self, database):
+        connection = psycopg2.connect(host="127.0.0.1", port=self.server.port, user="postgres", dbname=database)
+        connection.autocommit = True
+        return connection
 
     def another_session(self):
         return Postgres(self.server, fresh=False)

@@ -6,14 +6,14 @@ import re
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
-from daemon import BINARY, Daemon, freeze, wait_until, write_config
+from daemon import Daemon
 from databases import Mysql, Postgres, Sqlite
-from mysql_server import MysqlServer, free_port, initialise
-from postgres_server import PostgresServer
 from proxy import Proxy
 from redis_server import RedisServer
+from rig.keysieve import BINARY, write_config
+from rig.process import free_port, freeze, wait_until
+from servers import start_mysql, start_postgres
 
 # Commits that have returned must outlive the process.
 DURABLE = "--innodb-flush-log-at-trx-commit=2"
@@ -46,10 +46,6 @@ class Node:
             except AssertionError as failure:
                 if not attempts_left or not re.search(r"^keysieve: .* at 127.0.0.1:", str(failure), re.M):
                     raise
-
-    def memory(self):
-        status = Path(f"/proc/{self.daemon.process.pid}/status").read_text()
-        return int(re.search(r"VmRSS:\s*(\d+) kB", status)[1]) * 1024
 
 
 @contextlib.contextmanager
@@ -92,7 +88,7 @@ def stalled_feed(proxy):
 class Rig:
     """The node `steady` is never killed, so that its memory can be watched."""
 
-    def __init__(self, kind, folder, stack, binary=BINARY):
+    def __init__(self, kind, folder, templates, stack, binary=BINARY):
         def own(resource):
             return stack.enter_context(contextlib.closing(resource))
 
@@ -101,9 +97,9 @@ class Rig:
         if kind == "sqlite":
             self.db = own(Sqlite(folder / "shop.db"))
         elif kind == "postgres":
-            self.db = Postgres(own(PostgresServer()))
+            self.db = Postgres(own(start_postgres(templates)))
         else:
-            self.db = Mysql(own(MysqlServer(kind, initialise(kind, folder / "template"), folder / "data", DURABLE)))
+            self.db = Mysql(own(start_mysql(kind, templates, folder / "data", DURABLE)))
         self.db.sql("CREATE TABLE t (id BIGINT PRIMARY KEY, v INT)")
         self.redis = own(RedisServer(folder))
         self.nodes, self.proxies = [], {}

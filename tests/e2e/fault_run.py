@@ -12,11 +12,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from daemon import BINARY
 from fault_load import Reader, Writer
 from fault_rig import Rig
 from history import History
 from promise import repeating
+from rig.keysieve import BINARY
 
 DATABASES = ["sqlite", "mariadb", "mysql", "postgres"]
 
@@ -85,7 +85,7 @@ class Run:
             time.sleep(self.dice.choice([0.05, 0.3, 0.7, 2.5]))
         self.rig.wait_trusted()
         time.sleep(self.dice.uniform(0.3, 1.5))
-        self.memory.append(self.rig.steady.memory())
+        self.memory.append(self.rig.steady.daemon.memory())
 
     def go(self, seconds):
         """Ends at the first violation."""
@@ -105,15 +105,15 @@ class Run:
         return self
 
 
-def fault_run(kind, folder, seconds, seed, binary=BINARY):
+def fault_run(kind, folder, templates, seconds, seed, binary=BINARY):
     with contextlib.ExitStack() as stack:
-        return Run(Rig(kind, folder, stack, binary), seed).go(seconds)
+        return Run(Rig(kind, folder, templates, stack, binary), seed).go(seconds)
 
 
 def main(kind, seconds, seed):
     folder = Path(tempfile.mkdtemp(prefix=f"keysieve-faults-{kind}-"))
     print(f"{kind}: the nodes' logs are in {folder}, which stays if the run fails", file=sys.stderr)
-    run = fault_run(kind, folder, float(seconds), int(seed))
+    run = fault_run(kind, folder, folder, float(seconds), int(seed))
     count = len(run.memory)
     quarters = [statistics.median(run.memory[i * count // 4:][:max(1, count // 4)]) / 2**20 for i in range(4)]
     print(json.dumps({"database": kind, "answers": run.history.counts, "faults": run.done,

@@ -1,45 +1,24 @@
-"""Real Redis servers on loopback. KEYSIEVE_REDIS_SERVER picks another program, such as Valkey's."""
+"""Redis servers with a client each, and a cluster of them."""
 
 import contextlib
-import os
-import socket
-import subprocess
 
 import redis
 
-from daemon import wait_until
-from mysql_server import free_port
+import rig.redis
+from rig.process import free_port, wait_until
 
 
-class RedisServer:
+class RedisServer(rig.redis.RedisServer):
+    """Call it to send a command."""
+
     def __init__(self, folder, *lines, sentinel=False):
-        self.port = free_port()
-        self.address = f"127.0.0.1:{self.port}"
+        super().__init__(folder, *lines, sentinel=sentinel)
         self.config = {"nodes": [self.address]}
-        self.folder = folder
-        self.options = ["--sentinel"] if sentinel else ["--save", "", "--repl-diskless-sync-delay", "0"]
-        (folder / "redis.conf").write_text("\n".join([f"port {self.port}", "bind 127.0.0.1", *lines, ""]))
-        self.start()
         self.client = redis.Redis(port=self.port, socket_timeout=10)
         self.client.response_callbacks.clear()
 
-    def start(self):
-        self.process = subprocess.Popen(
-            [os.environ.get("KEYSIEVE_REDIS_SERVER", "redis-server"), self.folder / "redis.conf", *self.options],
-            cwd=self.folder, stdout=subprocess.DEVNULL)
-        wait_until(self.listening)
-
-    def listening(self):
-        assert self.process.poll() is None
-        with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
-            return True
-
     def __call__(self, *words):
         return self.client.execute_command(*words)
-
-    def close(self):
-        self.process.kill()
-        self.process.wait()
 
 
 def in_sync(replica):

@@ -6,8 +6,9 @@ import time
 
 import pytest
 
-from daemon import run, write_config
+from daemon import run
 from promise import repeating
+from rig.keysieve import write_config
 
 GUARD = {"table": "t", "key": "id"}
 

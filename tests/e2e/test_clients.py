@@ -7,8 +7,8 @@ import subprocess
 import pytest
 import redis
 
-from daemon import ROOT
 from resp import encode
+from rig import ROOT
 
 CLIENTS = ROOT / "tests/e2e/clients"
 ROW = '{"id":7,"v":null}'

@@ -5,7 +5,9 @@ import re
 
 import pytest
 
-from daemon import Daemon, run, wait_until, write_config
+from daemon import Daemon, run
+from rig.keysieve import write_config
+from rig.process import wait_until
 from tls import certificate
 
 GUARD = {"g": {"table": "t", "key": "id"}}

@@ -4,8 +4,10 @@ import base64
 
 import pytest
 
-from daemon import run, wait_until, write_config
+from daemon import run
 from promise import count_denials, repeating
+from rig.keysieve import write_config
+from rig.process import wait_until
 
 
 @pytest.fixture
@@ -62,6 +64,7 @@ def test_guards_on_two_columns_of_a_table(table, serve):
     assert daemon.get("+1 555/0100", "code").status == 404
 
 
+@pytest.mark.sanitized
 def test_updates_deletes_and_moves_reach_the_cache(table, serve):
     daemon = serve(table)
     daemon.cache("007")
@@ -150,6 +153,7 @@ def test_sql_in_a_key_stays_text(table, serve):
         assert daemon.get(code).data["code"] == code
 
 
+@pytest.mark.sanitized
 def test_a_table_swapped_in_by_rename(table, serve):
     daemon = serve(table)
     daemon.cache(7)

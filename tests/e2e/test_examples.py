@@ -2,32 +2,16 @@
 
 import contextlib
 import http.client
-import os
 import signal
-import socket
 import subprocess
 
 import pytest
 
-from daemon import ROOT, freeze, wait_until
-from mysql_server import free_port
+from rig import ROOT
+from rig.process import free_port, freeze, wait_until
+from rig.web import Nginx, PhpServer
 
 CLIENTS = ROOT / "tests/e2e/clients"
-
-
-@contextlib.contextmanager
-def running(command, port, **options):
-    def listening():
-        assert process.poll() is None
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    with subprocess.Popen(command, **options) as process:
-        try:
-            wait_until(listening)
-            yield
-        finally:
-            process.terminate()
 
 
 def who_answers(port, path, method="GET"):
@@ -47,18 +31,15 @@ def stack(sqlite, serve, tmp_path):
     daemon = serve(sqlite, guards={"coupon": guard}, listen={"token": "secret"})
 
     def start(front, token="secret"):
-        laravel, nginx = free_port(), free_port()
-        servers.enter_context(running(["php", "-S", f"127.0.0.1:{laravel}", CLIENTS / "laravel.php"], laravel, env={
-            **os.environ, "DATABASE_URL": f"sqlite:///{sqlite.path}", "KEYSIEVE_PORT": str(daemon.resp_port),
-            "KEYSIEVE_TOKEN": token}))
+        laravel = servers.enter_context(PhpServer(CLIENTS / "laravel.php", {
+            "DATABASE_URL": f"sqlite:///{sqlite.path}", "KEYSIEVE_PORT": str(daemon.resp_port),
+            "KEYSIEVE_TOKEN": token})).port
+        nginx = free_port()
         site = (ROOT / "examples/nginx/keysieve.conf").read_text()
         for old, new in [(":8080 ", f":{daemon.port} "), (":8000;", f":{nginx};"), (":9000;", f":{laravel};"),
                          ("# proxy_set_header Auth", "proxy_set_header Auth"), ("TOKEN", token)]:
             site = site.replace(old, new)
-        paths = "".join(f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-        (tmp_path / "nginx.conf").write_text(
-            f"daemon off; master_process off; pid nginx.pid; events {{}} http {{ access_log off; {paths}\n{site} }}")
-        servers.enter_context(running(["/usr/sbin/nginx", "-e", "stderr", "-p", tmp_path, "-c", "nginx.conf"], nginx))
+        servers.enter_context(Nginx(tmp_path, nginx, site))
         port, path = (nginx, "/coupons/") if front == "nginx" else (laravel, "/guarded/")
         return daemon, lambda key, method="GET": who_answers(port, f"{path}{key}", method)
 

@@ -1,26 +1,27 @@
 """The short form of the fault run, and proof that its checker can fail."""
 
 import math
-import os
 
 import pytest
 
-from daemon import ROOT
 from fault_run import DATABASES, fault_run
 from history import History, Read, Write
-from mysql_server import mysqld
+from rig import ROOT
+from servers import skip_unless_installed
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", DATABASES)
-def test_the_promise_holds_under_faults(kind, tmp_path):
-    if kind == "mysql" and not mysqld() and not os.environ.get("CI"):
-        pytest.skip("MySQL is not installed: that needs micromamba")
-    assert fault_run(kind, tmp_path, seconds=30, seed=1).history.violations == []
+def test_the_promise_holds_under_faults(kind, tmp_path, templates):
+    skip_unless_installed(kind)
+    assert fault_run(kind, tmp_path, templates, seconds=30, seed=1).history.violations == []
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", ["sqlite", "mariadb", "postgres"])
-def test_a_build_without_the_fence_is_caught(kind, tmp_path):
-    run = fault_run(kind, tmp_path, seconds=90, seed=1, binary=ROOT / "build/release/tests/keysieve_unfenced")
+def test_a_build_without_the_fence_is_caught(kind, tmp_path, templates):
+    run = fault_run(kind, tmp_path, templates, seconds=90, seed=1,
+                    binary=ROOT / "build/release/tests/keysieve_unfenced")
     assert {violation[0] for violation in run.history.violations} == {"wrong absent"}
 
 

@@ -1,6 +1,7 @@
 """The file mirror, read by PHP through the C API."""
 
 import contextlib
+import os
 import signal
 import subprocess
 import time
@@ -8,9 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from daemon import BINARY, ROOT, freeze, wait_until
 from promise import repeating
+from rig import ROOT
+from rig.keysieve import BINARY
+from rig.process import freeze, wait_until
 
+LIBRARY = os.environ.get("KEYSIEVE_LIBRARY") or Path(BINARY).with_name("libkeysieve.so")
 STALENESS = 0.1
 
 
@@ -23,7 +27,7 @@ def mirrored(serve, tmp_path):
             daemon = serve(db, guard)
             wait_until(lambda: daemon.status()["mirrors"][0]["state"] in ("fresh", "failing"))
             php = stack.enter_context(subprocess.Popen(
-                ["php", ROOT / "tests/e2e/clients/mirror.php", path, Path(BINARY).with_name("libkeysieve.so")],
+                ["php", ROOT / "tests/e2e/clients/mirror.php", path, LIBRARY],
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1))
 
             def absent(key):
@@ -35,6 +39,7 @@ def mirrored(serve, tmp_path):
         yield start
 
 
+@pytest.mark.sanitized
 def test_a_reader_follows_inserts_rebuilds_and_restarts(shop, mirrored, tmp_path):
     daemon, absent = mirrored(shop)
     wait_until(lambda: absent(999))

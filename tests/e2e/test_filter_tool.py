@@ -9,7 +9,9 @@ import subprocess
 
 import pytest
 
-from daemon import BINARY, ROOT, run
+from daemon import run
+from rig import ROOT
+from rig.keysieve import BINARY
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,10 @@ import time
 
 import pytest
 
-from daemon import run, wait_until, write_config
+from daemon import run
 from databases import Sqlite
+from rig.keysieve import write_config
+from rig.process import wait_until
 
 
 def connect(daemon):

@@ -4,8 +4,8 @@ import itertools
 import random
 import time
 
-from daemon import wait_until
 from promise import repeating
+from rig.process import wait_until
 
 
 def test_one_node_scans_at_a_time_and_a_dead_one_gives_way(mysql, serve, start_redis):

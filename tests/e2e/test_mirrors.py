@@ -6,9 +6,12 @@ import time
 
 import pytest
 
-from daemon import ROOT, run, wait_until, write_config
+from daemon import run
 from promise import repeating
 from redis_server import in_sync
+from rig import ROOT
+from rig.keysieve import write_config
+from rig.process import wait_until
 
 VECTORS = json.loads((ROOT / "tests/unit/redisson_vectors.json").read_text())["vectors"]
 SIZE = "n=500000,p=0.01"
@@ -68,6 +71,7 @@ def layout(request, sqlite, start_redis, serve):
     return Layout(request.param, sqlite, start_redis, serve)
 
 
+@pytest.mark.sanitized
 def test_readers_see_no_gap_through_ten_rebuilds(layout):
     daemon = layout.fresh()
     assert not any(layout.has(key) for key in NEW)
@@ -118,6 +122,7 @@ def test_a_mirror_rolled_back_by_a_failover_is_rebuilt(layout):
     wait_until(lambda: layout.has(NEW[0]))
 
 
+@pytest.mark.sanitized
 def test_one_node_writes_and_another_takes_over(layout):
     first, second = layout.fresh(), layout.start()
     time.sleep(0.5)

@@ -4,7 +4,7 @@ import json
 import re
 import subprocess
 
-from daemon import ROOT
+from rig import ROOT
 
 MONITORING = ROOT / "examples/monitoring"
 

@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from daemon import wait_until
 from promise import count_denials, repeating
+from rig.process import wait_until
 
 
 def make_table(db):
@@ -25,6 +25,7 @@ def assert_no_rebuild(daemon, guard="g"):
     assert (daemon.status(guard)["state"], daemon.status(guard)["generation"]) == ("trusted", 1), daemon.log
 
 
+@pytest.mark.long
 def test_twenty_thousand_new_rows_beside_writers_and_rebuilds(table, serve):
     table.sql("CREATE TABLE busy (id INT AUTO_INCREMENT PRIMARY KEY, v TEXT)")
     daemon = serve(table, {"false_positive_rate": 0.1}, database={"fence_interval": "200us"})

@@ -9,8 +9,9 @@ import uuid
 import pymysql
 import pytest
 
-from daemon import ROOT, wait_until
 from databases import Mysql
+from rig import ROOT
+from rig.process import wait_until
 
 SUPPORTED = re.findall(r'"(\w+)"', re.search(r"kSupported = \{(.*?)\};",
                                              (ROOT / "src/db/mysql/collation.cc").read_text(), re.S)[1])

@@ -6,8 +6,9 @@ import time
 import pymysql
 import pytest
 
-from daemon import freeze, run, wait_until
+from daemon import run
 from promise import count_denials
+from rig.process import freeze, wait_until
 
 
 def make_table(db):
@@ -35,6 +36,7 @@ def assert_recovered(db, daemon):
     assert count_denials(db, daemon, range(100, 140)) == 0
 
 
+@pytest.mark.sanitized
 def test_a_frozen_feed_is_noticed_and_resumed_without_a_rebuild(mysql, serve, proxy_to):
     proxy = behind(proxy_to, make_table(mysql))
     daemon = serve(mysql, database={"timeout": "1s"})
@@ -148,6 +150,7 @@ def test_failover(own_mysql, serve, proxy_to, old_primary):
     assert_recovered(new, daemon)
 
 
+@pytest.mark.sanitized
 def test_killed_connections_are_replaced(mysql, serve):
     daemon = serve(make_table(mysql))
     daemon.get(5)

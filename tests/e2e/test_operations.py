@@ -4,8 +4,10 @@ import signal
 
 import pytest
 
-from daemon import run, wait_until, write_config
+from daemon import run
 from promise import count_denials, repeating
+from rig.keysieve import write_config
+from rig.process import wait_until
 
 EXACT = {"table": "t", "key": "id", "false_positive_rate": 1e-7}
 
@@ -74,6 +76,7 @@ def reload(daemon):
     return wait_until(lambda: outcomes()[before:])[0]
 
 
+@pytest.mark.sanitized
 def test_a_reload_adds_changes_and_removes_guards_under_traffic(db, serve):
     db.sql("CREATE TABLE t (id INT PRIMARY KEY, v INT)")
     db.sql("CREATE TABLE u (id INT PRIMARY KEY)")
@@ -111,6 +114,7 @@ def test_a_bad_file_leaves_the_running_config(shop, serve, change, cause):
     assert count_denials(shop, daemon, range(200, 210)) == 0
 
 
+@pytest.mark.sanitized
 def test_a_reload_changes_the_token_and_hands_a_mirror_over(shop, serve, start_redis, tmp_path):
     redis = start_redis()
     guard = {**EXACT, "mirrors": [{"layout": "redisson", "key": "m", "capacity": 1000},

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from daemon import BINARY, ROOT
+from rig import ROOT
+from rig.keysieve import BINARY
 
 BUILD = Path(BINARY).parent
 
@@ -19,7 +20,7 @@ def output(*command, **options):
 
 def check_examples(build, *settings):
     output("cmake", "-GNinja", "-S", ROOT / "examples/cpp", "-B", build, *settings)
-    output("cmake", "--build", build)
+    output("cmake", "--build", build, "--parallel", "2")
     assert output(build / "seen_urls") == "fetch /a\nfetch /b\nskip /a\n"
     assert output(build / "guarded_table") == "7: SPRING\n8: absent\n"
     linked = output("ldd", build / "seen_urls")
@@ -27,6 +28,7 @@ def check_examples(build, *settings):
     assert not [name for name in ("maria", "sqlite", "libpq", "redis", "ssl", "boost") if name in linked]
 
 
+@pytest.mark.long
 def test_the_debian_package(tmp_path):
     output("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path, cwd=tmp_path)
     [package] = tmp_path.glob("*.deb")
@@ -54,8 +56,11 @@ def test_cmake_install(tmp_path):
     check_examples(tmp_path / "build", f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix")
 
 
-def test_fetch_content(tmp_path):
+@pytest.mark.long
+def test_fetch_content(tmp_path, monkeypatch):
     if not (ROOT / ".git").exists():
         assert not os.environ.get("CI")
         pytest.skip("this is not a git checkout")
-    check_examples(tmp_path / "build", f"-DKEYSIEVE_GIT_URL=file://{ROOT}")
+    monkeypatch.setenv("CCACHE_BASEDIR", str(tmp_path))
+    monkeypatch.setenv("CCACHE_DEPEND", "1")
+    check_examples(tmp_path / "build", f"-DKEYSIEVE_GIT_URL=file://{ROOT}", "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache")

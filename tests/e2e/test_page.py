@@ -8,7 +8,8 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 
-from daemon import BINARY, wait_until
+from rig.keysieve import BINARY
+from rig.process import wait_until
 
 MARKUP = '<img src=x onerror="document.title=1"></code><b>'
 

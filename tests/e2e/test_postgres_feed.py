@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from daemon import freeze, wait_until
 from promise import count_denials, repeating
+from rig.process import freeze, wait_until
 
 
 def make_table(db):
@@ -22,6 +22,7 @@ def assert_recovered(db, daemon, key=8):
     assert count_denials(db, daemon, range(100, 140)) == 0
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("synchronous_commit", ["on", "off"])
 def test_twenty_thousand_new_rows_beside_an_open_transaction_and_rebuilds(postgres, serve, synchronous_commit):
     daemon = serve(make_table(postgres), database={"fence_interval": "100us"})
@@ -117,6 +118,7 @@ def test_a_prepared_transaction_across_a_rebuild(postgres, serve):
     assert_recovered(postgres, daemon)
 
 
+@pytest.mark.sanitized
 @pytest.mark.parametrize("fault", ["restart", "crash", "terminated walsender", "frozen stream", "failover"])
 def test_recovery(own_postgres, serve, proxy_to, fault):
     db = make_table(own_postgres())
@@ -146,7 +148,7 @@ def test_recovery(own_postgres, serve, proxy_to, fault):
 @pytest.mark.parametrize("end", ["stop", "kill", "freeze"])
 def test_the_slot_holds_no_wal_back_and_ends_with_the_daemon(postgres, serve, end):
     daemon = serve(make_table(postgres), database={"timeout": "1s"})
-    elsewhere = postgres.server.connect("postgres")
+    elsewhere = postgres.connect("postgres")
     elsewhere.cursor().execute("DROP TABLE IF EXISTS x; CREATE TABLE x AS SELECT generate_series(1, 100000)")
     [(written,)] = postgres.sql("SELECT pg_current_wal_lsn()")
     has_passed = f"SELECT FROM pg_replication_slots WHERE restart_lsn > '{written}'"

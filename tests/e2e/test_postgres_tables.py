@@ -7,9 +7,11 @@ import shutil
 
 import pytest
 
-from daemon import run, wait_until, write_config
-from postgres_server import USER
+from daemon import run
 from promise import count_denials
+from rig.keysieve import write_config
+from rig.postgres import USER
+from rig.process import wait_until
 from tls import certificate
 
 UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"

@@ -57,6 +57,7 @@ def test_a_failed_read_is_unavailable_and_not_nil(shop, serve):
     assert redis("BF.EXISTS", "g", 999) == 1
 
 
+@pytest.mark.sanitized
 @pytest.mark.parametrize("consistency", ["strict", "bounded"])
 def test_a_random_pipeline_keeps_its_order(shop, serve, consistency):
     guard = {"table": "t", "key": "id", "false_positive_rate": 1e-9, "consistency": consistency}

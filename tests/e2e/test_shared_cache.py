@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from daemon import freeze, run, wait_until
-from mysql_server import free_port
+from daemon import run
 from redis_server import in_sync
+from rig.process import free_port, freeze, wait_until
 from tls import certificate
 
 NO_MEMORY = {"memory": "0B"}  # So that every lookup of a row goes on to Redis.
@@ -25,6 +25,7 @@ def table(db):
     return db
 
 
+@pytest.mark.sanitized
 def test_a_row_read_by_one_node_serves_another_until_it_changes(table, serve, start_redis):
     redis = start_redis()
     first, second = (serve(table, redis=redis.config, cache=NO_MEMORY) for _ in range(2))
@@ -109,6 +110,7 @@ def test_an_altered_entry_is_a_miss_and_del_drops_one(shop, serve, start_redis):
     assert daemon.get(7).source == "database"
 
 
+@pytest.mark.sanitized
 @pytest.mark.parametrize("fault", ["killed", "frozen", "full"])
 def test_lookups_go_on_without_redis(shop, serve, start_redis, fault):
     redis = start_redis()
@@ -173,6 +175,7 @@ def test_sentinels_lead_to_the_new_primary(shop, serve, start_redis):
     assert replica("KEYS", "keysieve:row:*:8")
 
 
+@pytest.mark.sanitized
 def test_a_cluster_redirects_while_a_slot_moves(shop, serve, cluster):
     daemon = serve(shop, redis=cluster.config, cache=NO_MEMORY)
     for key in range(1, 101):

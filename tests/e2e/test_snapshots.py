@@ -8,9 +8,10 @@ import time
 
 import pytest
 
-from daemon import ROOT, wait_until
 from databases import Sqlite
 from promise import count_denials, repeating
+from rig import ROOT
+from rig.process import wait_until
 
 RESUMED = "(from its snapshot)"
 # PostgreSQL's slot ends with the daemon, so there is no log to replay.
@@ -42,6 +43,7 @@ def assert_rebuilt(daemon, cause, *keys):
     assert passes(daemon, *keys)
 
 
+@pytest.mark.sanitized
 @REPLAYABLE
 @pytest.mark.parametrize("end", ["stop", "kill"])
 def test_a_restart_resumes_and_has_the_rows_written_meanwhile(db, start, snapshot, end):

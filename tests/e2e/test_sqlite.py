@@ -7,9 +7,12 @@ import sqlite3
 
 import pytest
 
-from daemon import ROOT, run, wait_until, write_config
+from daemon import run
 from databases import Sqlite
 from promise import count_denials
+from rig import ROOT
+from rig.keysieve import write_config
+from rig.process import wait_until
 
 
 def test_without_the_fence_new_rows_are_denied(shop, serve):
