@@ -28,10 +28,15 @@ test_packages() {
     chromium chromium-driver fonts-dejavu-core postgresql prometheus python3-psycopg2 python3-selenium
 }
 
-lint_packages() {
+# llvm-19 has the program that puts names into a sanitizer's report.
+sanitizer_packages() {
   test_packages
-  echo clang-19 clang-format-19 clang-tidy-22 libclang-rt-19-dev eslint flake8 mypy php-codesniffer \
-    shellcheck
+  echo clang-19 libclang-rt-19-dev llvm-19
+}
+
+lint_packages() {
+  sanitizer_packages
+  echo clang-format-19 clang-tidy-22 clang-tools-22 eslint flake8 mypy php-codesniffer shellcheck
 }
 
 bench_packages() {
@@ -92,4 +97,12 @@ node_prefix() {
       redis@6.4.0 ioredis@6.2.0 >&2 || return 1
   fi
   echo "$prefix"
+}
+
+# Tells the end-to-end tests where MySQL and Node.js are. Without micromamba, the tests that need them are skipped.
+export_test_prefixes() {
+  command -v micromamba >/dev/null || return 0
+  KEYSIEVE_MYSQL_PREFIX=${KEYSIEVE_MYSQL_PREFIX:-$(mysql_prefix)}
+  KEYSIEVE_NODE_PREFIX=$(node_prefix)
+  export KEYSIEVE_MYSQL_PREFIX KEYSIEVE_NODE_PREFIX
 }
