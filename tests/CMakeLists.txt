@@ -40,7 +40,7 @@ keysieve_tests(core
 keysieve_tests(library SOURCES unit/library_test.cc LIBRARIES keysieve::keysieve)
 keysieve_tests(wire
   SOURCES unit/binlog_test.cc unit/http_test.cc unit/redisson_test.cc unit/resp_test.cc unit/statement_test.cc
-  LIBRARIES keysieve_binlog keysieve_protocol keysieve_redis Boost::json)
+  LIBRARIES keysieve_mysql keysieve_protocol keysieve_redis Boost::json)
 keysieve_tests(daemon SOURCES unit/config_test.cc unit/threads_test.cc LIBRARIES keysieve_attack)
 set_source_files_properties(unit/redisson_test.cc PROPERTIES
   COMPILE_DEFINITIONS KEYSIEVE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
