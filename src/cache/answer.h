@@ -27,6 +27,10 @@ inline constexpr std::array<std::string_view, 6> kStepNames = {"filter", "null-c
                                                                "redis",  "database",   "shed"};
 
 struct Answer {
+  static Answer Unavailable(Step step, std::string_view reason) {
+    return {Outcome::kUnavailable, step, false, false, std::make_shared<const std::string>(reason)};
+  }
+
   Outcome outcome = Outcome::kPending;
   Step step = Step::kFilter;
   bool stale = false;           // A cached row that the feed cannot vouch for.

@@ -1,7 +1,7 @@
 #include "daemon/daemon.h"
 
 #include "base/text.h"
-#include "server/sessions.h"
+#include "server/catalog.h"
 
 namespace keysieve {
 

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "redis/redisson_layout.h"
-#include "redis/stores.h"
 
 namespace keysieve {
 namespace {
@@ -46,11 +45,8 @@ Status CheckMirror(redis::Client& client, const MirrorOptions& mirror, Findings&
 
 }  // namespace
 
-RedisServices::RedisServices() = default;
-RedisServices::~RedisServices() = default;
-
 Result<std::unique_ptr<RedisServices>> RedisServices::Start(const redis::Options& options) {
-  std::unique_ptr<RedisServices> services(new RedisServices());
+  auto services = std::make_unique<RedisServices>();
   KS_ASSIGN(auto quick, redis::Client::Start(options));
   services->rows_ = redis::NewRowStore(std::move(quick));
   redis::Options patient = options;

@@ -2,17 +2,11 @@
 
 #include <memory>
 
-#include "cache/shared_rows.h"
 #include "config/config.h"
 #include "db/findings.h"
-#include "mirror/mirror.h"
-#include "sync/scan_lock.h"
+#include "redis/stores.h"
 
 namespace keysieve {
-
-namespace redis {
-class Client;
-}
 
 // What a node keeps in Redis. Rows have a client of their own, so that lookups never wait behind a
 // mirror's batches.
@@ -20,7 +14,6 @@ class RedisServices {
  public:
   // Does not wait for Redis.
   static Result<std::unique_ptr<RedisServices>> Start(const redis::Options& options);
-  ~RedisServices();
 
   SharedCache& rows() { return *rows_; }
   ScanLock& lock() { return *lock_; }
@@ -30,8 +23,6 @@ class RedisServices {
   Findings Check(std::span<const GuardOptions> guards);
 
  private:
-  RedisServices();
-
   std::unique_ptr<SharedCache> rows_;
   std::unique_ptr<redis::Client> patient_;
   std::unique_ptr<ScanLock> lock_;

@@ -8,14 +8,11 @@ namespace keysieve {
 namespace {
 
 void Shed(const Flights& flights) {
-  static const SharedText kReason = std::make_shared<const std::string>(
-      "the database's read budget is used up (database.max_reads_per_second, "
-      "database.connections)");
-  for (const auto& flight : flights) {
-    flight->caches->Complete(
-        *flight,
-        {.answer = {.outcome = Outcome::kUnavailable, .step = Step::kShed, .text = kReason}});
-  }
+  static const FlightResult kShed{
+      Answer::Unavailable(Step::kShed,
+                          "the database's read budget is used up (database.max_reads_per_second, "
+                          "database.connections)")};
+  for (const auto& flight : flights) flight->caches->Complete(*flight, kShed);
 }
 
 }  // namespace

@@ -93,8 +93,7 @@ void Lookup::ParseAgain() {
   for (size_t i = 0; i < size(); ++i) {
     const Status parsed = view_->source->codec().Parse(std::string(keys_[i].spelling), keys_[i]);
     if (parsed.ok() || answers_[i].outcome != Outcome::kPending) continue;
-    answers_[i] = {.outcome = Outcome::kUnavailable,
-                   .text = std::make_shared<const std::string>(parsed.error().message)};
+    answers_[i] = Answer::Unavailable(Step::kFilter, parsed.error().message);
   }
 }
 

@@ -9,20 +9,16 @@
 namespace keysieve {
 namespace {
 
-Answer Unavailable(const Error& error) {
-  return {.outcome = Outcome::kUnavailable,
-          .step = Step::kDatabase,
-          .text = std::make_shared<const std::string>(error.message)};
-}
-
 FlightResult ResultFor(const Flight& flight, const StoredRow* row, const FinishedRead& read) {
   const bool settled = std::ranges::count(read.result->unsettled, flight.key.id) == 0;
   if (row == nullptr) {
-    if (read.result->may_lack_rows) return {Unavailable(*read.result->may_lack_rows), read.sent};
+    if (read.result->may_lack_rows)
+      return {Answer::Unavailable(Step::kDatabase, read.result->may_lack_rows->message), read.sent};
     const Answer absent{.outcome = Outcome::kAbsent, .step = Step::kDatabase};
     return {absent, read.sent, settled && flight.key.exact};
   }
-  if (!row->json.ok()) return {Unavailable(row->json.error()), read.sent};
+  if (!row->json.ok())
+    return {Answer::Unavailable(Step::kDatabase, row->json.error().message), read.sent};
   const Answer found{.outcome = Outcome::kFound,
                      .step = Step::kDatabase,
                      .text = std::make_shared<const std::string>(*row->json)};
@@ -44,7 +40,8 @@ FinishedRead ReadBatch(Flights flights, const Clock& clock) {
 void CompleteBatch(FinishedRead read, Budget& budget) {
   budget.Release(read.result.ok() ? read.result->statements : 1);
   if (!read.result.ok()) {
-    const FlightResult failure{Unavailable(read.result.error()), read.sent};
+    const FlightResult failure{Answer::Unavailable(Step::kDatabase, read.result.error().message),
+                               read.sent};
     for (const auto& flight : read.flights) flight->caches->Complete(*flight, failure);
     return;
   }

@@ -55,4 +55,8 @@ struct Service {
   const Server& server;
 };
 
+// The two protocols, each on one connection. The daemon gives these to its listeners.
+std::unique_ptr<Session> NewHttpSession(const Service& service, Peer& peer);
+std::unique_ptr<Session> NewRespSession(const Service& service, Peer& peer);
+
 }  // namespace keysieve

@@ -1,4 +1,4 @@
-#include "server/handlers.h"
+#include "server/http_call.h"
 
 #include <algorithm>
 

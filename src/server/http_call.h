@@ -32,4 +32,25 @@ using HttpHandler = void (*)(const HttpCall&);
 // fails, it replies and returns null.
 HttpHandler ResolveRoute(HttpCall& call);
 
+// The handlers. http_routes.cc has the table of them.
+void LookUpOne(const HttpCall& call);
+void LookUpMany(const HttpCall& call);
+void CheckOne(const HttpCall& call);
+
+inline constexpr std::string_view kGatePath = "/v1/gate";
+
+// Tells a gateway whether to pass a request on. In any doubt, it says yes.
+void Gate(const HttpCall& call);
+
+// The body of /v1/status.
+std::string StatusJson(const Service& service);
+
+// The body of /metrics, in Prometheus's text format.
+std::string MetricsText(const Service& service);
+
+// The files of page/. They hold no data, so they need no token.
+void ServePage(const HttpCall& call);
+void ServePageStyle(const HttpCall& call);
+void ServePageScript(const HttpCall& call);
+
 }  // namespace keysieve

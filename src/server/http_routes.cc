@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "protocol/key_list.h"
 #include "server/access.h"
-#include "server/handlers.h"
 
 namespace keysieve {
 namespace {

@@ -1,4 +1,4 @@
-#include "server/sessions.h"
+#include "server/catalog.h"
 
 #include <atomic>
 

@@ -1,4 +1,4 @@
-#include "server/handlers.h"
+#include "server/http_call.h"
 
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from daemon import wait_until
+from rig.process import wait_until
 
 
 def guards_on_new_tables(db, count):

@@ -1,5 +1,5 @@
 #include "conversation.h"
-#include "server/sessions.h"
+#include "server/catalog.h"
 #include "target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

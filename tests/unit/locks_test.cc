@@ -6,7 +6,7 @@
 #include <set>
 
 #include "served_world.h"
-#include "server/sessions.h"
+#include "server/catalog.h"
 
 namespace {
 std::set<const void*>* taken = nullptr;
