@@ -74,7 +74,7 @@ Status Daemon::Reload(const Config& config, const std::function<bool()>& keep_wa
 
 Daemon::~Daemon() {
   server_.Stop(3 * started_with_.database.endpoint.timeout);
-  guards_.reset();
+  if (guards_) guards_->Stop();
   database_.StopReaders();
 }
 

@@ -20,6 +20,12 @@ RunningGuard::RunningGuard(const GuardOptions& options, const Services& services
         return NextRun::Every(std::chrono::milliseconds(100));
       }) {}
 
+// The feed may wake the job until the rebuilder is detached.
+RunningGuard::~RunningGuard() {
+  builder_.Stop();
+  rebuilder_.Detach();
+}
+
 Status RunningGuard::Attach() {
   const GuardOptions& options = guard->options();
   const Status attached = rebuilder_.Attach();
@@ -66,6 +72,7 @@ void RunningGuard::Stop() {
   keepers.clear();
   auditing_.Stop();
   builder_.Stop();
+  rebuilder_.SaveSnapshot();
   rebuilder_.Detach();
 }
 

@@ -21,7 +21,7 @@ class RunningGuard final : public ServedGuard {
   };
 
   RunningGuard(const GuardOptions& options, const Services& services);
-  ~RunningGuard() override { Stop(); }
+  ~RunningGuard() override;
 
   // Opens the table. The guard takes lookups once this has succeeded.
   Status Attach();
@@ -30,6 +30,7 @@ class RunningGuard final : public ServedGuard {
   void StartMirrors();
   // From now on, `next` gets the announcements too.
   void HandOverTo(const std::shared_ptr<Guard>& next);
+  // Saves the snapshot and ends the jobs. A guard that clients have seen needs this.
   void Stop();
 
   GuardReport report() const override;

@@ -4,7 +4,7 @@
 
 namespace keysieve {
 
-RunningGuards::~RunningGuards() {
+void RunningGuards::Stop() {
   for (const auto& [name, running] : guards_) running->Stop();
 }
 

@@ -9,13 +9,13 @@ namespace keysieve {
 class RunningGuards {
  public:
   explicit RunningGuards(RunningGuard::Services services) : services_(std::move(services)) {}
-  ~RunningGuards();
 
   // Changes to the `wanted` guards, or fails and changes nothing. A new guard builds in the
   // background. A changed one serves on while its successor builds, for as long as `keep_waiting`
   // returns true. Then `publish` gets the guards.
   Status Set(std::span<const GuardOptions> wanted, const std::function<bool()>& keep_waiting,
              const std::function<void(GuardMap)>& publish);
+  void Stop();
 
  private:
   using ByName = std::map<std::string, std::shared_ptr<RunningGuard>>;

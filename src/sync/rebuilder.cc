@@ -45,7 +45,6 @@ Rebuilder::Rebuilder(Guard& guard, ChangeFeed& feed, Options options)
 void Rebuilder::Detach() {
   if (std::exchange(detached_, true)) return;
   guard_.trust().Unlisten(*this);
-  SaveSnapshot();
   guard_.trust().Retire();
   feed_.Unfollow(guard_.trust());
 }

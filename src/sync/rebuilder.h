@@ -24,13 +24,14 @@ class Rebuilder final : private ChangeSink {
   // Opens the guard's table and has the feed follow it. The guard takes lookups only after this
   // has succeeded once.
   Status Attach() { return AttachAndCountGaps().status(); }
-  // Saves the snapshot, and leaves the guard untrusted for good.
+  // Leaves the guard untrusted for good.
   void Detach();
 
   // Builds if a build is due. Returns whether it tried.
   bool Step(const std::stop_token& stop = {});
   // For Lane::kSlow. Resumes from the snapshot, then saves it and builds as those fall due.
   NextRun Run(Lane lane, const std::stop_token& stop);
+  void SaveSnapshot();
 
   // Asks for a build that starts after this call.
   void Request();
@@ -49,7 +50,6 @@ class Rebuilder final : private ChangeSink {
   Result<std::unique_ptr<KeySet>> NewKeySet(Source& source, const std::stop_token& stop);
   void Resume(const std::stop_token& stop);
   Status Restore(const std::stop_token& stop);
-  void SaveSnapshot();
   void LogBuilt(const std::string& reason, Duration took) const;
   void PutOffRepairs(Duration took);
 
