@@ -2,9 +2,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "db/mysql/mysql.h"
-#include "db/postgres/postgres.h"
-#include "db/sqlite/sqlite.h"
+#include "db/mysql/client.h"
+#include "db/postgres/client.h"
+#include "db/sqlite/client.h"
 
 namespace keysieve {
 

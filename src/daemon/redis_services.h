@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "config/config.h"
-#include "db/findings.h"
+#include "db/database.h"
 #include "redis/stores.h"
 
 namespace keysieve {

@@ -5,9 +5,11 @@
 
 #include "redis/link.h"
 #include "redis/options.h"
-#include "redis/topology.h"
 
 namespace keysieve::redis {
+
+// The primary for each range of slots, by the range's last slot.
+using Topology = std::map<uint16_t, Address>;
 
 // Sends each command to the primary that has its key: a lone server, the one that the sentinels
 // name, or a cluster's. It connects in the background. Thread-safe.

@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "filter/sizing.h"
-#include "redis/mirror_lease.h"
+#include "redis/leased_mirror.h"
 #include "redis/stores.h"
 
 namespace keysieve::redis {
@@ -20,25 +20,23 @@ local function add(key)
 end
 )lua";
 
-class RedisBloomMirror final : public Mirror {
+class RedisBloomMirror final : public LeasedMirror {
  public:
   RedisBloomMirror(Client& client, const MirrorOptions& options)
-      : client_(client), options_(options), lease_(client, options.name, options.name) {}
+      : LeasedMirror(client, options, options.name) {}
 
   Result<Standing> Add(std::span<const std::string> keys) override {
     KS_ASSIGN(const Standing standing,
-              lease_.Run(Cat(kFunctions, "return add(live) or ", built_ ? "false" : "true"),
-                         Arguments(live_witnesses_, keys)));
+              Run(Cat(kFunctions, "return add(live) or ", built_ ? "false" : "true"),
+                  Arguments(live_witnesses_, keys)));
     built_ &= standing == Standing::kIntact;
-    Remember(live_witnesses_, keys);
+    Remember(live_witnesses_, kWitnesses, keys);
     return standing;
   }
 
-  Status RequestRebuild() override { return lease_.Break(); }
-
   Status Begin(uint64_t rows) override {
     const std::string& name = options_.name;
-    KS_ASSIGN(const bool exists, lease_.ExistsAs("MBbloom--"));
+    KS_ASSIGN(const bool exists, ExistsAs("MBbloom--"));
     if (capacity_ == 0 && exists) {
       KS_ASSIGN(const Reply info, client_.Call(name, {"BF.INFO", name}));
       capacity_ = info[1].integer;
@@ -46,19 +44,19 @@ class RedisBloomMirror final : public Mirror {
     const Result<Reply> probe = client_.Call(name, {"BF.EXISTS", name, ""});
     if (!probe.ok()) return Error{"it needs the RedisBloom module: " + probe.error().message};
     next_witnesses_.clear();
-    return lease_.RunStep(
+    return RunStep(
         "redis.call('UNLINK', next) return redis.call('BF.RESERVE', next, ARGV[1], ARGV[2])",
         {FormatShortest(options_.rate), Cat(std::max(capacity_, CapacityFor(rows)))});
   }
 
   Status Fill(std::span<const std::string> keys) override {
-    KS_TRY(lease_.RunStep(Cat(kFunctions, "return add(next)"), Arguments(next_witnesses_, keys)));
-    Remember(next_witnesses_, keys);
+    KS_TRY(RunStep(Cat(kFunctions, "return add(next)"), Arguments(next_witnesses_, keys)));
+    Remember(next_witnesses_, kWitnesses, keys);
     return {};
   }
 
   Status Swap() override {
-    KS_TRY(lease_.RunStep(
+    KS_TRY(RunStep(
         Cat(kFunctions, "return unbroken and add(next) and redis.call('RENAME', next, live)"),
         Arguments(next_witnesses_, {})));
     live_witnesses_ = next_witnesses_;
@@ -74,16 +72,7 @@ class RedisBloomMirror final : public Mirror {
     return witnesses;
   }
 
-  static void Remember(std::vector<std::string>& witnesses, std::span<const std::string> keys) {
-    keys = keys.first(std::min(keys.size(), kWitnesses - witnesses.size()));
-    witnesses.insert(witnesses.end(), keys.begin(), keys.end());
-  }
-
-  Client& client_;
-  const MirrorOptions options_;
-  MirrorLease lease_;
   uint64_t capacity_ = options_.capacity;
-  bool built_ = false;  // Until then, a live filter that is not ours is no news.
   std::vector<std::string> live_witnesses_;
   std::vector<std::string> next_witnesses_;
 };

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "redis/mirror_lease.h"
+#include "redis/leased_mirror.h"
 #include "redis/redisson_layout.h"
 #include "redis/stores.h"
 
@@ -46,13 +46,10 @@ struct Settings {
 };
 
 // A new bitmap is made in memory, and sent whole.
-class RedissonMirror final : public Mirror {
+class RedissonMirror final : public LeasedMirror {
  public:
   RedissonMirror(Client& client, const MirrorOptions& options)
-      : client_(client),
-        options_(options),
-        config_key_(redisson::ConfigKeyOf(options.name)),
-        lease_(client, options.name, config_key_) {
+      : LeasedMirror(client, options, redisson::ConfigKeyOf(options.name)) {
     if (const auto shape = redisson::ShapeFor(options.capacity, options.rate); shape.ok()) {
       settings_ = {*shape, Cat(options.capacity), FormatShortest(options.rate)};
     }
@@ -67,16 +64,14 @@ class RedissonMirror final : public Mirror {
       for (const uint64_t witness : witnesses_) arguments.push_back(Cat(witness));
     }
     for (const uint64_t position : positions) arguments.push_back(Cat(position));
-    KS_ASSIGN(const Standing standing, lease_.Run(Cat(kFunctions, kAdd), std::move(arguments)));
+    KS_ASSIGN(const Standing standing, Run(Cat(kFunctions, kAdd), std::move(arguments)));
     built_ &= standing == Standing::kIntact;
-    Remember(witnesses_, positions);
+    Remember(witnesses_, kWitnesses, positions);
     return standing;
   }
 
-  Status RequestRebuild() override { return lease_.Break(); }
-
   Status Begin(uint64_t /*rows*/) override {
-    KS_TRY(lease_.ExistsAs("string"));
+    KS_TRY(ExistsAs("string"));
     KS_TRY(AdoptSettings());
     if (settings_.shape.bits == 0) {
       return Error{Cat("there is no ", config_key_,
@@ -92,18 +87,17 @@ class RedissonMirror final : public Mirror {
       next_.bitmap[position / 8] =
           static_cast<char>(next_.bitmap[position / 8] | 0x80 >> position % 8);
     }
-    Remember(next_.witnesses, positions);
+    Remember(next_.witnesses, kWitnesses, positions);
     return {};
   }
 
   Status Swap() override {
     const Next next = std::exchange(next_, {});
     for (size_t at = 0; at < next.bitmap.size(); at += kChunkBytes) {
-      KS_TRY(lease_.RunStep(kUpload, {Cat(at), next.bitmap.substr(at, kChunkBytes)}));
+      KS_TRY(RunStep(kUpload, {Cat(at), next.bitmap.substr(at, kChunkBytes)}));
     }
     const auto& [shape, capacity, rate] = next.settings;
-    KS_TRY(lease_.RunStep(Cat(kFunctions, kSwap),
-                          {Cat(shape.bits), Cat(shape.hashes), capacity, rate}));
+    KS_TRY(RunStep(Cat(kFunctions, kSwap), {Cat(shape.bits), Cat(shape.hashes), capacity, rate}));
     settings_ = next.settings;
     witnesses_ = next.witnesses;
     built_ = true;
@@ -153,17 +147,8 @@ class RedissonMirror final : public Mirror {
     return positions;
   }
 
-  static void Remember(std::vector<uint64_t>& witnesses, std::span<const uint64_t> positions) {
-    positions = positions.first(std::min(positions.size(), kWitnesses - witnesses.size()));
-    witnesses.insert(witnesses.end(), positions.begin(), positions.end());
-  }
-
-  Client& client_;
-  const MirrorOptions options_;
-  const std::string config_key_;
-  MirrorLease lease_;
-  Settings settings_;   // With no bits until they are known.
-  bool built_ = false;  // Until then, a live bitmap that is not ours is no news.
+  const std::string config_key_ = redisson::ConfigKeyOf(options_.name);
+  Settings settings_;  // With no bits until they are known.
   std::vector<uint64_t> witnesses_;
   Next next_;
 };

@@ -1,12 +1,13 @@
 #include "db/mysql/binlog_decoder.h"
 
 #include <zlib.h>
+#include <zstd.h>
 
 #include <algorithm>
 #include <array>
+#include <memory>
 
 #include "base/text.h"
-#include "db/mysql/decompress.h"
 
 namespace keysieve::mysql {
 namespace {
@@ -50,28 +51,14 @@ enum EventType : uint8_t {
   kCompressedWriteRowsV2 = 169,
 };
 
-constexpr std::array kChangeNoRows = {kStop,
-                                      kIntvar,
-                                      kAppendBlock,
-                                      kDeleteFile,
-                                      kRand,
-                                      kUserVar,
-                                      kXid,
-                                      kBeginLoadQuery,
-                                      kIgnorable,
-                                      kRowsQuery,
-                                      kGtid,
-                                      kTaggedGtid,
-                                      kAnonymousGtid,
-                                      kPreviousGtids,
-                                      kTransactionContext,
-                                      kXaPrepare,
-                                      kViewChange,
-                                      kAnnotateRows,
-                                      kMariadbGtid,
-                                      kBinlogCheckpoint,
-                                      kGtidList,
-                                      kStartEncryption};
+constexpr std::array kChangeNoRows = {
+    kStop,        kIntvar,          kRand,          kUserVar,
+    kAppendBlock, kDeleteFile,      kIgnorable,     kBeginLoadQuery,
+    kXid,         kXaPrepare,       kViewChange,    kTransactionContext,
+    kGtid,        kTaggedGtid,      kAnonymousGtid, kPreviousGtids,
+    kRowsQuery,   kAnnotateRows,    kMariadbGtid,   kBinlogCheckpoint,
+    kGtidList,    kStartEncryption,
+};
 
 constexpr size_t kHeaderBytes = 19;
 constexpr size_t kChecksumBytes = 4;
@@ -134,6 +121,27 @@ uint8_t RowsFamily(uint8_t type) {
     if (type >= first && type < first + 3) return first;
   }
   return type == kPartialUpdateRows ? kWriteRowsV2 : 0;
+}
+
+// Hands `take` the content of a zstd stream, in pieces of bounded size.
+Status StreamZstd(std::string_view compressed,
+                  const std::function<Status(std::string_view)>& take) {
+  // Kept, because making them costs more than a small transaction does.
+  thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
+                                                                                  ZSTD_freeDCtx);
+  thread_local std::string piece(ZSTD_DStreamOutSize(), '\0');
+  ZSTD_DCtx_reset(context.get(), ZSTD_reset_session_only);
+  ZSTD_inBuffer input{compressed.data(), compressed.size(), 0};
+  for (;;) {
+    ZSTD_outBuffer output{piece.data(), piece.size(), 0};
+    const size_t result = ZSTD_decompressStream(context.get(), &output, &input);
+    if (ZSTD_isError(result) != 0) {
+      return Error{Cat("a compressed transaction is damaged: ", ZSTD_getErrorName(result))};
+    }
+    KS_TRY(take({piece.data(), output.pos}));
+    // MySQL flushes its frame without always ending it.
+    if (input.pos == input.size && output.pos < output.size) return {};
+  }
 }
 
 }  // namespace

@@ -3,11 +3,12 @@
 #include <condition_variable>
 #include <thread>
 
+#include "base/byte_writer.h"
 #include "base/event.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "db/mysql/binlog_replay.h"
 #include "db/mysql/binlog_stream.h"
+#include "db/mysql/client.h"
 #include "db/stream_progress.h"
 
 namespace keysieve::mysql {
@@ -21,6 +22,29 @@ constexpr const char* kWasReset = "the binlog was reset";
 struct Applied {
   BinlogPosition position;
   uint64_t file_time = 0;  // Of that file, once it has outlived its first second.
+};
+
+// A place between two transactions, with what proves a binlog to be the same one. From there, a
+// snapshot is brought up to date after a restart.
+struct BinlogBookmark {
+  std::string Encode() const {
+    ByteWriter out;
+    out.Sized(server).Sized(position.file).Little(position.offset).Little(file_time);
+    return out.Sized(unlogged_position).bytes();
+  }
+
+  static BinlogBookmark Decode(std::string_view bytes) {
+    ByteReader fields(bytes);
+    return {.server = std::string(fields.Sized()),
+            .position = {std::string(fields.Sized()), fields.Little(8)},
+            .file_time = fields.Little(8),
+            .unlogged_position = std::string(fields.Sized())};
+  }
+
+  std::string server;
+  BinlogPosition position;
+  uint64_t file_time = 0;  // The file must have been seen to outlive this second.
+  std::string unlogged_position;
 };
 
 // Two connections to one server. They end together, so that a position asked for on one is always
@@ -94,9 +118,36 @@ class BinlogFeed final : public ChangeFeed {
         .Encode();
   }
 
+  // Over a dump of its own.
   Status Replay(const TableSpec& spec, const std::string& bookmark, ChangeSink& sink,
                 const std::stop_token& stop) override {
-    return ReplayBinlog(client_, spec, bookmark, sink, stop);
+    const BinlogBookmark from = BinlogBookmark::Decode(bookmark);
+    KS_ASSIGN(const Table table, client_.Describe(spec));
+    KS_ASSIGN(const auto connection, client_.Connect());
+    const std::stop_callback interrupt(stop, [&] { connection->Interrupt(); });
+    if (connection->identity() != from.server) return Error{"it is of another server"};
+    KS_ASSIGN(const Role role, ReadRole(*connection, endpoint_));
+    if (role.could_hide_writes) {
+      return Error{"with log_replica_updates off, the server may have applied writes unseen"};
+    }
+    if (role.unlogged_position != from.unlogged_position) return Error{kReplicated};
+    KS_ASSIGN(const BinlogHead head, ReadHead(*connection));
+    if (head.position < from.position) return Error{kWasReset};
+    if (from.position.offset > UINT32_MAX) return Error{"no dump can start past 4 GiB of a file"};
+
+    Dispatcher dispatcher;
+    dispatcher.Expect(sink, table.name);
+    dispatcher.Begin(sink, {table.name, connection->server().names_ignore_case, table.key_column});
+    BinlogDecoder decoder(from.position, dispatcher);
+    decoder.ExpectResume(from.file_time);
+    auto event = OpenDump(*connection, from.position, endpoint_.timeout / 4);
+    for (; event.ok(); event = connection->ReadEvent()) {
+      KS_TRY(decoder.Decode(*event));
+      const bool in_a_known_file = !decoder.resuming() && decoder.file_time() != 0;
+      if (dispatcher.empty() || (in_a_known_file && !(decoder.position() < head.position)))
+        return {};
+    }
+    return Error{Cat("the binlog cannot be read from there (", event.error().message, ")")};
   }
 
  private:

@@ -1,10 +1,12 @@
 #include "db/mysql/binlog_rows.h"
 
+#include <zlib.h>
+
+#include <algorithm>
 #include <array>
 #include <vector>
 
 #include "base/text.h"
-#include "db/mysql/decompress.h"
 
 namespace keysieve::mysql {
 namespace {
@@ -87,61 +89,32 @@ Layout TypedArray(ByteReader& metadata) {
 
 Result<Layout> LayoutOf(ColumnType type, ByteReader& metadata) {
   using enum ColumnType;
-  switch (type) {
-    case kTiny:
-      return Integer(1);
-    case kShort:
-      return Integer(2);
-    case kInt24:
-      return Integer(3);
-    case kLong:
-      return Integer(4);
-    case kLongLong:
-      return Integer(8);
-    case kNull:
-      return Layout{0};
-    case kYear:
-      return Layout{1};
-    case kDate:
-    case kNewDate:
-    case kTime:
-      return Layout{3};
-    case kTimestamp:
-      return Layout{4};
-    case kDateTime:
-      return Layout{8};
-    case kFloat:
-    case kDouble:
-      return Layout{metadata.Byte()};
-    case kTime2:
-      return Temporal(3, metadata.Byte());
-    case kTimestamp2:
-      return Temporal(4, metadata.Byte());
-    case kDateTime2:
-      return Temporal(5, metadata.Byte());
-    case kBit: {
-      const uint64_t partial_byte = metadata.Byte() > 0 ? 1 : 0;
-      return Layout{partial_byte + metadata.Byte()};
-    }
-    case kNewDecimal:
-      return Decimal(metadata);
-    case kVarchar:
-      return String(metadata.Little(2));
-    case kCompressedVarchar:
-      return Layout{.prefix = String(metadata.Little(2)).prefix};
-    case kString:
-      return FixedString(metadata);
-    case kBlob:
-    case kCompressedBlob:
-    case kGeometry:
-    case kJson:
-    case kVector:
-      return Layout{.prefix = metadata.Byte()};
-    case kTypedArray:
-      return TypedArray(metadata);
-    default:
-      return Error{Cat("column type ", static_cast<int>(type), " is not understood")};
+  if (type == kTiny) return Integer(1);
+  if (type == kShort) return Integer(2);
+  if (type == kInt24) return Integer(3);
+  if (type == kLong) return Integer(4);
+  if (type == kLongLong) return Integer(8);
+  if (type == kNull) return Layout{0};
+  if (type == kYear) return Layout{1};
+  if (type == kDate || type == kNewDate || type == kTime) return Layout{3};
+  if (type == kTimestamp) return Layout{4};
+  if (type == kDateTime) return Layout{8};
+  if (type == kFloat || type == kDouble) return Layout{metadata.Byte()};
+  if (type == kTime2) return Temporal(3, metadata.Byte());
+  if (type == kTimestamp2) return Temporal(4, metadata.Byte());
+  if (type == kDateTime2) return Temporal(5, metadata.Byte());
+  if (type == kNewDecimal) return Decimal(metadata);
+  if (type == kVarchar) return String(metadata.Little(2));
+  if (type == kCompressedVarchar) return Layout{.prefix = String(metadata.Little(2)).prefix};
+  if (type == kString) return FixedString(metadata);
+  if (type == kTypedArray) return TypedArray(metadata);
+  if (type == kBit) {
+    const uint64_t partial_byte = metadata.Byte() > 0 ? 1 : 0;
+    return Layout{partial_byte + metadata.Byte()};
   }
+  constexpr std::array kBlobs = {kBlob, kCompressedBlob, kGeometry, kJson, kVector};
+  if (std::ranges::count(kBlobs, type) > 0) return Layout{.prefix = metadata.Byte()};
+  return Error{Cat("column type ", static_cast<int>(type), " is not understood")};
 }
 
 struct Columns {
@@ -194,6 +167,25 @@ Cell ReadImage(ByteReader& rows, const Columns& columns, const std::vector<size_
 
 }  // namespace
 
+Result<std::string> InflateMariadb(std::string_view compressed) {
+  constexpr uint8_t kZlib = 0x80;  // The low three bits are the width of the length.
+  constexpr uint64_t kBestZlibRatio = 1032;
+  ByteReader reader(compressed);
+  const uint8_t header = reader.Byte();
+  uLongf length = reader.Big(header & 7);
+  const std::string_view data = reader.Rest();
+  if ((header & ~7) != kZlib || length > std::min(kMaxEventBytes, data.size() * kBestZlibRatio)) {
+    return Error{"a compressed event has a header that is not understood"};
+  }
+  std::string bytes(length, '\0');
+  if (uncompress(reinterpret_cast<Bytef*>(bytes.data()), &length,
+                 reinterpret_cast<const Bytef*>(data.data()), data.size()) != Z_OK ||
+      length != bytes.size()) {
+    return Error{"a compressed event is damaged"};
+  }
+  return bytes;
+}
+
 uint64_t ReadPacked(ByteReader& reader) {
   const uint8_t first = reader.Byte();
   if (first < 251) return first;
@@ -238,6 +230,27 @@ Status ForEachRow(const RowsEvent& event, size_t position,
     if (rows.ok()) visit(before, after);
   }
   return rows.ok() ? Status() : Error{"a rows event is malformed"};
+}
+
+std::optional<Key> KeyColumn::FromBytes(std::string_view bytes) const {
+  if (to_utf8) {
+    const auto text = to_utf8(bytes);
+    return text ? std::optional(codec.FromStored(*text)) : std::nullopt;
+  }
+  if (bytes.size() >= padded_bytes) return codec.FromStored(bytes);
+  std::string padded(bytes);
+  padded.resize(padded_bytes);
+  return codec.FromStored(padded);
+}
+
+std::optional<Key> KeyColumn::FromCell(const Cell& cell) const {
+  const bool integer = codec.is_integer();
+  if (cell.state != (integer ? Cell::State::kInteger : Cell::State::kString)) return std::nullopt;
+  if (!integer) return FromBytes(cell.bytes);
+  const uint64_t value = ByteReader(cell.bytes).Little(cell.bytes.size());
+  if (is_unsigned) return KeyCodec::FromUnsigned(value);
+  const size_t unused_bits = 64 - 8 * cell.bytes.size();
+  return KeyCodec::FromSigned(static_cast<int64_t>(value << unused_bits) >> unused_bits);
 }
 
 }  // namespace keysieve::mysql

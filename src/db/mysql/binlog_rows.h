@@ -1,15 +1,23 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/byte_reader.h"
 #include "base/result.h"
 #include "db/mysql/sql_lexer.h"
+#include "key/key.h"
 
-// Finds one column in the row images of a binlog event, for the Dispatcher.
+// Finds one column in the row images of a binlog event and makes keys of it, for the Dispatcher.
 namespace keysieve::mysql {
+
+// No event is larger than the servers' greatest max_allowed_packet.
+inline constexpr size_t kMaxEventBytes = size_t{1} << 30;
+
+// The part of an event that MariaDB's log_bin_compress has compressed.
+Result<std::string> InflateMariadb(std::string_view compressed);
 
 // A length-encoded integer of the client protocol.
 uint64_t ReadPacked(ByteReader& reader);
@@ -43,5 +51,22 @@ struct Cell {
 // column must be an integer, or a string of bounded length.
 Status ForEachRow(const RowsEvent& event, size_t position,
                   const std::function<void(const Cell& before, const Cell& after)>& visit);
+
+// Makes keys of one column's stored values, for the scan and the Dispatcher.
+struct KeyColumn {
+  // Converts from the column's charset to UTF-8, if it can.
+  using Decoder = std::function<std::optional<std::string>(std::string_view)>;
+
+  size_t position = 0;  // Among all of the table's columns, hidden ones included.
+  KeyCodec codec{KeyType::kInteger};
+  bool is_unsigned = false;
+  size_t padded_bytes = 0;  // Of BINARY and UUID, whose trailing zeros the binlog leaves out.
+  Decoder to_utf8;          // Null if no conversion is needed.
+
+  // From a string in the column's own charset. Empty if that cannot be converted.
+  std::optional<Key> FromBytes(std::string_view bytes) const;
+  // From a row image. Empty if the value is missing, or is not of this column's type.
+  std::optional<Key> FromCell(const Cell& cell) const;
+};
 
 }  // namespace keysieve::mysql

@@ -92,10 +92,9 @@ Result<Role> ReadRole(Connection& connection, const Endpoint& endpoint,
   const ServerInfo& server = connection.server();
   const char* const logs =
       server.mariadb || server.version < 80026 ? "log_slave_updates" : "log_replica_updates";
-  KS_ASSIGN(const Rows rows,
-            connection.Select(Cat("SELECT @@GLOBAL.read_only, @@GLOBAL.", logs,
-                                  server.mariadb ? ", @@GLOBAL.gtid_slave_pos" : ", ''"),
-                              timeout));
+  const std::string sql = Cat("SELECT @@GLOBAL.read_only, @@GLOBAL.", logs,
+                              server.mariadb ? ", @@GLOBAL.gtid_slave_pos" : ", ''");
+  KS_ASSIGN(const Rows rows, connection.Select(sql, timeout));
   if (rows.empty()) return Error{"the server does not tell its role"};
   const auto is_on = [](const std::string& value) { return value != "0" && value != "OFF"; };
   if (is_on(rows[0][0]) && !endpoint.allow_replica) {
@@ -105,12 +104,10 @@ Result<Role> ReadRole(Connection& connection, const Endpoint& endpoint,
         /*behind=*/true};
   }
   if (is_on(rows[0][1])) return Role{};
-  KS_ASSIGN(
-      const Rows sources,
-      connection.Select(server.mariadb ? "SHOW GLOBAL STATUS WHERE Value NOT IN ('0', 'OFF') AND "
-                                         "Variable_name IN ('Slaves_running', 'wsrep_connected')"
-                                       : "SHOW REPLICA STATUS",
-                        timeout));
+  constexpr const char* kMariadbSources = R"sql(SHOW GLOBAL STATUS WHERE Value NOT IN ('0', 'OFF')
+    AND Variable_name IN ('Slaves_running', 'wsrep_connected'))sql";
+  KS_ASSIGN(const Rows sources,
+            connection.Select(server.mariadb ? kMariadbSources : "SHOW REPLICA STATUS", timeout));
   if (sources.empty())
     return Role{.unlogged_position = rows[0][2], .could_hide_writes = !server.mariadb};
   return Role{

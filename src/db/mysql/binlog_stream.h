@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "db/findings.h"
+#include "db/database.h"
 #include "db/mysql/binlog_decoder.h"
 #include "db/mysql/connection.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "db/connector.h"
 #include "db/mysql/table.h"
+#include "db/pool.h"
 
 namespace keysieve::mysql {
 
@@ -19,5 +19,8 @@ struct Client : Connector<Connection> {
   Collations collations;
   std::atomic<bool> demoted{false};  // Set by the feed while the server is no longer the primary.
 };
+
+// For the daemon. MySQL 8.0 and later, or MariaDB 10.11 and later.
+std::unique_ptr<Database> NewDatabase(Endpoint endpoint);
 
 }  // namespace keysieve::mysql

@@ -12,26 +12,15 @@ namespace {
 using Utf8 = boost::locale::utf::utf_traits<char>;
 
 // tests/e2e/test_mysql_keys.py reads this list, and checks each entry against the servers.
-constexpr std::array kSupported = {"ascii_bin",
-                                   "ascii_general_ci",
-                                   "gbk_bin",
-                                   "gbk_chinese_ci",
-                                   "latin1_bin",
-                                   "latin1_general_ci",
-                                   "latin1_swedish_ci",
-                                   "utf8mb3_bin",
-                                   "utf8mb3_general_ci",
-                                   "utf8mb3_unicode_ci",
-                                   "utf8mb3_uca1400_ai_ci",
-                                   "utf8mb4_0900_ai_ci",
-                                   "utf8mb4_0900_bin",
-                                   "utf8mb4_bin",
-                                   "utf8mb4_general_ci",
-                                   "utf8mb4_nopad_bin",
-                                   "utf8mb4_general_nopad_ci",
-                                   "utf8mb4_uca1400_ai_ci",
-                                   "utf8mb4_unicode_ci",
-                                   "utf8mb4_unicode_520_ci"};
+constexpr std::array kSupported = {
+    "ascii_bin",         "ascii_general_ci",         "latin1_swedish_ci",
+    "gbk_bin",           "gbk_chinese_ci",           "utf8mb3_unicode_ci",
+    "latin1_bin",        "latin1_general_ci",        "utf8mb3_uca1400_ai_ci",
+    "utf8mb3_bin",       "utf8mb3_general_ci",       "utf8mb4_unicode_ci",
+    "utf8mb4_bin",       "utf8mb4_general_ci",       "utf8mb4_unicode_520_ci",
+    "utf8mb4_0900_bin",  "utf8mb4_0900_ai_ci",       "utf8mb4_uca1400_ai_ci",
+    "utf8mb4_nopad_bin", "utf8mb4_general_nopad_ci",
+};
 
 // The others hold no character that a supported collation has in its table. Their characters
 // either all share one weight, or each has a weight of its own.
@@ -43,8 +32,6 @@ std::string InCollation(const std::string& point, const std::string& charset,
 }
 
 }  // namespace
-
-bool IsUtf8Charset(std::string_view charset) { return charset.starts_with("utf8"); }
 
 bool Collation::IsSupported(std::string_view name) {
   const std::string full = name.starts_with("utf8_") ? Cat("utf8mb3", name.substr(4)) : Cat(name);
@@ -82,10 +69,10 @@ Result<std::shared_ptr<const Collation>> Collation::Load(Connection& connection,
     if (plane > 0 && !weights.has_all_planes) break;
     KS_TRY(collation->LoadPlane(connection, charset, name, plane));
   }
-  KS_ASSIGN(const auto probe, connection.SelectOne(Cat(
-                                  "SELECT ", InCollation("32", charset, name), " = '',",
-                                  " WEIGHT_STRING(", InCollation("327680", charset, name), "),",
-                                  " WEIGHT_STRING(", InCollation("327681", charset, name), ")")));
+  const auto character = [&](const char* point) { return InCollation(point, charset, name); };
+  const std::string sql = Cat("SELECT ", character("32"), " = '', WEIGHT_STRING(",
+                              character("327680"), "), WEIGHT_STRING(", character("327681"), ")");
+  KS_ASSIGN(const auto probe, connection.SelectOne(sql));
   weights.pads = probe[0] == "1";
   if (probe[1] == probe[2]) weights.weight_elsewhere = probe[1];
   if (!weights.usable()) {

@@ -8,7 +8,7 @@
 
 #include "base/mutex.h"
 #include "db/mysql/connection.h"
-#include "key/weight_table.h"
+#include "key/text_rule.h"
 
 namespace keysieve::mysql {
 
@@ -46,6 +46,6 @@ class Collations {
   std::map<std::string, std::shared_ptr<const Collation>> loaded_ GUARDED_BY(mutex_);
 };
 
-bool IsUtf8Charset(std::string_view charset);
+inline bool IsUtf8Charset(std::string_view charset) { return charset.starts_with("utf8"); }
 
 }  // namespace keysieve::mysql

@@ -97,14 +97,15 @@ Error Connection::Failure() {
   return Error{Cat(name_, ": ", mysql_error(mysql_))};
 }
 
-Status Connection::Run(const std::string& sql, const RowVisitor& visit, Duration timeout) {
+Status Connection::Query(const std::string& sql, const RowVisitor& visit,
+                         std::optional<Duration> timeout) {
   last_error_ = 0;
   if (broken_) return Error{Cat(name_, ": the connection was lost")};
   if (mysql_send_query(mysql_, sql.data(), sql.size()) != 0) return Failure();
   // The library's own timeouts are in whole seconds.
-  if (!Await(socket_, POLLIN, timeout)) {
+  if (const Duration limit = timeout.value_or(timeout_); !Await(socket_, POLLIN, limit)) {
     broken_ = true;
-    return Error{Cat(name_, " did not answer in ", Milliseconds(timeout), " ms")};
+    return Error{Cat(name_, " did not answer in ", Milliseconds(limit), " ms")};
   }
   if (mysql_read_query_result(mysql_) != 0) return Failure();
   if (mysql_field_count(mysql_) == 0) return {};
@@ -127,17 +128,13 @@ Status Connection::Run(const std::string& sql, const RowVisitor& visit, Duration
   return mysql_errno(mysql_) == 0 ? Status() : Failure();
 }
 
-Status Connection::Query(const std::string& sql, const RowVisitor& visit) {
-  return Run(sql, visit, timeout_);
-}
-
 Result<Rows> Connection::Select(const std::string& sql, std::optional<Duration> timeout) {
   Rows rows;
   const auto keep = [&rows](Row row) {
     AppendRow(rows, row);
     return true;
   };
-  KS_TRY(Run(sql, keep, timeout.value_or(timeout_)));
+  KS_TRY(Query(sql, keep, timeout));
   return rows;
 }
 

@@ -28,8 +28,9 @@ class Connection : public ServerConnection {
   // `timeout` bounds each wait for the server.
   static Result<std::unique_ptr<Connection>> Open(const Endpoint& endpoint, Duration timeout);
 
-  Status Query(const std::string& sql, const RowVisitor& visit = nullptr);
-  // With a shorter `timeout` if one is given.
+  // Each with a shorter `timeout` if one is given.
+  Status Query(const std::string& sql, const RowVisitor& visit = nullptr,
+               std::optional<Duration> timeout = {});
   Result<Rows> Select(const std::string& sql, std::optional<Duration> timeout = {});
   // The first row, which must exist.
   Result<std::vector<std::string>> SelectOne(const std::string& sql);
@@ -48,7 +49,6 @@ class Connection : public ServerConnection {
  private:
   Connection(const Endpoint& endpoint, Duration timeout);
   Status Prepare();
-  Status Run(const std::string& sql, const RowVisitor& visit, Duration timeout);
   Error Failure();
 
   st_mysql* const mysql_;

@@ -79,12 +79,11 @@ void Dispatcher::OnPosition(const LogPosition& position) {
 }
 
 void Dispatcher::OnRows(const RowsEvent& event) {
-  ForTables({IdOf(event.table.name), kAnyTable},
-            [&](ChangeSink& sink, const Watch& watch) -> Status {
-              if (Cascades(watch, event)) sink.OnUnknownRows();
-              if (!SameTable(watch, watch.name, event.table.name)) return {};
-              return Deliver(event, watch.key, sink);
-            });
+  ForTables({IdOf(event.table.name), kAnyTable}, [&](ChangeSink& sink, const Watch& watch) {
+    if (Cascades(watch, event)) sink.OnUnknownRows();
+    if (!SameTable(watch, watch.name, event.table.name)) return Status();
+    return Deliver(event, watch.key, sink);
+  });
 }
 
 void Dispatcher::OnStatement(const StatementEffect& effect) {

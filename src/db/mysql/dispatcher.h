@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "db/mysql/binlog_decoder.h"
-#include "db/mysql/key_column.h"
 #include "db/subscribers.h"
 
 namespace keysieve::mysql {

@@ -1,5 +1,3 @@
-#include "db/mysql/mysql.h"
-
 #include <algorithm>
 
 #include "base/text.h"

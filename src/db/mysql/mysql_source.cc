@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "db/dialect.h"
 #include "db/mysql/client.h"
 #include "db/sql_source.h"
 
@@ -59,9 +58,6 @@ class MysqlSource final : public SqlSource<Table> {
     const auto read = [&](const std::string& lock) {
       return Select(*connection, lock, keys, result);
     };
-    const auto unsettle = [&result](const std::vector<Key>& those) {
-      for (const Key& key : those) result.unsettled.push_back(key.id);
-    };
 
     Status locked = read(share + " NOWAIT");
     if (!locked.ok() && IsUnconvertible(connection->last_error())) {
@@ -80,7 +76,7 @@ class MysqlSource final : public SqlSource<Table> {
     KS_TRY(read(""));
     const bool absent_are_settled =
         keys.size() < busy_or_absent.size() && read(share + " NOWAIT").ok();
-    unsettle(busy_or_absent);
+    for (const Key& key : busy_or_absent) result.unsettled.push_back(key.id);
     if (absent_are_settled) {
       for (const Key& key : keys) std::erase(result.unsettled, key.id);
     }
@@ -90,11 +86,8 @@ class MysqlSource final : public SqlSource<Table> {
   Result<uint64_t> CountRows(const std::stop_token& stop) override {
     KS_ASSIGN(const auto connection, client_.ConnectPatiently());
     const std::stop_callback interrupt(stop, [&] { connection->Interrupt(); });
-    KS_ASSIGN(auto count,
-              connection->SelectOne(
-                  Cat("SELECT TABLE_ROWS FROM information_schema.TABLES WHERE TABLE_SCHEMA = ",
-                      TextLiteral(table_.name.schema),
-                      " AND TABLE_NAME = ", TextLiteral(table_.name.table))));
+    const std::string statistics = "SELECT TABLE_ROWS FROM information_schema.TABLES";
+    KS_ASSIGN(auto count, connection->SelectOne(statistics + Where(table_.name)));
     const uint64_t estimate = ParseNumber<uint64_t>(count[0]).value_or(0);
     // Counting takes as long as a pass of the scan. Ids with few gaps give a close bound for free.
     if (estimate >= kLeastRowsToEstimate && codec().is_integer()) {
@@ -117,8 +110,8 @@ class MysqlSource final : public SqlSource<Table> {
   Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& stop) override {
     KS_ASSIGN(const auto connection, client_.ConnectPatiently());
     const std::stop_callback interrupt(stop, [&] { connection->Interrupt(); });
-    KS_TRY(
-        connection->Query("SET character_set_results = binary"));  // Keys as the binlog has them.
+    // Keys as the binlog has them.
+    KS_TRY(connection->Query("SET character_set_results = binary"));
     uint64_t rows = 0;
     for (const char* level : {"READ UNCOMMITTED", "READ COMMITTED"}) {
       KS_TRY(connection->Query(Cat("SET SESSION TRANSACTION ISOLATION LEVEL ", level)));

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-// Reads SQL text: logged statements for EffectOf(), and SHOW CREATE TABLE for ReadConstraints().
+// Reads SQL text: logged statements for EffectOf(), and SHOW CREATE TABLE for DescribeTable().
 namespace keysieve::mysql {
 
 struct TableName {

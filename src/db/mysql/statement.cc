@@ -22,10 +22,6 @@ bool MayBeSameName(std::string_view written, std::string_view ours, bool known_u
          (!known_utf8 && written.size() == ours.size() - cjk);
 }
 
-void SkipIfExists(SqlLexer& sql) {
-  if (sql.Take("IF")) sql.SkipPast("EXISTS");
-}
-
 // For statements that hold nothing but table names and a few keywords.
 StatementEffect EveryName(SqlLexer& sql, std::string_view schema) {
   StatementEffect effect;
@@ -79,7 +75,7 @@ StatementEffect Ddl(SqlLexer& sql, std::string_view schema) {
   }
   const bool whole_schema = sql.IsAnyOf({"DATABASE", "SCHEMA"});
   sql.Advance();
-  SkipIfExists(sql);
+  if (sql.Take("IF")) sql.SkipPast("EXISTS");
   if (whole_schema) {
     return destroys ? StatementEffect{.tables = {{sql.TakeIdentifier(), ""}}} : StatementEffect{};
   }

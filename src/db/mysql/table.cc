@@ -3,9 +3,9 @@
 #include <mysqld_error.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
-#include "db/mysql/constraints.h"
 #include "key/text_rule.h"
 
 namespace keysieve::mysql {
@@ -27,10 +27,16 @@ struct ColumnInfo {
   bool IsInteger() const { return IsAnyOf({"tinyint", "smallint", "mediumint", "int", "bigint"}); }
 };
 
-std::string Where(const TableName& name) {
-  return Cat(" WHERE TABLE_SCHEMA = ", TextLiteral(name.schema),
-             " AND TABLE_NAME = ", TextLiteral(name.table));
-}
+struct ForeignKey {
+  std::vector<std::string> columns;
+  Ancestor parent;  // With the kinds of change that alter our rows.
+  bool cascades_updates = false;
+};
+
+struct Constraints {
+  std::vector<ForeignKey> foreign_keys;
+  std::set<std::string> json_columns;  // MariaDB's JSON is text with a check.
+};
 
 // Reading the table also waits for an ALTER that has been logged to become visible.
 Status CheckReadable(Connection& connection, const TableName& name) {
@@ -74,13 +80,80 @@ std::vector<std::string> NamesOf(const std::vector<ColumnInfo>& columns) {
 
 // The index and the column of each unique index that covers all of one column, the primary first.
 Result<Rows> UniqueColumns(Connection& connection, const TableName& name) {
-  const ServerInfo& server = connection.server();
   return connection.Select(
       Cat("SELECT INDEX_NAME, MIN(COLUMN_NAME) FROM information_schema.STATISTICS", Where(name),
           " AND NON_UNIQUE = 0 AND INDEX_TYPE = 'BTREE' AND ",
-          server.mariadb ? "IGNORED = 'NO'" : "IS_VISIBLE = 'YES'",
+          connection.server().mariadb ? "IGNORED = 'NO'" : "IS_VISIBLE = 'YES'",
           " GROUP BY INDEX_NAME HAVING COUNT(*) = 1 AND COUNT(SUB_PART) = 0"
           " ORDER BY INDEX_NAME != 'PRIMARY', INDEX_NAME"));
+}
+
+std::vector<std::string> TakeColumnList(SqlLexer& sql) {
+  std::vector<std::string> columns;
+  sql.SkipPast("(");
+  do {
+    columns.push_back(sql.TakeIdentifier());
+  } while (sql.Take(","));
+  sql.SkipPast(")");
+  return columns;
+}
+
+// From just after FOREIGN.
+ForeignKey TakeForeignKey(SqlLexer& sql, const std::string& schema) {
+  ForeignKey key{.columns = TakeColumnList(sql)};
+  sql.SkipPast("REFERENCES");
+  key.parent.name = sql.TakeTableName(schema);
+  TakeColumnList(sql);
+  while (!sql.done() && !sql.IsAnyOf({",", ")"})) {
+    const bool on_update = sql.Is("UPDATE");
+    const bool on_delete = sql.Is("DELETE");
+    sql.Advance();
+    const bool acts = sql.IsAnyOf({"CASCADE", "SET"});
+    key.parent.on_delete |= on_delete && acts;
+    key.parent.on_update |= on_update && acts;
+    key.cascades_updates |= on_update && sql.Is("CASCADE");
+  }
+  return key;
+}
+
+// From SHOW CREATE TABLE: MariaDB's information_schema hides these from one who may only SELECT.
+Result<Constraints> ReadConstraints(Connection& connection, const TableName& table) {
+  KS_ASSIGN(const auto row, connection.SelectOne("SHOW CREATE TABLE " + table.Quoted()));
+  Constraints constraints;
+  for (SqlLexer sql(row.at(1)); !sql.done();) {
+    if (sql.Take("FOREIGN")) {
+      constraints.foreign_keys.push_back(TakeForeignKey(sql, table.schema));
+    } else if (sql.Take("json_valid") && sql.Take("(")) {
+      constraints.json_columns.insert(sql.TakeIdentifier());
+    } else {
+      sql.Advance();
+    }
+  }
+  return constraints;
+}
+
+// All tables whose changes can cascade to the table that has `constraints`, however far away. If
+// one of them may not be read, so that those behind it are unknown, "any table" is among them.
+Result<std::vector<Ancestor>> FindAncestors(Connection& connection,
+                                            const Constraints& constraints) {
+  std::vector<Ancestor> ancestors;
+  std::set<TableName> visited;
+  for (std::vector<ForeignKey> keys = constraints.foreign_keys; !keys.empty();) {
+    const Ancestor parent = keys.back().parent;
+    keys.pop_back();
+    if (!parent.on_delete && !parent.on_update) continue;
+    ancestors.push_back(parent);
+    if (!visited.insert(parent.name).second) continue;
+    const Result<Constraints> further = ReadConstraints(connection, parent.name);
+    if (further.ok()) {
+      keys.insert(keys.end(), further->foreign_keys.begin(), further->foreign_keys.end());
+    } else if (connection.last_error() == ER_TABLEACCESS_DENIED_ERROR) {
+      ancestors.push_back({.on_delete = true, .on_update = true});
+    } else if (connection.last_error() != ER_NO_SUCH_TABLE) {
+      return further.error();
+    }
+  }
+  return ancestors;
 }
 
 Column Serve(const ColumnInfo& column, const Constraints& constraints) {
@@ -150,9 +223,8 @@ Status DescribeKey(Connection& connection, const ColumnInfo& column, Collations&
 Result<std::string> WhyUnfollowable(Connection& connection, const TableName& name,
                                     const std::vector<ColumnInfo>& columns, const ColumnInfo& key,
                                     const Constraints& constraints) {
-  KS_ASSIGN(const auto table, connection.SelectOne("SELECT ENGINE, TABLE_TYPE FROM "
-                                                   "information_schema.TABLES" +
-                                                   Where(name)));
+  const std::string sql = "SELECT ENGINE, TABLE_TYPE FROM information_schema.TABLES" + Where(name);
+  KS_ASSIGN(const auto table, connection.SelectOne(sql));
   if (table[0] != "InnoDB") {
     return Cat("it uses the engine ", table[0], "; change that with: ALTER TABLE ", name.Quoted(),
                " ENGINE = InnoDB;");
@@ -174,6 +246,11 @@ Result<std::string> WhyUnfollowable(Connection& connection, const TableName& nam
 }
 
 }  // namespace
+
+std::string Where(const TableName& name) {
+  return Cat(" WHERE TABLE_SCHEMA = ", TextLiteral(name.schema),
+             " AND TABLE_NAME = ", TextLiteral(name.table));
+}
 
 Result<TableOutline> OutlineTable(Connection& connection, const TableName& name) {
   KS_ASSIGN(const auto columns, ReadColumns(connection, name));

@@ -20,6 +20,9 @@ struct Table : SqlTable {
   std::vector<Ancestor> ancestors;
 };
 
+// The WHERE clause that picks the table in information_schema.
+std::string Where(const TableName& name);
+
 Result<TableOutline> OutlineTable(Connection& connection, const TableName& name);
 Result<Table> DescribeTable(Connection& connection, const TableName& name, const TableSpec& spec,
                             Collations& collations);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "db/connector.h"
+#include "db/pool.h"
 #include "db/postgres/invisible_commits.h"
 #include "db/postgres/table.h"
 
@@ -18,5 +18,8 @@ struct Client : Connector<Connection> {
 
   InvisibleCommits invisible;
 };
+
+// For the daemon. PostgreSQL 15 or later.
+std::unique_ptr<Database> NewDatabase(Endpoint endpoint);
 
 }  // namespace keysieve::postgres

@@ -12,10 +12,6 @@ using namespace std::chrono_literals;
 
 TimePoint Now() { return SystemClock().Now(); }
 
-std::string FirstLine(std::string_view text) {
-  return std::string(text.substr(0, text.find('\n')));
-}
-
 }  // namespace
 
 std::string ArrayOf(std::span<const std::string> values) {
@@ -79,7 +75,8 @@ Status Connection::Connect(const Endpoint& endpoint, bool replication) {
 
 Error Connection::Broken(std::string_view why) {
   broken_ = true;
-  return Error{Cat(name_, ": ", FirstLine(why.empty() ? PQerrorMessage(pg_) : why))};
+  if (why.empty()) why = PQerrorMessage(pg_);
+  return Error{Cat(name_, ": ", why.substr(0, why.find('\n')))};
 }
 
 bool Connection::AwaitSocket(short events, TimePoint deadline) const {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "db/dialect.h"
+#include "db/sql_source.h"
 
 namespace keysieve::postgres {
 

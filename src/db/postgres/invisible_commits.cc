@@ -42,8 +42,6 @@ void InvisibleCommits::Touch(const Key& key) {
   }
 }
 
-void InvisibleCommits::TouchAll() { Touch({.exact = false}); }
-
 void InvisibleCommits::TouchAllOfEach() {
   const MutexLock lock(mutex_);
   touching_all_ = all_;

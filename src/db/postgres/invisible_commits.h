@@ -34,7 +34,7 @@ class InvisibleCommits {
   void Begin(uint32_t xid);
   // Of the transaction that began last.
   void Touch(const Key& key);
-  void TouchAll();
+  void TouchAll() { Touch({.exact = false}); }
   // Each transaction so far may have touched any key.
   void TouchAllOfEach();
   void RemoveSeenBy(const Snapshot& snapshot);

@@ -27,8 +27,8 @@ std::string ReadName(ByteReader& body) {
   return name;
 }
 
-Relation ReadRelation(ByteReader& body) {
-  Relation relation{ReadId(body)};
+Relation ReadRelation(uint32_t oid, ByteReader& body) {
+  Relation relation{oid};
   ReadName(body);  // The schema.
   ReadName(body);  // The table.
   body.Skip(1);    // The kind of identity.
@@ -105,9 +105,8 @@ Status PgoutputDecoder::Decode(std::string_view message) {
       Advance(body.Big(8));
       break;
     case kRelation: {
-      Relation relation = ReadRelation(body);
-      const uint32_t oid = relation.oid;
-      relations_[oid] = std::move(relation);
+      const uint32_t oid = ReadId(body);
+      relations_[oid] = ReadRelation(oid, body);
       break;
     }
     case kTruncate: {

@@ -1,5 +1,3 @@
-#include "db/postgres/postgres.h"
-
 #include "base/text.h"
 #include "db/postgres/client.h"
 #include "db/postgres/publication.h"

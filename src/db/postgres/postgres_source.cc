@@ -1,5 +1,4 @@
 #include "base/event.h"
-#include "db/dialect.h"
 #include "db/postgres/client.h"
 #include "db/sql_source.h"
 
@@ -61,10 +60,10 @@ class PostgresSource final : public SqlSource<Table> {
   Result<uint64_t> CountRows(const std::stop_token& stop) override {
     KS_ASSIGN(const auto connection, client_.ConnectPatiently());
     const std::stop_callback interrupt(stop, [&] { connection->Interrupt(); });
-    KS_ASSIGN(auto count, connection->SelectOne(
-                              WithTree("$1") + " SELECT sum(greatest(reltuples, 0))::int8 FROM "
-                                               "tree JOIN pg_class USING (oid) WHERE relkind = 'r'",
-                              {table_.name}));
+    constexpr const char* kEstimate = R"sql(
+      SELECT sum(greatest(reltuples, 0))::int8 FROM tree JOIN pg_class USING (oid)
+      WHERE relkind = 'r')sql";
+    KS_ASSIGN(auto count, connection->SelectOne(WithTree("$1") + kEstimate, {table_.name}));
     if (ParseNumber<uint64_t>(count[0]).value_or(0) <= kMostRowsToCount) {
       KS_ASSIGN(count, connection->SelectOne("SELECT count(*) FROM " + table_.name));
     }

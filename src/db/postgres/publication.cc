@@ -44,9 +44,8 @@ Result<std::string> StatementToPublish(Connection& connection, const std::string
 }
 
 Result<std::string> PublishedAs(Connection& connection, const std::string& table) {
-  KS_ASSIGN(const auto row,
-            connection.SelectOne(Cat(kMarks, " AND (puballtables OR prrelid = to_regclass($1))"),
-                                 {table}));
+  const std::string sql = Cat(kMarks, " AND (puballtables OR prrelid = to_regclass($1))");
+  KS_ASSIGN(const auto row, connection.SelectOne(sql, {table}));
   return row[0];
 }
 

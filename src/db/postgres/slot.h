@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "db/findings.h"
+#include "db/database.h"
 #include "db/postgres/connection.h"
 #include "db/postgres/pgoutput.h"
 

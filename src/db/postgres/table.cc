@@ -27,14 +27,12 @@ struct ColumnInfo {
 // As it is written, or else in lower case, as SQL would take it.
 Result<std::string> FindTable(Connection& connection, const std::string& wanted) {
   const size_t dot = wanted.find('.');
-  const std::string quoted = dot == std::string::npos ? Quote(wanted, '"')
-                                                      : Cat(Quote(wanted.substr(0, dot), '"'), ".",
-                                                            Quote(wanted.substr(dot + 1), '"'));
-  KS_ASSIGN(const Rows rows,
-            connection.Select(
-                "SELECT format('%s.%I', relnamespace::regnamespace, relname), relkind FROM pg_class"
-                " WHERE oid = coalesce(to_regclass($1), to_regclass($2))",
-                {quoted, Lower(quoted)}));
+  std::string quoted = Quote(wanted.substr(0, dot), '"');
+  if (dot != std::string::npos) quoted += "." + Quote(wanted.substr(dot + 1), '"');
+  constexpr const char* kTable = R"sql(
+    SELECT format('%s.%I', relnamespace::regnamespace, relname), relkind FROM pg_class
+    WHERE oid = coalesce(to_regclass($1), to_regclass($2)))sql";
+  KS_ASSIGN(const Rows rows, connection.Select(kTable, {quoted, Lower(quoted)}));
   if (rows.empty()) {
     return Error{Cat("the database has no table ", Quote(wanted, '"'),
                      "; outside the search path, write SCHEMA.NAME")};
@@ -121,29 +119,28 @@ Status DescribeTree(Connection& connection, Table& table) {
   for (const auto& row : rows) {
     table.relations.insert(ParseNumber<uint32_t>(row[0]).value_or(0));
     const std::string& name = row[1];
+    std::string& why = table.unfollowable;
     if (row[2] == "p") {
-      if (row[7] != "t")
-        table.unfollowable = name +
-                             " has no primary key, so new partitions would lack a replica identity "
-                             "and refuse UPDATEs once it is published; add one";
+      if (row[7] == "t") continue;
+      why = Cat(name, " has no primary key, so new partitions would lack a replica identity and ",
+                "refuse UPDATEs once it is published; add one");
     } else if (row[2] != "r" || row[3] != "p") {
-      table.unfollowable =
-          Cat(name, " is unlogged or foreign, so its changes are not in the WAL; run: ALTER TABLE ",
-              name, " SET LOGGED;");
+      why = Cat(name,
+                " is unlogged or foreign, so its changes are not in the WAL; run: ", "ALTER TABLE ",
+                name, " SET LOGGED;");
     } else if (row[4] != "t") {
-      table.unfollowable = Cat(name, " inherits from ", table.name,
-                               ", whose unique index does not cover it; use partitions");
+      why = Cat(name, " inherits from ", table.name,
+                ", whose unique index does not cover it; use partitions");
     } else if (row[5] != "t") {
-      table.unfollowable = Cat(name,
-                               " has no replica identity, so publishing it would make its UPDATEs "
-                               "fail; add a primary key");
+      why = Cat(name, " has no replica identity, so publishing it would make its UPDATEs fail; ",
+                "add a primary key");
       if (table.may_have_full_identity)
-        table.unfollowable += Cat(", or run: ALTER TABLE ", name, " REPLICA IDENTITY FULL;");
+        why += Cat(", or run: ALTER TABLE ", name, " REPLICA IDENTITY FULL;");
     } else if (row[8] == "t" && !table.may_have_full_identity) {
-      table.unfollowable = Cat("the replica identity of ", name,
-                               " has a generated column, so publishing it would make its UPDATEs "
-                               "fail; give it a primary key without one, and run: ALTER TABLE ",
-                               name, " REPLICA IDENTITY DEFAULT;");
+      why = Cat("the replica identity of ", name,
+                " has a generated column, so publishing it would make its UPDATEs fail; give it a "
+                "primary key without one, and run: ALTER TABLE ",
+                name, " REPLICA IDENTITY DEFAULT;");
     } else {
       table.key_in_identity &= row[6] == "t";
     }
@@ -177,10 +174,10 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
   table.origin = Cat(table.name, " on ", table.server);
   table.from = table.name + " t";
   KS_ASSIGN(const auto columns, ReadColumns(connection, table.name));
-  KS_ASSIGN(const auto facts,
-            connection.SelectOne("SELECT current_setting('server_encoding'), "
-                                 "row_security_active($1), quote_ident(current_user)",
-                                 {table.name}));
+  constexpr const char* kFacts =
+      "SELECT current_setting('server_encoding'), row_security_active($1), "
+      "quote_ident(current_user)";
+  KS_ASSIGN(const auto facts, connection.SelectOne(kFacts, {table.name}));
   std::vector<std::string> names(columns.size());
   std::ranges::transform(columns, names.begin(), &ColumnInfo::name);
   KS_ASSIGN(const ChosenColumns chosen, ChooseColumns(names, spec, spec.table));

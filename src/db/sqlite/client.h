@@ -25,4 +25,7 @@ struct Client : Pool<Connection> {
   const Duration timeout;
 };
 
+// For the daemon. The file must exist. `timeout` bounds each wait for a lock.
+std::unique_ptr<Database> NewDatabase(std::string path, Duration timeout);
+
 }  // namespace keysieve::sqlite

@@ -11,10 +11,6 @@
 namespace keysieve::sqlite {
 namespace {
 
-std::string_view Bytes(const void* data, int size) {
-  return {data == nullptr ? "" : static_cast<const char*>(data), static_cast<size_t>(size)};
-}
-
 int Bind(sqlite3_stmt* statement, int index, const Value& value) {
   if (const auto* integer = std::get_if<int64_t>(&value)) {
     return sqlite3_bind_int64(statement, index, *integer);
@@ -35,30 +31,25 @@ int Bind(sqlite3_stmt* statement, int index, const Value& value) {
 
 }  // namespace
 
+// The size is asked for after the data, since asking for that may convert the value.
+std::string_view Row::Bytes(const void* data, int column) const {
+  const auto size = static_cast<size_t>(sqlite3_column_bytes(statement_, column));
+  return {data == nullptr ? "" : static_cast<const char*>(data), size};
+}
+
 Value Row::value(int column) const {
-  switch (sqlite3_column_type(statement_, column)) {
-    case SQLITE_INTEGER:
-      return integer(column);
-    case SQLITE_FLOAT:
-      return sqlite3_column_double(statement_, column);
-    case SQLITE_TEXT: {
-      const void* data = sqlite3_column_text(statement_, column);
-      return Bytes(data, sqlite3_column_bytes(statement_, column));
-    }
-    case SQLITE_BLOB: {
-      const void* data = sqlite3_column_blob(statement_, column);
-      return Blob{Bytes(data, sqlite3_column_bytes(statement_, column))};
-    }
-    default:
-      return {};
-  }
+  const int type = sqlite3_column_type(statement_, column);
+  if (type == SQLITE_INTEGER) return integer(column);
+  if (type == SQLITE_FLOAT) return sqlite3_column_double(statement_, column);
+  if (type == SQLITE_TEXT) return Bytes(sqlite3_column_text(statement_, column), column);
+  if (type == SQLITE_BLOB) return Blob{Bytes(sqlite3_column_blob(statement_, column), column)};
+  return {};
 }
 
 int64_t Row::integer(int column) const { return sqlite3_column_int64(statement_, column); }
 
 std::string Row::text(int column) const {
-  const void* data = sqlite3_column_text(statement_, column);
-  return std::string(Bytes(data, sqlite3_column_bytes(statement_, column)));
+  return std::string(Bytes(sqlite3_column_text(statement_, column), column));
 }
 
 void Connection::Closer::operator()(sqlite3* db) const { sqlite3_close(db); }
@@ -97,8 +88,6 @@ int Connection::OnBusy(void* self, int attempts) {
 }
 
 bool Connection::read_only() const { return sqlite3_db_readonly(db_.get(), "main") == 1; }
-
-void Connection::SetTimeout(Duration timeout) { timeout_ = timeout; }
 
 bool Connection::reusable() const {
   const Result<FileId> file = Identify(path_);

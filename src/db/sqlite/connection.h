@@ -35,6 +35,8 @@ class Row {
   std::string text(int column) const;
 
  private:
+  std::string_view Bytes(const void* data, int column) const;
+
   sqlite3_stmt* statement_;
 };
 
@@ -59,7 +61,7 @@ class Connection {
 
   Result<std::string> CollationOf(const std::string& table, const std::string& column);
   bool read_only() const;
-  void SetTimeout(Duration timeout);
+  void SetTimeout(Duration timeout) { timeout_ = timeout; }
 
   // False once the path no longer leads to the file that is open.
   bool reusable() const;

@@ -1,5 +1,3 @@
-#include "db/sqlite/sqlite.h"
-
 #include "base/text.h"
 #include "db/sql_database.h"
 #include "db/sqlite/client.h"

@@ -40,18 +40,15 @@ Result<std::optional<Position>> FindEnd(Connection& connection) {
 // The triggers have compared the old key with the new one, so each row of the log is one change.
 Status Deliver(const Row& row, const Table& table, ChangeSink& sink) {
   const auto operation = static_cast<Operation>(row.integer(3));
-  Change change{Change::Kind::kInsert, {}, /*counted=*/operation != Operation::kMayInsert};
-  if (operation == Operation::kUpdate) {
-    change.kind = Change::Kind::kUpdate;
-  } else if (operation == Operation::kDelete) {
-    change.kind = Change::Kind::kDelete;
-  } else if (operation == Operation::kUnknownRows) {
-    sink.OnUnknownRows();
-    return {};
-  } else if (operation != Operation::kInsert && operation != Operation::kMayInsert) {
+  if (operation < Operation::kInsert || operation > Operation::kMayInsert) {
     return Error{"keysieve_log holds an operation that this version does not know"};
   }
-  if (auto key = table.KeyOf(row.value(4))) {
+  Change change{Change::Kind::kInsert, {}, /*counted=*/operation != Operation::kMayInsert};
+  if (operation == Operation::kUpdate) change.kind = Change::Kind::kUpdate;
+  if (operation == Operation::kDelete) change.kind = Change::Kind::kDelete;
+  if (operation == Operation::kUnknownRows) {
+    sink.OnUnknownRows();
+  } else if (auto key = table.KeyOf(row.value(4))) {
     change.key = std::move(*key);
     sink.OnChanges({&change, 1});
   }

@@ -1,7 +1,6 @@
 #include <array>
 #include <bit>
 
-#include "db/dialect.h"
 #include "db/sql_source.h"
 #include "db/sqlite/client.h"
 

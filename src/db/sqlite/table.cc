@@ -47,10 +47,10 @@ TextRule::Order OrderOf(const std::string& collation) {
 }
 
 Result<std::string> FindTable(Connection& connection, const std::string& wanted) {
-  KS_ASSIGN(
-      const auto names,
-      connection.Strings("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
-                         " AND name NOT LIKE 'sqlite%' AND name != 'keysieve_log' ORDER BY 1"));
+  constexpr const char* kTables = R"sql(
+    SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0
+    AND name NOT LIKE 'sqlite%' AND name != 'keysieve_log' ORDER BY 1)sql";
+  KS_ASSIGN(const auto names, connection.Strings(kTables));
   for (const std::string& name : names) {
     if (EqualsIgnoringCase(name, wanted)) return name;
   }

@@ -97,13 +97,12 @@ std::string SubjectOf(const Table& table) { return Cat(table.name, "(", table.ke
 // SQLite fires the newest trigger first. An application's trigger can end the statement and keep
 // its row, by RAISE(IGNORE) or RAISE(FAIL), so ours count only if they are newer than all of those.
 Result<bool> Installed(Connection& connection, const Table& table) {
-  KS_ASSIGN(const auto newest,
-            connection.Strings(
-                "WITH triggers AS (SELECT rowid AS age, name, sql FROM sqlite_master"
-                "  WHERE type = 'trigger' AND tbl_name = ?1 COLLATE NOCASE)"
-                " SELECT sql FROM triggers WHERE age >"
-                "  (SELECT ifnull(max(age), 0) FROM triggers WHERE name NOT GLOB 'keysieve *')",
-                {table.name}));
+  constexpr const char* kNewest = R"sql(
+    WITH triggers AS (SELECT rowid AS age, name, sql FROM sqlite_master
+      WHERE type = 'trigger' AND tbl_name = ?1 COLLATE NOCASE)
+    SELECT sql FROM triggers
+    WHERE age > (SELECT ifnull(max(age), 0) FROM triggers WHERE name NOT GLOB 'keysieve *'))sql";
+  KS_ASSIGN(const auto newest, connection.Strings(kNewest, {table.name}));
   const auto missing = [&](const Trigger& trigger) {
     return std::ranges::count(newest, trigger.sql) == 0;
   };

@@ -1,4 +1,4 @@
-#include "redis/mirror_lease.h"
+#include "redis/leased_mirror.h"
 
 #include "base/random.h"
 #include "base/text.h"
@@ -26,58 +26,58 @@ enum Verdict { kAnothers = 0, kDamaged = 1, kIntact = 2 };
 constexpr const char* kRelease = R"lua(
 if redis.call('HGET', KEYS[1], 'owner') == ARGV[1] then redis.call('UNLINK', KEYS[1], KEYS[3]) end)lua";
 
-// A hash tag for the mirror's slot. The mirror's own name will not do if it has a stray brace.
-std::string TagFor(const std::string& mirror) {
+std::vector<std::string> KeysOf(const std::string& mirror, const std::string& companion) {
+  // A hash tag for the mirror's slot. The mirror's own name will not do if it has a stray brace.
   const uint16_t slot = SlotOf(mirror);
   uint64_t tag = 0;
   while (SlotOf(Cat(tag)) != slot) ++tag;
-  return Cat("{", tag, "}");
-}
-
-std::vector<std::string> KeysOf(const std::string& mirror, const std::string& companion) {
-  const std::string prefix = "keysieve:" + TagFor(mirror);
+  const std::string prefix = Cat("keysieve:{", tag, "}");
   return {Cat(prefix, ":lease:", mirror), mirror, Cat(prefix, ":next:", mirror), companion};
 }
 
 }  // namespace
 
-MirrorLease::MirrorLease(Client& client, const std::string& mirror, const std::string& companion)
-    : client_(client), keys_(KeysOf(mirror, companion)), owner_(Cat(RandomSeed())) {}
+LeasedMirror::LeasedMirror(Client& client, const MirrorOptions& options,
+                           const std::string& companion)
+    : client_(client),
+      options_(options),
+      keys_(KeysOf(options.name, companion)),
+      owner_(Cat(RandomSeed())) {}
 
-MirrorLease::~MirrorLease() { (void)Evaluate(kRelease, {owner_}); }  // Or else it expires.
+LeasedMirror::~LeasedMirror() { (void)Evaluate(kRelease, {owner_}); }  // Or else it expires.
 
-Result<Reply> MirrorLease::Evaluate(std::string script, std::vector<std::string> arguments) {
+Result<Reply> LeasedMirror::Evaluate(std::string script, std::vector<std::string> arguments) {
   Command command = {"EVAL", std::move(script), Cat(keys_.size())};
   command.insert(command.end(), keys_.begin(), keys_.end());
   std::ranges::move(arguments, std::back_inserter(command));
   return client_.Call(keys_[0], command);
 }
 
-Result<Mirror::Standing> MirrorLease::Run(std::string_view body,
-                                          std::vector<std::string> arguments) {
+Result<Mirror::Standing> LeasedMirror::Run(std::string_view body,
+                                           std::vector<std::string> arguments) {
   arguments.insert(arguments.end(), {Cat(confirmed_), Cat(++sent_), owner_});
   KS_ASSIGN(const Reply verdict, Evaluate(Cat(kBefore, body, kAfter), std::move(arguments)));
   confirmed_ = sent_;
   const bool earlier_break = std::exchange(unreported_break_, false);
-  if (verdict.integer == kAnothers) return Mirror::Standing::kAnothers;
-  return verdict.integer == kIntact && !earlier_break ? Mirror::Standing::kIntact
-                                                      : Mirror::Standing::kDamaged;
+  if (verdict.integer == kAnothers) return Standing::kAnothers;
+  return verdict.integer == kIntact && !earlier_break ? Standing::kIntact : Standing::kDamaged;
 }
 
-Status MirrorLease::RunStep(std::string_view body, std::vector<std::string> arguments) {
-  KS_ASSIGN(const Mirror::Standing standing, Run(body, std::move(arguments)));
-  if (standing == Mirror::Standing::kIntact) return {};
+Status LeasedMirror::RunStep(std::string_view body, std::vector<std::string> arguments) {
+  KS_ASSIGN(const Standing standing, Run(body, std::move(arguments)));
+  if (standing == Standing::kIntact) return {};
   unreported_break_ = true;
   return Error{"its keys were removed, rolled back or changed during its build"};
 }
 
-Result<bool> MirrorLease::ExistsAs(std::string_view type) {
-  const Result<Reply> found = client_.Call(keys_[1], {"TYPE", keys_[1]});
-  if (!found.ok()) return found.error();
-  if (found->text == type || found->text == "none") return found->text == type;
-  return Error{Cat("the key holds a ", found->text, ", which keysieve will not overwrite")};
+Result<bool> LeasedMirror::ExistsAs(std::string_view type) {
+  KS_ASSIGN(const Reply found, client_.Call(keys_[1], {"TYPE", keys_[1]}));
+  if (found.text == type || found.text == "none") return found.text == type;
+  return Error{Cat("the key holds a ", found.text, ", which keysieve will not overwrite")};
 }
 
-Status MirrorLease::Break() { return client_.Call(keys_[0], {"HDEL", keys_[0], "since"}).status(); }
+Status LeasedMirror::RequestRebuild() {
+  return client_.Call(keys_[0], {"HDEL", keys_[0], "since"}).status();
+}
 
 }  // namespace keysieve::redis
