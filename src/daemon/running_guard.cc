@@ -46,18 +46,16 @@ void RunningGuard::StartBuilding() {
 
 void RunningGuard::StartMirrors() {
   Scheduler& scheduler = services_.database.scheduler();
-  std::vector<std::unique_ptr<Keeper>> started;
+  const MutexLock lock(mutex_);
   for (const MirrorOptions& mirror : guard->options().mirrors) {
     if (mirror.layout == MirrorOptions::Layout::kFile) {
-      started.push_back(std::make_unique<FileKeeper>(*guard, mirror.name, scheduler));
+      keepers_.push_back(std::make_unique<FileKeeper>(*guard, mirror.name, scheduler));
     } else {
-      started.push_back(std::make_unique<MirrorKeeper>(*guard, rebuilder_, mirror.name,
-                                                       services_.redis->NewMirror(mirror),
-                                                       services_.redis->lock(), scheduler));
+      keepers_.push_back(std::make_unique<MirrorKeeper>(*guard, rebuilder_, mirror.name,
+                                                        services_.redis->NewMirror(mirror),
+                                                        services_.redis->lock(), scheduler));
     }
   }
-  const MutexLock lock(mutex_);
-  keepers_ = std::move(started);
 }
 
 void RunningGuard::HandOverTo(const std::shared_ptr<Guard>& next) {

@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "cache/shared_rows.h"
 
 namespace keysieve {
 

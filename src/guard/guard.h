@@ -1,7 +1,5 @@
 #pragma once
 
-#include "base/clock.h"
-#include "cache/caches.h"
 #include "cache/shared_rows.h"
 #include "guard/budget.h"
 #include "guard/fence.h"

@@ -49,16 +49,12 @@ void Rebuilder::Detach() {
   feed_.Unfollow(guard_.trust());
 }
 
-void Rebuilder::Wake() const {
-  if (options_.wake) options_.wake();
-}
-
 void Rebuilder::Request() {
   NoteHiddenRows();
   MutexLock lock(mutex_);
   requested_ = true;
   lock.unlock();
-  Wake();
+  options_.wake();
 }
 
 RebuildReport Rebuilder::report() const {
@@ -242,13 +238,12 @@ void Rebuilder::Resume(const std::stop_token& stop) {
   if (!snapshot_ || !snapshot_->exists()) return;
   const TimePoint start = clock_.Now();
   const Status restored = Restore(stop);
-  if (restored.ok()) {
-    LogBuilt("from its snapshot", clock_.Now() - start);
-    save_at_ = clock_.Now() + kSnapshotInterval;
-  } else {
-    LogWarning(Cat("guard ", guard_.options().name,
-                   " cannot resume from its snapshot: ", restored.error().message));
+  if (!restored.ok()) {
+    return LogWarning(Cat("guard ", guard_.options().name,
+                          " cannot resume from its snapshot: ", restored.error().message));
   }
+  LogBuilt("from its snapshot", clock_.Now() - start);
+  save_at_ = clock_.Now() + kSnapshotInterval;
 }
 
 void Rebuilder::SaveSnapshot() {

@@ -14,8 +14,8 @@ class Rebuilder final : private ChangeSink {
  public:
   struct Options {
     ScanLock* lock = nullptr;
-    std::filesystem::path state_dir;  // If not empty, a snapshot is kept there.
-    std::function<void()> wake;       // Has Run() called soon.
+    std::filesystem::path state_dir;     // If not empty, a snapshot is kept there.
+    std::function<void()> wake = [] {};  // Has Run() called soon.
   };
 
   Rebuilder(Guard& guard, ChangeFeed& feed, Options options);
@@ -41,8 +41,7 @@ class Rebuilder final : private ChangeSink {
   RebuildReport report() const;
 
  private:
-  void OnGap(const std::string& /*reason*/) override { Wake(); }
-  void Wake() const;
+  void OnGap(const std::string& /*reason*/) override { options_.wake(); }
 
   Result<uint64_t> AttachAndCountGaps();
   std::optional<std::string> ReasonToBuild() const;
