@@ -80,10 +80,10 @@ Result<AttackPlan> PlanAttack(Source& source, const AttackShape& shape) {
   for (size_t i = 0; shape.zipf && i < weights.size(); ++i)
     weights[i] /= static_cast<double>(i + 1);
   std::discrete_distribution<uint32_t> real(weights.begin(), weights.end());
+  const uint64_t choices = std::max<uint64_t>(absent_keys, 1);
   for (uint64_t i = 0; i < shape.requests; ++i) {
-    plan.requests.push_back(i < absent_requests
-                                ? static_cast<uint32_t>(plan.real_keys + random() % absent_keys)
-                                : real(random));
+    const auto key = i < absent_requests ? plan.real_keys + random() % choices : real(random);
+    plan.requests.push_back(static_cast<uint32_t>(key));
   }
   std::ranges::shuffle(plan.requests, random);
   return plan;

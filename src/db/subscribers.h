@@ -29,7 +29,8 @@ class Subscribers {
     Erase(&sink);
     if (position_ && !tables.empty()) sink.OnPosition(*position_);
     const auto added = sinks_.emplace(&sink, Entry{std::move(tables), std::move(watch)}).first;
-    for (const TableId& table : added->second.tables) by_table_[table][&sink] = &added->second;
+    for (const TableId& table : added->second.tables)
+      by_table_[table].emplace(&sink, &added->second);
   }
 
   void Remove(ChangeSink& sink) {

@@ -34,8 +34,8 @@ MirrorReader& MirrorReader::operator=(MirrorReader&&) noexcept = default;
 MirrorReader::~MirrorReader() = default;
 
 Result<MirrorReader> MirrorReader::Open(const std::string& path) {
-  KS_ASSIGN(auto opened, OpenMirror(path));
-  return MirrorReader(std::unique_ptr<Parts>(new Parts{std::move(opened)}));
+  KS_ASSIGN(const auto opened, OpenMirror(path));
+  return MirrorReader(std::unique_ptr<Parts>(new Parts{opened}));
 }
 
 // A rebuild or a restart puts a new file at the path, and the old one's lease ends.
