@@ -28,9 +28,8 @@ class Subscribers {
     if (admit && !admit(old == sinks_.end() ? nullptr : &old->second.watch)) return;
     Erase(&sink);
     if (position_ && !tables.empty()) sink.OnPosition(*position_);
-    const auto added = sinks_.emplace(&sink, Entry{std::move(tables), std::move(watch)}).first;
-    for (const TableId& table : added->second.tables)
-      by_table_[table].emplace(&sink, &added->second);
+    Entry& entry = sinks_.emplace(&sink, Entry{std::move(tables), std::move(watch)}).first->second;
+    for (const TableId& table : entry.tables) by_table_[table].emplace(&sink, &entry);
   }
 
   void Remove(ChangeSink& sink) {
