@@ -7,6 +7,9 @@
 // What the caches need of a table to fill themselves. guard/source.h adds the scan.
 namespace keysieve {
 
+// A read keeps no more rows once it has this many bytes of them.
+inline constexpr size_t kMaxReadBytes = 4 << 20;
+
 struct StoredRow {
   Key key;
   Result<std::string> json;  // An error if this row cannot be served, as when it is too large.
@@ -21,6 +24,8 @@ struct ReadResult {
   // Where the log stood for this very read. A log that can be put back to an earlier state must
   // say.
   std::optional<LogPosition> position;
+  // The rows passed kMaxReadBytes, and the rest were left out. A key without a row is read again.
+  bool cut_short = false;
   int statements = 1;  // That it took.
 };
 

@@ -60,6 +60,8 @@ void CompleteBatch(FinishedRead read, Budget& budget) {
     if (row == nullptr && stray != nullptr && read.flights.size() > 1) {
       flight->alone = true;
       again.push_back(flight);
+    } else if (row == nullptr && stray == nullptr && read.result->cut_short) {
+      again.push_back(flight);
     } else {
       flight->caches->Complete(*flight, ResultFor(*flight, row != nullptr ? row : stray, read));
     }
