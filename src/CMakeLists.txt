@@ -16,7 +16,7 @@ if(NOT KEYSIEVE_PROGRAM)
 endif()
 
 keysieve_library(db USES guard PRIVATE Boost::json OpenSSL::Crypto)
-keysieve_library(db/mysql USES db PRIVATE Boost::headers PkgConfig::mariadb PkgConfig::zstd ZLIB::ZLIB)
+keysieve_library(db/mysql USES db PRIVATE Boost::headers OpenSSL::Crypto PkgConfig::mariadb PkgConfig::zstd ZLIB::ZLIB)
 keysieve_library(db/postgres USES db PRIVATE PkgConfig::pq)
 keysieve_library(db/sqlite USES db PRIVATE SQLite::SQLite3)
 keysieve_library(net USES base PRIVATE Boost::headers OpenSSL::SSL)

@@ -1,12 +1,17 @@
 #include "base/random.h"
 
+#include <sys/random.h>
+#include <unistd.h>
+
 #include <random>
+#include <system_error>
 
 namespace keysieve {
 
 uint64_t RandomSeed() {
-  std::random_device device("/dev/urandom");
-  return std::uniform_int_distribution<uint64_t>()(device);
+  uint64_t seed = 0;  // This needs no file descriptor, of which there may be none left.
+  if (getentropy(&seed, sizeof seed) != 0) throw std::system_error(errno, std::generic_category());
+  return seed;
 }
 
 double RandomFraction() {

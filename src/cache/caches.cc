@@ -13,6 +13,14 @@ namespace keysieve {
 //   2. The row changes. Invalidate() unlists the flight, and then erases the entry.
 //   3. Complete() holds the lock to fill. Before step 2 its entry is erased; after, it is refused.
 struct Caches::FlightTable {
+  // Returns whether it was listed.
+  bool Unlist(const Flight& flight) REQUIRES(mutex) {
+    const auto listed = by_id.find(flight.key.id);
+    if (listed == by_id.end() || listed->second != &flight) return false;
+    by_id.erase(listed);
+    return true;
+  }
+
   Mutex mutex;
   // Ids point into flights.
   boost::unordered_flat_map<std::string_view, Flight*, IdHash> by_id GUARDED_BY(mutex);
@@ -62,15 +70,21 @@ Caches::Joined Caches::JoinOrStart(const Key& key, const std::shared_ptr<RowSour
   return {.started = std::move(flight)};
 }
 
+bool Caches::Abandon(Flight& flight) {
+  if (!flight.starter_gave_up || !*flight.starter_gave_up) return false;
+  const MutexLock lock(flights_->mutex);
+  if (flight.waiters.size() > 1) return false;
+  flights_->Unlist(flight);
+  return true;
+}
+
 void Caches::Complete(Flight& flight, const FlightResult& result) {
   std::vector<Flight::Waiter> waiters;
   bool cached_row = false;
   {
     const MutexLock lock(flights_->mutex);
     waiters.swap(flight.waiters);
-    const auto listed = flights_->by_id.find(flight.key.id);
-    if (listed != flights_->by_id.end() && listed->second == &flight) {
-      flights_->by_id.erase(listed);
+    if (flights_->Unlist(flight)) {
       const bool found = result.answer.outcome == Outcome::kFound;
       const Duration ttl = found ? ttl_ : null_ttl_;
       if (result.cacheable && ttl > Duration::zero()) {

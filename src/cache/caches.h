@@ -32,6 +32,9 @@ class Caches : public std::enable_shared_from_this<Caches> {
   Joined JoinOrStart(const Key& key, const std::shared_ptr<RowSource>& source, bool with_nulls,
                      Flight::Waiter waiter);
 
+  // Whether nobody needs the flight any more. If so nobody can join it, and it must be completed.
+  bool Abandon(Flight& flight);
+
   // Caches the result, unless the key has changed since the flight started, and calls the waiters.
   void Complete(Flight& flight, const FlightResult& result);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -36,7 +37,9 @@ struct Flight {
   TimePoint started;
   bool suspect = false;  // A stale filter rejects the key, so it is read last and shed first.
   bool alone = false;    // Not to be batched with other keys.
-  Waiter share;          // If set, it gets a row that was cached.
+  // Once this is true, the flight is shed unless others have joined it. May be null.
+  std::shared_ptr<const std::atomic<bool>> starter_gave_up;
+  Waiter share;                 // If set, it gets a row that was cached.
   std::vector<Waiter> waiters;  // Guarded by the lock of `caches`.
 };
 

@@ -1,5 +1,7 @@
 #include "cli/commands.h"
 
+#include <malloc.h>
+
 #include "base/log.h"
 #include "base/text.h"
 #include "daemon/daemon.h"
@@ -9,6 +11,9 @@ namespace keysieve {
 
 Status Serve(const std::string& config_file) {
   KS_ASSIGN(const Config config, LoadConfig(config_file));
+  // Large buffers go back to the system when they are freed. Left to itself, glibc would keep them.
+  mallopt(M_MMAP_THRESHOLD, 512 << 10);
+  mallopt(M_TRIM_THRESHOLD, 4 << 20);
   StopSignals stop;
   KS_ASSIGN(const auto daemon, Daemon::Start(config));
   if (daemon->resp()) LogInfo(Cat("listening on redis://", daemon->resp()->ToString()));

@@ -43,6 +43,9 @@ void ReadListen(ConfigSection section, ListenConfig& listen) {
   section.Read("key_prefix", listen.key_prefix);
   section.Read("threads", listen.server.threads, 0, 1024);
   section.Read("idle_timeout", listen.server.idle_timeout, DurationBetween("1s", "365d"));
+  section.Read("max_buffered", listen.server.max_buffered, ParseSize);
+  if (listen.server.max_buffered < 1 << 20)
+    section.Reject("max_buffered", R"(expected at least "1MB")");
   section.Read("token", listen.tokens.user, ParseToken);
   section.Read("admin_token", listen.tokens.admin, ParseToken);
   section.Read("allow_anonymous", allow_anonymous);

@@ -4,6 +4,22 @@
 #include "server/catalog.h"
 
 namespace keysieve {
+namespace {
+
+// The most that all but the clients may have open.
+size_t DescriptorsFor(const Config& config) {
+  constexpr size_t kOfAConnection = 3;      // SQLite's files.
+  constexpr size_t kOtherConnections = 10;  // For the feed, reloads and snapshots.
+  constexpr size_t kOfRedis = 64;
+  constexpr size_t kOthers = 32;
+  size_t mirrors = 0;
+  for (const GuardOptions& guard : config.guards) mirrors += guard.mirrors.size();
+  return kOfAConnection *
+             (config.database.connections + config.database.max_scans + kOtherConnections) +
+         (config.redis ? kOfRedis : 0) + mirrors + kOthers;
+}
+
+}  // namespace
 
 Daemon::Daemon(const Config& config)
     : started_with_(config),
@@ -48,6 +64,7 @@ Status Daemon::Listen() {
 }
 
 Status Daemon::SetGuards(const Config& config, const std::function<bool()>& keep_waiting) {
+  server_.KeepDescriptors(DescriptorsFor(config));
   return guards_->Set(config.guards, keep_waiting, [&](GuardMap guards) {
     service_->catalog.Set(std::make_shared<const Catalog>(std::move(guards), config.listen.tokens,
                                                           config.listen.key_prefix));
@@ -64,7 +81,7 @@ Status Daemon::Reload(const Config& config, const std::function<bool()>& keep_wa
            std::pair(config.state_dir == old.state_dir, "state_dir"),
            std::pair(listen.http == old.listen.http && listen.resp == old.listen.resp &&
                          listen.server == old.listen.server,
-                     "the addresses, threads or idle_timeout of [listen]"),
+                     "the addresses, threads, max_buffered or idle_timeout of [listen]"),
        }) {
     if (!same) return Error{Cat("a change to ", what, " needs a restart")};
   }

@@ -21,7 +21,9 @@ DatabaseRuntime::DatabaseRuntime(const DatabaseConfig& config)
                .reads_per_second = static_cast<double>(config.max_reads_per_second),
                .max_wait = config.endpoint.timeout / 2,
                .gathering = std::chrono::milliseconds(1)},
-              SystemClock()) {}
+              SystemClock()) {
+  expiry_.Start();
+}
 
 Status DatabaseRuntime::CheckTables(std::span<const TableSpec> tables) {
   const Findings findings = database_->Check(tables, config_.follow_log);
@@ -48,7 +50,8 @@ void DatabaseRuntime::StartFences() {
   if (feed_fence_) fence_thread_ = std::jthread(std::bind_front(&FeedFence::Run, &*feed_fence_));
 }
 
-void DatabaseRuntime::SetHeartbeatFor(std::span<const GuardOptions> guards) {
+void DatabaseRuntime::SetGuards(std::span<const GuardOptions> guards) {
+  budget_.SetGuardCount(guards.size());
   Duration heartbeat = FenceOptions().heartbeat;
   for (const GuardOptions& guard : guards) {
     const bool leases =

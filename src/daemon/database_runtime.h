@@ -25,8 +25,8 @@ class DatabaseRuntime {
   // These two come in this order, with the guards attached in between.
   void OpenFeed();
   void StartFences();
-  // Has fences sent as often as these guards need while no lookup waits.
-  void SetHeartbeatFor(std::span<const GuardOptions> guards);
+  // Fits the budget, and how often fences are sent while no lookup waits, to these guards.
+  void SetGuards(std::span<const GuardOptions> guards);
   // Ends the reads, which may write to the shared cache.
   void StopReaders() { readers_.reset(); }
 
@@ -44,6 +44,10 @@ class DatabaseRuntime {
   Budget budget_;
   std::optional<Readers> readers_{std::in_place, budget_, SystemClock()};
   Scheduler scheduler_{{.scan = config_.max_scans}};
+  Job expiry_{scheduler_, Lane::kQuick, [this](auto&&...) {
+                budget_.Expire();
+                return NextRun::Every(std::chrono::milliseconds(50));
+              }};
   std::jthread fence_thread_;
 };
 

@@ -13,12 +13,14 @@ Status CheckMirror(redis::Client& client, const MirrorOptions& mirror, Findings&
   const bool redisson = mirror.layout == Layout::kRedisson;
   const Result<redis::Reply> type = client.Call(name, {"TYPE", name});
   KS_TRY(type);
-  if (type->text != "none" && type->text != (redisson ? "string" : "MBbloom--")) {
+  if (type->text != "none" && !redis::IsTypeOf(mirror.layout, type->text)) {
     return Error{Cat("the key holds a ", type->text, "; give the mirror another key")};
   }
   KS_TRY(client.Call(name, {"EVAL", "return 1", "1", name}));
   if (!redisson && !client.Call(name, {"BF.EXISTS", name, ""}).ok()) {
-    return Error{"Redis has no BF.* commands for us; load the RedisBloom module, and allow them"};
+    return Error{
+        "Redis has no BF.* commands for us; load the RedisBloom module or valkey-bloom, and allow "
+        "them"};
   }
   if (const std::string config = redis::redisson::ConfigKeyOf(name);
       redisson && mirror.capacity == 0) {

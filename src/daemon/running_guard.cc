@@ -1,14 +1,18 @@
 #include "daemon/running_guard.h"
 
 #include "base/text.h"
+#include "db/table.h"
+#include "guard/unopened_source.h"
 #include "mirror/file_keeper.h"
 #include "mirror/mirror_keeper.h"
 
 namespace keysieve {
 
-RunningGuard::RunningGuard(const GuardOptions& options, const Services& services)
+RunningGuard::RunningGuard(const GuardOptions& options, const Services& services,
+                           bool from_the_start)
     : ServedGuard(std::make_shared<Guard>(options, services.context)),
       services_(services),
+      from_the_start_(from_the_start),
       rebuilder_(*guard, services.database.feed(),
                  {.lock = services.redis == nullptr ? nullptr : &services.redis->lock(),
                   .state_dir = services.state_dir,
@@ -29,6 +33,10 @@ RunningGuard::~RunningGuard() {
 Status RunningGuard::Attach() {
   const GuardOptions& options = guard->options();
   const Status attached = rebuilder_.Attach();
+  if (!attached.ok() && IsTableLocked(attached.error())) {
+    guard->trust().Adopt(std::make_shared<UnopenedSource>(attached.error()));
+    return {};
+  }
   if (!attached.ok()) return Error{Cat("guard ", options.name, ": ", attached.error().message)};
   const bool integers = guard->trust().view()->source->codec().is_integer();
   for (const MirrorOptions& mirror : options.mirrors) {
@@ -58,19 +66,25 @@ void RunningGuard::StartMirrors() {
   }
 }
 
-void RunningGuard::HandOverTo(const std::shared_ptr<Guard>& next) {
+void RunningGuard::HandOverTo(const std::shared_ptr<RunningGuard>& next) {
+  rebuilder_.SetSaving(next == nullptr);
   const MutexLock lock(mutex_);
   successor_ = next;
+  notes_handed_over_ = rebuilder_.notes_scanned();
 }
 
 void RunningGuard::Stop() {
   MutexLock lock(mutex_);
   auto keepers = std::exchange(keepers_, {});
+  const auto successor = std::exchange(successor_, {}).lock();
+  const uint64_t notes = notes_handed_over_;
   lock.unlock();
   keepers.clear();
   auditing_.Stop();
   builder_.Stop();
   rebuilder_.SaveSnapshot();
+  // The successor's filter may be from before those hidden rows were written.
+  if (successor && rebuilder_.hidden_row_notes() != notes) successor->RequestRebuild();
   rebuilder_.Detach();
 }
 
@@ -90,7 +104,7 @@ Result<std::vector<uint8_t>> RunningGuard::Announce(std::span<const std::string_
   const auto successor = successor_.lock();
   lock.unlock();
   if (known.ok() && successor)
-    std::ignore = successor->Announce(keys);  // Its keys may be of another type.
+    std::ignore = successor->guard->Announce(keys);  // Its keys may be of another type.
   return known;
 }
 

@@ -20,25 +20,28 @@ class RunningGuard final : public ServedGuard {
     std::string state_dir;  // Empty for no snapshots.
   };
 
-  RunningGuard(const GuardOptions& options, const Services& services);
+  RunningGuard(const GuardOptions& options, const Services& services, bool from_the_start);
   ~RunningGuard() override;
 
-  // Opens the table. The guard takes lookups once this has succeeded.
+  // Opens the table, or leaves that to the first build if it is locked. The guard takes lookups
+  // once this has succeeded.
   Status Attach();
   void StartBuilding();
   // Only one guard at a time may keep a mirror, so stop the one before this first.
   void StartMirrors();
-  // From now on, `next` gets the announcements too.
-  void HandOverTo(const std::shared_ptr<Guard>& next);
+  // From now on `next` gets the announcements too, and it alone saves snapshots. Null undoes that.
+  void HandOverTo(const std::shared_ptr<RunningGuard>& next);
   // Saves the snapshot and ends the jobs. A guard that clients have seen needs this.
   void Stop();
 
   GuardReport report() const override;
+  bool from_the_start() const override { return from_the_start_; }
   void RequestRebuild() override { rebuilder_.Request(); }
   Result<std::vector<uint8_t>> Announce(std::span<const std::string_view> keys) override;
 
  private:
   const Services services_;
+  const bool from_the_start_;
   Rebuilder rebuilder_;
   Auditor auditor_{*guard, rebuilder_};
   Job builder_;
@@ -46,7 +49,8 @@ class RunningGuard final : public ServedGuard {
 
   mutable Mutex mutex_;
   std::vector<std::unique_ptr<Keeper>> keepers_ GUARDED_BY(mutex_);
-  std::weak_ptr<Guard> successor_ GUARDED_BY(mutex_);
+  std::weak_ptr<RunningGuard> successor_ GUARDED_BY(mutex_);
+  uint64_t notes_handed_over_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace keysieve

@@ -17,11 +17,12 @@ Result<RunningGuards::ByName> RunningGuards::StartChanged(std::span<const GuardO
       running.shadow = options.shadow;  // Which is switched in place.
       if (running == options) continue;
     }
-    started[options.name] = std::make_shared<RunningGuard>(options, services_);
+    started[options.name] =
+        std::make_shared<RunningGuard>(options, services_, /*from_the_start=*/guards_.empty());
     KS_TRY(started[options.name]->Attach());
   }
   for (const auto& [name, running] : started) {
-    if (guards_.contains(name)) guards_[name]->HandOverTo(running->guard);
+    if (guards_.contains(name)) guards_[name]->HandOverTo(running);
     running->StartBuilding();
   }
   return started;
@@ -38,6 +39,7 @@ Status RunningGuards::Set(std::span<const GuardOptions> wanted,
       report = running->report();
     }
     if (report.generation > 0) continue;
+    for (const auto& [its_name, staying] : guards_) staying->HandOverTo(nullptr);
     return Error{
         Cat("guard ", name, " cannot build: ", report.rebuild.last_error.value_or("stopped"))};
   }
@@ -52,7 +54,7 @@ Status RunningGuards::Set(std::span<const GuardOptions> wanted,
     guards_[options.name]->guard->SetShadow(
         was_set == options.shadow ? before->second->guard->shadow() : options.shadow);
   }
-  services_.database.SetHeartbeatFor(wanted);
+  services_.database.SetGuards(wanted);
   publish({guards_.begin(), guards_.end()});
   for (const auto& [name, running] : old) {
     if (started.contains(name) || !guards_.contains(name)) running->Stop();

@@ -2,6 +2,7 @@
 
 #include "db/database.h"
 #include "db/endpoint.h"
+#include "db/table.h"
 
 namespace keysieve {
 
@@ -18,9 +19,14 @@ class SqlDatabase : public Database {
     std::vector<Table> tables;
     for (const TableSpec& spec : specs) {
       const Result<Table> table = client_.Describe(spec);
+      if (!table.ok() && IsTableLocked(table.error())) {
+        findings.Warn(table.error().message);
+        continue;
+      }
       if (!findings.Require(table.status())) continue;
       if (!table->bypass_reason.empty())
         findings.Warn("the filter is bypassed: " + table->bypass_reason);
+      for (const std::string& warning : table->warnings) findings.Warn(warning);
       if (!with_feed) continue;
       if (!table->unfollowable.empty()) findings.Block(table->unfollowable);
       findings.Require(CheckFollowable(tables.emplace_back(*table), findings));

@@ -2,6 +2,7 @@
 
 #include <openssl/evp.h>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <utility>
@@ -17,12 +18,21 @@ std::string Base64(std::string_view bytes) {
   return text;
 }
 
-bool IsJson(std::string_view text) {
+// The grammar and the databases allow half a surrogate pair, and the parser does not. So it sees
+// other escapes in their place.
+bool IsJson(std::string_view value) {
+  std::string text(value);
+  for (const char* surrogate : {"\\ud", "\\uD"}) boost::replace_all(text, surrogate, "\\u0");
   boost::json::parse_options options;
   options.max_depth = 256;
   boost::json::error_code error;
   boost::json::parse(text, error, {}, options);
   return !error;
+}
+
+std::string JsonString(std::string_view text) {
+  if (!IsUtf8(text)) return Quote(Base64(text), '"');
+  return boost::json::serialize(boost::json::string_view(text));
 }
 
 }  // namespace
@@ -44,17 +54,18 @@ bool ParsePrinted(const KeyCodec& codec, std::string_view value, BytesAs bytes_a
 
 bool KeyPager::NextPage() {
   if (pages_ > 0) Visit();
-  if (!wanted_ || !page_full()) return false;
+  if (!wanted_ || (pages_ > 0 && !page_full())) return false;
   ++pages_;
+  in_page_ = 0;
   return true;
 }
 
 std::string KeyPager::Statement(std::string_view last) const {
   const std::string& key = table_.key_expression;
   return Cat("SELECT ", key, " FROM ", table_.from, " WHERE ", key,
-             pages_ == 1 ? " IS NOT NULL" : Cat(" > ", last),
+             pages_ == 1 ? " IS NOT NULL" : Cat(" ", table_.greater, " ", last),
              table_.condition.empty() ? "" : " AND ", table_.condition, " ORDER BY ", key,
-             " LIMIT ", page_rows_);
+             table_.order, " LIMIT ", page_rows_);
 }
 
 void KeyPager::Visit() {
@@ -67,30 +78,27 @@ Result<uint64_t> KeyPager::Finish() const {
   return rows_;
 }
 
+Error RowTooLarge() { return {"the row is larger than the limit of 16 MiB; serve fewer columns"}; }
+
 Result<std::string> RowToJson(std::span<const Column> columns,
                               const std::function<void(size_t, Field&)>& read) {
-  constexpr size_t kMaxRowBytes = 16 << 20;
   std::string json;
   size_t bytes = 0;
   for (size_t i = 0; i < columns.size(); ++i) {
     Field field{columns[i].kind};
     read(i, field);
     bytes += field.value.value_or("").size();
-    if (bytes > kMaxRowBytes) {
-      return Error{"the row is larger than the limit of 16 MiB; serve fewer columns"};
-    }
+    if (bytes > kMaxServedRowBytes) return RowTooLarge();
     json += i == 0 ? '{' : ',';
-    json += boost::json::serialize(boost::json::string_view(columns[i].name));
+    json += JsonString(columns[i].name);
     json += ':';
     const auto& [kind, value, buffer] = field;
     if (!value) {
       json += "null";
     } else if ((kind == ValueKind::kNumber || kind == ValueKind::kJson) && IsJson(*value)) {
       json += *value;
-    } else if (kind != ValueKind::kBinary && IsUtf8(*value)) {
-      json += boost::json::serialize(boost::json::string_view(*value));
     } else {
-      json += Quote(Base64(*value), '"');
+      json += kind == ValueKind::kBinary ? Quote(Base64(*value), '"') : JsonString(*value);
     }
   }
   json += '}';

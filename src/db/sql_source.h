@@ -73,17 +73,23 @@ class KeyPager {
       : table_(table), visit_(visit), page_rows_(page_rows), keys_per_visit_(keys_per_visit) {}
 
   bool NextPage();
+  // Starts this page anew, and gives it and later ones another length.
+  void Resize(size_t page_rows) {
+    page_rows_ = page_rows;
+    in_page_ = 0;
+  }
   // `last` is the SQL for the key that filled the page before. The first page ignores it.
   std::string Statement(std::string_view last) const;
   Key& Add() {
     if (held_ == keys_per_visit_) Visit();
     if (held_ == keys_.size()) keys_.emplace_back();
     ++rows_;
+    ++in_page_;
     return keys_[held_++];
   }
   Result<uint64_t> Finish() const;
 
-  bool page_full() const { return rows_ == pages_ * page_rows_; }
+  bool page_full() const { return in_page_ == page_rows_; }
   bool wanted() const { return wanted_; }
 
  private:
@@ -91,10 +97,11 @@ class KeyPager {
 
   const SqlTable& table_;
   const Source::KeyVisitor& visit_;
-  const size_t page_rows_;
+  size_t page_rows_;
   const size_t keys_per_visit_;
   std::vector<Key> keys_;  // Reused, so that their strings are too.
   size_t held_ = 0;
+  size_t in_page_ = 0;
   uint64_t rows_ = 0;
   uint64_t pages_ = 0;
   bool wanted_ = true;
@@ -106,6 +113,9 @@ struct Field {
   std::optional<std::string_view> value;  // The database's text for it, or its bytes; or NULL.
   std::string buffer;                     // For `value` to point into.
 };
+
+inline constexpr size_t kMaxServedRowBytes = 16 << 20;
+Error RowTooLarge();
 
 // A row as a JSON object. `read` fills in each column's field. Fails if the row is too large.
 Result<std::string> RowToJson(std::span<const Column> columns,

@@ -42,6 +42,15 @@ class Subscribers {
     return sinks_.empty();
   }
 
+  // Those that have a sink.
+  std::vector<TableId> tables() const {
+    const MutexLock lock(mutex_);
+    std::vector<TableId> tables;
+    tables.reserve(by_table_.size());
+    for (const auto& [table, sinks] : by_table_) tables.push_back(table);
+    return tables;
+  }
+
   // For one change, which also takes the log past its last position. Visits the sinks of each of
   // `tables` under one lock, so that a sink which is renewed meanwhile cannot be missed.
   void ForTables(std::initializer_list<TableId> tables, const Visitor& visit) {

@@ -31,6 +31,17 @@ Result<ChosenColumns> ChooseColumns(std::span<const std::string> names, const Ta
   return chosen;
 }
 
+constexpr std::string_view kLocked = " is locked by another session; its guard will wait for it";
+
+Error TableIsLocked(const std::string& table) { return Error{Cat(table, kLocked)}; }
+bool IsTableLocked(const Error& error) { return error.message.ends_with(kLocked); }
+
+Error KeyHasChanged(const std::string& table, const std::string& column) {
+  return Error{Cat("column ", table, ".", column,
+                   " has changed its type or collation; the guard needs a rebuild, which starts by "
+                   "itself unless database.feed = \"none\"")};
+}
+
 Error NoUniqueIndex(const std::string& table, const std::string& column,
                     const std::string& quoted_table, char quote) {
   return Error{Cat("column ", table, ".", column,

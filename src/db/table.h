@@ -31,11 +31,15 @@ struct SqlTable {
   std::vector<Column> served;
   std::string bypass_reason;
   std::string unfollowable;  // Why no feed can or may follow it. Empty if one can.
+  std::vector<std::string> warnings;
 
   // Pieces of SQL.
   std::string key_expression;
   std::string from;       // What follows FROM.
   std::string condition;  // On the rows that a scan reads. May be empty.
+  // What follows the key in a scan's WHERE and ORDER BY, so that they match its index.
+  std::string greater = ">";
+  std::string order;
 };
 
 // The columns that a guard asks for, as positions among the table's.
@@ -47,6 +51,13 @@ struct ChosenColumns {
 // An exact match of a name comes before one in another case. `table` is for the error.
 Result<ChosenColumns> ChooseColumns(std::span<const std::string> names, const TableSpec& spec,
                                     const std::string& table);
+
+// For a table that cannot be described now. Its guard keeps trying, and the others start.
+Error TableIsLocked(const std::string& table);
+bool IsTableLocked(const Error& error);
+
+// For a read whose source was made when the key had another type or collation.
+Error KeyHasChanged(const std::string& table, const std::string& column);
 
 // Says how to give the column an index. `quote` is what the database puts around names.
 Error NoUniqueIndex(const std::string& table, const std::string& column,

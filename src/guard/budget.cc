@@ -24,30 +24,66 @@ Budget::Budget(const BudgetOptions& options, const Clock& clock)
       tokens_(burst_),
       refilled_at_(clock.Now()) {}
 
+void Budget::SetGuardCount(size_t guards) {
+  const MutexLock lock(mutex_);
+  guards_ = guards;
+}
+
+Budget::Line& Budget::LineOf(const std::shared_ptr<RowSource>& source) {
+  const auto found = lines_.find(source.get());
+  if (found != lines_.end() && !found->second.source.expired()) return found->second;
+  std::erase_if(lines_, [](const auto& entry) { return entry.second.source.expired(); });
+  return lines_[source.get()] = {.source = source};
+}
+
 void Budget::Submit(Flights flights) {
   Flights shed;
-  {
-    const MutexLock lock(mutex_);
-    crowded_ |= reading_ > 0 || !regular_.empty() || !suspects_.empty();
-    for (auto& flight : flights) {
-      (flight->suspect ? suspects_ : regular_).push_back(std::move(flight));
-      if (regular_.size() + suspects_.size() <= options_.max_queued) continue;
-      Queue& victims = suspects_.empty() ? regular_ : suspects_;
-      shed.push_back(std::move(victims.back()));
-      victims.pop_back();
-    }
-    if (!pacing_) changed_.notify_one();
+  MutexLock lock(mutex_);
+  crowded_ |= reading_ > 0 || queued_ > 0;
+  for (auto& flight : flights) {
+    Line& line = LineOf(flight->source);
+    if (line.size() == 0) waiting_.push_back(&line);
+    (flight->suspect ? line.suspects : line.regular).push_back(std::move(flight));
+    if (++queued_ <= options_.max_queued) continue;
+    Line& longest = **std::ranges::max_element(waiting_, {}, &Line::size);
+    Queue& victims = longest.suspects.empty() ? longest.regular : longest.suspects;
+    shed.push_back(std::move(victims.back()));
+    victims.pop_back();
+    --queued_;
+    if (longest.size() == 0) waiting_.remove(&longest);
   }
+  if (!pacing_) changed_.notify_one();
+  lock.unlock();
+  Shed(shed);
+}
+
+void Budget::Expire() {
+  Flights shed;
+  MutexLock lock(mutex_);
+  const TimePoint started_by = clock_.Now() - options_.max_wait;
+  for (Line* line : waiting_) {
+    for (Queue* queue : {&line->regular, &line->suspects}) {
+      for (; !queue->empty(); queue->pop_front()) {
+        Flight& flight = *queue->front();
+        if (flight.started >= started_by && !flight.caches->Abandon(flight)) break;
+        shed.push_back(std::move(queue->front()));
+      }
+    }
+  }
+  queued_ -= shed.size();
+  waiting_.remove_if([](const Line* line) { return line->size() == 0; });
+  lock.unlock();
   Shed(shed);
 }
 
 Flights Budget::TryTake() {
-  Flights expired;
-  MutexLock lock(mutex_);
-  Flights batch = Next(expired);
-  lock.unlock();
-  Shed(expired);
-  return batch;
+  Expire();
+  const MutexLock lock(mutex_);
+  const TimePoint now = clock_.Now();
+  tokens_ = std::min(burst_, tokens_ + Seconds(now - refilled_at_) * options_.reads_per_second);
+  refilled_at_ = now;
+  Line* line = NextLine(now);
+  return line == nullptr ? Flights() : TakeBatch(*line, now);
 }
 
 Flights Budget::Take(const std::stop_token& stop) {
@@ -62,78 +98,108 @@ Flights Budget::Take(const std::stop_token& stop) {
       if (HasWork()) changed_.notify_one();
       return batch;
     }
-    if (HasWork()) {
-      const Duration gathering = Gathering(clock_.Now());
-      const bool came_meanwhile = tokens_ >= 1 && !regular_.empty() && gathering == Duration();
-      if (came_meanwhile) continue;
+    if (!HasWork()) {
+      changed_.wait(lock, stop, [this]() REQUIRES(mutex_) { return HasWork(); });
+    } else if (const TimePoint now = clock_.Now(); NextLine(now) == nullptr) {
+      const Duration gathering = Gathering(now);
       pacing_ = true;
       changed_.wait_for(lock, stop, gathering > Duration() ? gathering : pause,
                         [] { return false; });
       pacing_ = false;
-    } else {
-      changed_.wait(lock, stop, [this]() REQUIRES(mutex_) { return HasWork(); });
     }
   }
   return {};
 }
 
-void Budget::Release(int statements) {
+void Budget::Release(const RowSource& source, const Result<ReadResult>& read) {
   const MutexLock lock(mutex_);
+  Line& line = lines_.at(&source);
+  if (line.failing) reading_for_failing_ -= line.reading;
   --reading_;
-  if (statements <= 1) return;
-  tokens_ -= statements - 1;
-  statements_.Add(statements - 1);
+  --line.reading;
+  line.failing = !read.ok();
+  if (line.failing) reading_for_failing_ += line.reading;
+  if (!read.ok()) return;
+
+  size_t bytes = 0;
+  for (const StoredRow& row : read->rows) bytes += row.json.ok() ? row.json->size() : 0;
+  if (read->cut_short) {
+    line.max_batch = std::max<size_t>(1, read->rows.size());
+  } else if (bytes < kMaxReadBytes / 2 && read->rows.size() >= line.max_batch) {
+    line.max_batch *= 2;
+  }
+  if (read->statements <= 1) return;
+  tokens_ -= read->statements - 1;
+  statements_.Add(read->statements - 1);
 }
 
 size_t Budget::queued() const {
   const MutexLock lock(mutex_);
-  return regular_.size() + suspects_.size();
+  return queued_;
 }
 
-Flights Budget::Next(Flights& expired) {
-  const TimePoint now = clock_.Now();
-  tokens_ = std::min(burst_, tokens_ + Seconds(now - refilled_at_) * options_.reads_per_second);
-  refilled_at_ = now;
-  for (Queue* queue : {&regular_, &suspects_}) {
-    while (!queue->empty() && now - queue->front()->started > options_.max_wait) {
-      expired.push_back(std::move(queue->front()));
-      queue->pop_front();
-    }
+// The line whose statement may go now, or null.
+Budget::Line* Budget::NextLine(TimePoint now) const {
+  if (tokens_ < 1 || Gathering(now) > Duration()) return nullptr;
+  Line* with_suspects = nullptr;
+  for (Line* line : waiting_) {
+    if (!HasConnectionFor(*line)) continue;
+    if (!line->regular.empty()) return line;
+    // Suspects leave half of the tokens and connections for real keys that come later.
+    const bool spare = tokens_ >= burst_ / 2 && line->reading < (options_.connections + 1) / 2;
+    if (spare && with_suspects == nullptr) with_suspects = line;
   }
-  if (tokens_ < 1 || reading_ >= options_.connections || Gathering(now) > Duration()) return {};
-  // Suspects leave half of the tokens and connections for real keys that come later.
-  const bool spare = tokens_ >= burst_ / 2 && reading_ < (options_.connections + 1) / 2;
-  if (regular_.empty() && (suspects_.empty() || !spare)) return {};
-  tokens_ -= 1;
-  ++reading_;
-  statements_.Add();
-  Flights batch = BatchFrom(regular_.empty() ? suspects_ : regular_);
-  keys_.Add(batch.size());
-  // Flights that this statement could not take have done their waiting.
-  const bool gathers = std::exchange(crowded_, false) && regular_.empty() && !batch[0]->alone;
-  gather_until_ = gathers ? now + options_.gathering : now;
-  return batch;
+  return with_suspects;
+}
+
+// A read of a locked table keeps its connection until it times out. So a guard leaves more
+// connections free than it holds, and those whose reads fail get one each and half of all.
+bool Budget::HasConnectionFor(const Line& line) const {
+  const int free = options_.connections - reading_;
+  if (guards_ == 1) return free > 0;
+  if (!line.failing) return free > line.reading;
+  return free > 0 && line.reading == 0 && reading_for_failing_ < (options_.connections + 1) / 2;
 }
 
 // How much longer the next statement waits for keys.
 Duration Budget::Gathering(TimePoint now) const {
-  const bool full = regular_.size() + suspects_.size() >= options_.max_batch;
-  return full || now >= gather_until_ ? Duration() : gather_until_ - now;
+  return queued_ >= options_.max_batch || now >= gather_until_ ? Duration() : gather_until_ - now;
 }
 
-// The oldest flight, and those soon after it that can share its statement.
-Flights Budget::BatchFrom(Queue& queue) const {
-  Flights batch = {std::move(queue.front())};
-  queue.pop_front();
-  if (batch[0]->alone) return batch;
-  const auto window = queue.begin() + std::min(queue.size(), 8 * options_.max_batch);
+// Whether a taker has something to do. Flights that wait only for a connection are not that: the
+// reader that gives one back comes for them.
+bool Budget::HasWork() const {
+  if (pacing_ || queued_ == 0) return false;
+  const TimePoint now = clock_.Now();
+  return tokens_ < std::max(1.0, burst_ / 2) || Gathering(now) > Duration() ||
+         NextLine(now) != nullptr;
+}
+
+// The oldest flight, and those after it that can share its statement.
+Flights Budget::TakeBatch(Line& line, TimePoint now) {
+  Queue& queue = line.regular.empty() ? line.suspects : line.regular;
+  const size_t most = queue.front()->alone ? 1 : std::min(options_.max_batch, line.max_batch);
+  const auto window = queue.begin() + std::min(queue.size(), 8 * most);
+  Flights batch;
   const auto kept = std::remove_if(queue.begin(), window, [&](const auto& flight) {
-    const bool joins =
-        batch.size() < options_.max_batch && !flight->alone && flight->source == batch[0]->source;
+    const bool joins = batch.empty() || (batch.size() < most && !flight->alone);
     if (joins) batch.push_back(flight);
     return joins;
   });
   queue.erase(kept, window);
+  queued_ -= batch.size();
+  waiting_.remove(&line);
+  if (line.size() > 0) waiting_.push_back(&line);
+
+  tokens_ -= 1;
+  ++reading_;
+  ++line.reading;
+  reading_for_failing_ += line.failing ? 1 : 0;
+  statements_.Add();
+  keys_.Add(batch.size());
+  // Flights that this statement could not take have done their waiting.
+  const bool gathers = std::exchange(crowded_, false) && line.regular.empty() && !batch[0]->alone;
+  gather_until_ = gathers ? now + options_.gathering : now;
   return batch;
 }
 

@@ -2,6 +2,8 @@
 
 #include <condition_variable>
 #include <deque>
+#include <list>
+#include <map>
 #include <stop_token>
 
 #include "base/counter.h"
@@ -23,20 +25,25 @@ struct BudgetOptions {
 
 // The queue in front of one database. Guards submit flights, and readers take them. It caps
 // statements in rate and concurrency, batches the flights that wait together, and sheds what cannot
-// be read in time. Thread-safe.
+// be read in time. Guards take turns, and none can hold all the connections. Thread-safe.
 class Budget {
  public:
   Budget(const BudgetOptions& options, const Clock& clock);
 
+  // With only one, there is nobody to leave connections for.
+  void SetGuardCount(size_t guards);
+
   // Each flight comes out of a Take call, or is completed as shed.
   void Submit(Flights flights);
 
-  // Flights of one source, for one statement; empty if none may go now. The caller completes them,
-  // then calls Release() with the number of statements that they took.
+  // Flights of one source, for one statement; empty if none may go now. The caller reads them,
+  // calls Release(), and completes them.
   Flights TryTake();
   // The same, but waits. Empty only once a stop is requested.
   Flights Take(const std::stop_token& stop);
-  void Release(int statements);
+  void Release(const RowSource& source, const Result<ReadResult>& read);
+  // Sheds the flights whose time is up. Call it often: all readers may be stuck.
+  void Expire();
 
   const BudgetOptions& options() const { return options_; }
   uint64_t statements() const { return statements_.Sum(); }
@@ -46,12 +53,24 @@ class Budget {
  private:
   using Queue = std::deque<std::shared_ptr<Flight>>;
 
-  Flights Next(Flights& expired) REQUIRES(mutex_);
+  // One source's flights, and how its reads have gone.
+  struct Line {
+    size_t size() const { return regular.size() + suspects.size(); }
+
+    std::weak_ptr<RowSource> source;
+    Queue regular;
+    Queue suspects;
+    int reading = 0;
+    size_t max_batch = SIZE_MAX;  // Lowered while its rows are large.
+    bool failing = false;         // Its last read failed, as when its table is locked.
+  };
+
+  Line& LineOf(const std::shared_ptr<RowSource>& source) REQUIRES(mutex_);
+  Line* NextLine(TimePoint now) const REQUIRES(mutex_);
+  bool HasConnectionFor(const Line& line) const REQUIRES(mutex_);
+  Flights TakeBatch(Line& line, TimePoint now) REQUIRES(mutex_);
   Duration Gathering(TimePoint now) const REQUIRES(mutex_);
-  bool HasWork() const REQUIRES(mutex_) {
-    return !pacing_ && !(regular_.empty() && suspects_.empty());
-  }
-  Flights BatchFrom(Queue& queue) const;
+  bool HasWork() const REQUIRES(mutex_);
 
   const BudgetOptions options_;
   const Clock& clock_;
@@ -61,11 +80,14 @@ class Budget {
 
   mutable Mutex mutex_;
   std::condition_variable_any changed_;
-  Queue regular_ GUARDED_BY(mutex_);
-  Queue suspects_ GUARDED_BY(mutex_);
+  std::map<const RowSource*, Line> lines_ GUARDED_BY(mutex_);
+  std::list<Line*> waiting_ GUARDED_BY(mutex_);  // Those with flights, in the order of their turns.
+  size_t queued_ GUARDED_BY(mutex_) = 0;
+  size_t guards_ GUARDED_BY(mutex_) = 1;
   double tokens_ GUARDED_BY(mutex_);
   TimePoint refilled_at_ GUARDED_BY(mutex_);
   int reading_ GUARDED_BY(mutex_) = 0;
+  int reading_for_failing_ GUARDED_BY(mutex_) = 0;
   // Since the last statement, a miss has found others queued or being read.
   bool crowded_ GUARDED_BY(mutex_) = false;
   TimePoint gather_until_ GUARDED_BY(mutex_);

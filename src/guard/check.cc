@@ -33,10 +33,13 @@ Status Check::AddKeys(std::span<const std::string_view> texts) {
 
 void Check::Advance() {
   const auto [evidence, view] = Observe();
-  const Verdict verdict = Decide(evidence, as_of_);
+  Verdict verdict = Decide(evidence, as_of_);
   AskFilter(*view);
   const bool lacks_some = size() > 0 && std::memchr(may_exist_.data(), 0, size()) != nullptr;
-  if (lacks_some && verdict == Verdict::kAwaitFence) return AwaitFence();
+  if (lacks_some && verdict == Verdict::kAwaitFence) {
+    if (HoldKeys(keys_, /*each=*/16)) return AwaitFence();
+    verdict = Verdict::kPassOn;
+  }
 
   guard_->tally().CountCheck(evidence, verdict, may_exist_, [this](size_t i) {
     return i < integers_.size() ? KeyCodec::FromUnsigned(integers_[i])

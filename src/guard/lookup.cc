@@ -1,6 +1,31 @@
 #include "guard/lookup.h"
 
 namespace keysieve {
+namespace {
+
+constexpr size_t kMaxRowBytesOfAClient = 64 << 20;
+constexpr size_t kBytesOfAFlight = 512;
+
+Answer Refusal(std::string_view reason, bool over_allowance) {
+  return {.outcome = Outcome::kUnavailable,
+          .step = Step::kShed,
+          .over_allowance = over_allowance,
+          .text = std::make_shared<const std::string>(reason)};
+}
+
+const Answer& NoRoom() {
+  static const Answer kAnswer = Refusal(kOverMaxBuffered, false);
+  return kAnswer;
+}
+
+const Answer& TooManyRows() {
+  static const Answer kAnswer = Refusal(
+      "the rows of this connection's unsent replies are over the limit of 64 MiB; ask for fewer",
+      true);
+  return kAnswer;
+}
+
+}  // namespace
 
 //   filter ─ no ───────────────┐
 //     │ maybe                  ├─ fence ─ start again ─ absent
@@ -13,6 +38,8 @@ void Lookup::Advance() {
   const bool may_reject = verdict != Verdict::kPassOn;
   view_.swap(view);
   if (view_->source != view->source) ParseAgain();
+
+  if (!HoldKeys(keys_, kBytesOfAFlight)) answers_.assign(size(), NoRoom());
 
   in_filter_.assign(size(), 1);
   if (view_->generation) view_->generation->MayContain(keys_, in_filter_.data());
@@ -32,7 +59,7 @@ void Lookup::Advance() {
     }
     known->stale =
         known->step != Step::kFilter && (view_->gap || guard_->context().fence.failing());
-    answers_[i] = std::move(*known);
+    Keep(answers_[i] = std::move(*known));
   }
 
   if (needs_fence) AwaitFence();
@@ -52,6 +79,8 @@ std::optional<Answer> Lookup::JoinFlight(size_t index, bool with_nulls, Flights&
   if (!joined.cached) ++waits_;
   if (joined.started) {
     joined.started->suspect = in_filter_[index] == 0;
+    if (!gave_up_) gave_up_ = std::make_shared<std::atomic<bool>>(false);
+    joined.started->starter_gave_up = gave_up_;
     started.push_back(std::move(joined.started));
   }
   return joined.cached;
@@ -74,18 +103,24 @@ void Lookup::OnRead(size_t index, const FlightResult& result) {
 
 // Rows are let go of as they come, so that no request can make us hold all that it names.
 void Lookup::Keep(Answer& answer) {
-  static const SharedText kOverLimit = std::make_shared<const std::string>(
-      "the rows of this connection's unsent replies are over the limit of 64 MiB; ask for fewer");
+  if (refusal_ != nullptr && answer.step == Step::kShed) answer = *refusal_;
   if (answer.outcome != Outcome::kFound) return;
   if (kind_ == Kind::kExistence) return answer.text.reset();
-  if (!allowance_ || allowance_->last == answer.text.get()) return;
-  if (allowance_->held > Allowance::kLimit) {
-    answer = {Outcome::kUnavailable, Step::kShed, false, /*over_allowance=*/true, kOverLimit};
-    return;
-  }
-  allowance_->last = answer.text.get();
-  allowance_->held += answer.text->size();
-  held_bytes_ += answer.text->size();
+  if (!allowance_ || allowance_->last_row == answer.text.get()) return;
+  const size_t read = answer.step == Step::kCache ? 0 : answer.text->size();
+  if (read > 0 && allowance_->read_bytes > kMaxRowBytesOfAClient)
+    return Refuse(answer, TooManyRows());
+  if (!Hold(answer.text->size())) return Refuse(answer, NoRoom());
+  allowance_->last_row.store(last_row_ = answer.text.get(), std::memory_order_relaxed);
+  if (read > 0) allowance_->read_bytes += read;
+  read_bytes_ += read;
+}
+
+// The rows that it still waits for would be refused too, so they need not be read.
+void Lookup::Refuse(Answer& answer, const Answer& refusal) {
+  answer = refusal;
+  refusal_ = &refusal;
+  if (gave_up_) *gave_up_ = true;
 }
 
 // The key column changed its type or collation while the lookup waited.
@@ -114,7 +149,9 @@ Status Lookup::AddKeys(std::span<const std::string_view> texts) {
 }
 
 Lookup::~Lookup() {
-  if (held_bytes_ > 0) allowance_->held -= held_bytes_;
+  if (last_row_ == nullptr) return;
+  allowance_->last_row.compare_exchange_strong(last_row_, nullptr);
+  if (read_bytes_ > 0) allowance_->read_bytes -= read_bytes_;
 }
 
 }  // namespace keysieve

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/allowance.h"
 #include "guard/request.h"
 
 namespace keysieve {
@@ -11,10 +10,9 @@ class Lookup final : public Request {
  public:
   enum class Kind { kRows, kExistence };  // The second lets go of the rows that it reads.
 
-  // Rows that it reads count against `allowance`, if there is one, for as long as it lasts.
   Lookup(std::shared_ptr<Guard> guard, Executor& executor, Kind kind = Kind::kRows,
          std::shared_ptr<Allowance> allowance = nullptr)
-      : Request(std::move(guard), executor), kind_(kind), allowance_(std::move(allowance)) {}
+      : Request(std::move(guard), executor, std::move(allowance)), kind_(kind) {}
   ~Lookup() override;
 
   void Reserve(size_t keys) override;
@@ -30,11 +28,14 @@ class Lookup final : public Request {
   std::optional<Answer> JoinFlight(size_t index, bool with_nulls, Flights& started);
   void OnRead(size_t index, const FlightResult& result);
   void Keep(Answer& answer);
+  void Refuse(Answer& answer, const Answer& refusal);
   void ParseAgain();
 
   const Kind kind_;
-  const std::shared_ptr<Allowance> allowance_;
-  size_t held_bytes_ = 0;
+  size_t read_bytes_ = 0;
+  const void* last_row_ = nullptr;
+  const Answer* refusal_ = nullptr;             // Why it takes no more rows.
+  std::shared_ptr<std::atomic<bool>> gave_up_;  // The same, for the flights that it has started.
   std::vector<Key> keys_;
   std::vector<Answer> answers_;
   std::vector<uint8_t> in_filter_;

@@ -38,7 +38,7 @@ FinishedRead ReadBatch(Flights flights, const Clock& clock) {
 }
 
 void CompleteBatch(FinishedRead read, Budget& budget) {
-  budget.Release(read.result.ok() ? read.result->statements : 1);
+  budget.Release(*read.flights[0]->source, read.result);
   if (!read.result.ok()) {
     const FlightResult failure{Answer::Unavailable(Step::kDatabase, read.result.error().message),
                                read.sent};
@@ -61,6 +61,7 @@ void CompleteBatch(FinishedRead read, Budget& budget) {
       flight->alone = true;
       again.push_back(flight);
     } else if (row == nullptr && stray == nullptr && read.result->cut_short) {
+      flight->started = read.sent;  // Its time in the queue starts anew.
       again.push_back(flight);
     } else {
       flight->caches->Complete(*flight, ResultFor(*flight, row != nullptr ? row : stray, read));

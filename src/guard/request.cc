@@ -10,12 +10,32 @@ TimePoint AsOf(const GuardOptions& options, TimePoint arrival) {
 
 }  // namespace
 
-Request::Request(std::shared_ptr<Guard> guard, Executor& executor)
+Request::Request(std::shared_ptr<Guard> guard, Executor& executor,
+                 std::shared_ptr<Allowance> allowance)
     : guard_(std::move(guard)),
       executor_(executor),
+      allowance_(std::move(allowance)),
       arrival_(guard_->context().clock.Now()),
       as_of_(AsOf(guard_->options(), arrival_)),
       view_(guard_->trust().view()) {}
+
+Request::~Request() {
+  if (held_bytes_ > 0) allowance_->Release(held_bytes_);
+}
+
+bool Request::Hold(size_t bytes) {
+  if (!allowance_) return true;
+  if (!allowance_->TryHold(bytes)) return false;
+  held_bytes_ += bytes;
+  return true;
+}
+
+bool Request::HoldKeys(std::span<const Key> keys, size_t each) {
+  if (std::exchange(holds_keys_, true)) return true;
+  size_t bytes = each * size();
+  for (const Key& key : keys) bytes += sizeof key + 2 * (key.id.size() + key.spelling.size());
+  return bytes < 1024 || Hold(bytes);  // The connection counts that much for each request.
+}
 
 bool Request::Start() {
   Advance();

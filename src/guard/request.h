@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/allowance.h"
 #include "base/executor.h"
 #include "guard/guard.h"
 
@@ -12,9 +13,11 @@ class Request : public std::enable_shared_from_this<Request> {
  public:
   using Done = std::function<void(std::shared_ptr<const Request>)>;
 
-  // Notes the time of arrival: every key must have been received by now.
-  Request(std::shared_ptr<Guard> guard, Executor& executor);
-  virtual ~Request() = default;
+  // Notes the time of arrival: every key must have been received by now. What it holds counts
+  // against `allowance`, if there is one, for as long as it lasts.
+  Request(std::shared_ptr<Guard> guard, Executor& executor,
+          std::shared_ptr<Allowance> allowance = nullptr);
+  virtual ~Request();
 
   virtual void Reserve(size_t keys) = 0;
   // Stops at the first key that it cannot take.
@@ -35,18 +38,25 @@ class Request : public std::enable_shared_from_this<Request> {
   virtual void Advance() = 0;
 
   Observation Observe() const;
+  // These return false if the bytes do not fit. The keys are counted once, with `each` more for
+  // each.
+  bool Hold(size_t bytes);
+  bool HoldKeys(std::span<const Key> keys, size_t each);
   void AwaitFence();
   // Ends one of `waits_`.
   void Resume();
 
   const std::shared_ptr<Guard> guard_;
   Executor& executor_;
+  const std::shared_ptr<Allowance> allowance_;
   const TimePoint arrival_;
   const TimePoint as_of_;  // "Absent" must hold for every commit that returned up to this time.
   std::shared_ptr<const View> view_;  // Whose codec made the keys.
   size_t waits_ = 0;
 
  private:
+  size_t held_bytes_ = 0;
+  bool holds_keys_ = false;
   bool fence_failed_ = false;
   Done done_;
 };

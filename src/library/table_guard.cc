@@ -125,7 +125,11 @@ struct TableGuard::Parts {
   const std::shared_ptr<Guard> guard;
   Rebuilder rebuilder{*guard, feed, {.wake = [this] { builder.Wake(); }}};
   Readers readers{budget, SystemClock()};
-  Scheduler scheduler{{.quick = 0, .slow = 1, .redis = 0, .scan = 1}};
+  Scheduler scheduler{{.quick = 1, .slow = 1, .redis = 0, .scan = 1}};
+  Job expiry{scheduler, Lane::kQuick, [this](auto&&...) {
+               budget.Expire();
+               return NextRun::Every(100ms);
+             }};
   Job builder{scheduler, Lane::kSlow, std::bind_front(&Rebuilder::Run, &rebuilder)};
 };
 
@@ -149,6 +153,7 @@ Result<TableGuard> TableGuard::Start(Table table, const Options& options) {
   parts->rebuilder.Step();
   KS_TRY(parts->LastBuild());
   parts->builder.Start();
+  parts->expiry.Start();
   return TableGuard(std::move(parts));
 }
 

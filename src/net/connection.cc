@@ -11,11 +11,24 @@ using boost::system::error_code;
 
 constexpr size_t kSmallInput = 4 << 10;
 constexpr size_t kLargeInput = 64 << 10;
-constexpr size_t kMaxUnfinishedBytes = 256 << 20;  // Of all connections' large requests.
+constexpr int kStalledSeconds = 5;  // While others need its memory.
 constexpr int kHalfSentSeconds = 30;
 constexpr int kLingerSeconds = 2;
 
 }  // namespace
+
+Connection::Connection(Loop& loop, Socket socket)
+    : Peer(loop.server.buffered),
+      loop_(loop),
+      socket_(std::move(socket)),
+      admitted_(loop.server.connections < loop.server.max_connections) {
+  ++(admitted_ ? loop.server.connections : loop.server.refused);
+}
+
+Connection::~Connection() {
+  Close();
+  allowance->Release(accounted_bytes_);
+}
 
 void Connection::Start(const SessionFactory& new_session) {
   loop_.open.insert(this);
@@ -25,9 +38,10 @@ void Connection::Start(const SessionFactory& new_session) {
   const auto client = socket_.remote_endpoint(error);
   loopback_ = !error && Address{client.address().to_string()}.IsLoopback();
   session_ = new_session(*this);
-  const size_t limit = loop_.server.options.max_connections;
-  if (++loop_.server.connections > limit) {
-    Refuse(Cat("the limit of ", FormatCount(limit), " connections is reached"));
+  if (!admitted_) {
+    const size_t limit = loop_.server.max_connections;
+    Refuse(Cat("the limit of ", FormatCount(limit), " connections is reached",
+               limit < loop_.server.options.max_connections ? "; raise ulimit -n" : ""));
   }
   Pump();
 }
@@ -50,7 +64,13 @@ void Connection::Pump() {
   do {
     wants_input = HandleInput();
     Flush();
-  } while (!wants_input && !finishing_ && !replies_.full());
+    if (Account()) continue;
+    if (write_blocked_) return Close();  // A client that does not read cannot be told why.
+    if (!finishing_ && session_->held_bytes() > 0) {
+      Refuse(kOverMaxBuffered);
+      Flush();
+    }
+  } while (!wants_input && !finishing_ && !Congested());
   if (!socket_.is_open()) return;
 
   error_code error;
@@ -67,17 +87,19 @@ void Connection::Pump() {
 
 // Returns whether it stopped for want of input.
 bool Connection::HandleInput() {
-  while (!finishing_ && !replies_.full()) {
+  while (!finishing_ && !Congested()) {
     const size_t used = begin_ == end_ ? 0 : session_->Consume({&input_[begin_], end_ - begin_});
     begin_ += used;
     if (used > 0) continue;
-    Account(UnfinishedBytes());
-    if (accounted_bytes_ > 0 && loop_.server.unfinished_bytes > kMaxUnfinishedBytes) {
-      Refuse("large requests that are still arriving have reached the limit of 256 MiB");
-    }
+    if (UnfinishedBytes() > 0 && !Account()) Refuse(kOverMaxBuffered);
     return !finishing_;
   }
   return false;
+}
+
+// Whether its replies must leave before it may ask for more.
+bool Connection::Congested() const {
+  return replies_.full() || (!replies_.empty() && allowance->under_pressure());
 }
 
 void Connection::Flush() {
@@ -102,30 +124,46 @@ void Connection::Flush() {
 }
 
 void Connection::Read() {
-  if (std::exchange(reading_, true)) return;
-  const bool was_filled = end_ == input_.size();
+  if (reading_) return;
+  const bool was_filled = end_ == input_.size() && !lingering_;
   if (begin_ > 0) std::memmove(input_.data(), input_.data() + begin_, end_ - begin_);
   end_ -= std::exchange(begin_, 0);
-  if (was_filled && (input_.size() < kLargeInput || end_ > input_.size() / 2)) {
-    input_.resize(std::max(kSmallInput, 2 * input_.size()));
+  if (end_ == 0 && (std::exchange(shrink_input_, false) || input_.empty())) {
+    input_ = std::vector<char>(kSmallInput);
+  } else if (was_filled && (input_.size() < kLargeInput || end_ > input_.size() / 2) &&
+             (end_ == input_.size() || !allowance->under_pressure())) {
+    if (allowance->TryHold(input_.size())) {
+      accounted_bytes_ += input_.size();
+      input_.resize(2 * input_.size());
+    } else if (end_ == input_.size()) {
+      Refuse(kOverMaxBuffered);
+      return Pump();
+    }
   } else if (end_ == 0 && input_.size() > kLargeInput) {
     input_ = std::vector<char>(kLargeInput);
   }
+  Account();
+  reading_ = true;
   socket_.async_read_some(boost::asio::buffer(&input_[end_], input_.size() - end_),
                           [self = shared_from_this()](const error_code& error, size_t bytes) {
                             self->reading_ = false;
                             self->end_ += bytes;
-                            self->input_ended_ = error.failed();
+                            self->input_ended_ =
+                                error && error != boost::asio::error::operation_aborted;
                             if (self->lingering_) return self->Linger();
-                            self->quiet_seconds_ = 0;
+                            if (bytes > 0) self->quiet_seconds_ = 0;
                             self->Pump();
                           });
 }
 
-void Connection::Account(size_t unfinished_bytes) {
-  const size_t counted = unfinished_bytes > kLargeInput ? unfinished_bytes : 0;
-  if (counted == accounted_bytes_) return;
-  loop_.server.unfinished_bytes += counted - std::exchange(accounted_bytes_, counted);
+// Counts what it holds now. Returns false if that has grown past the limit of all clients.
+bool Connection::Account() {
+  size_t bytes = input_.size() + replies_.bytes();
+  if (session_) bytes += session_->held_bytes() + session_->spare_bytes();
+  bytes = bytes / 1024 * 1024;  // So that it seldom changes.
+  const size_t before = std::exchange(accounted_bytes_, bytes) + std::exchange(reserved_, 0);
+  if (bytes < before) allowance->Release(before - bytes);
+  return bytes <= before || allowance->Hold(bytes - before);
 }
 
 void Connection::Refuse(std::string_view reason) {
@@ -136,13 +174,15 @@ void Connection::Refuse(std::string_view reason) {
 // Closing a socket with unread input resets it, and the client may then lose our last reply. So we
 // end our side, and discard input until the client ends its own.
 void Connection::Linger() {
-  if (input_ended_) return Close();
+  if (input_ended_ || (!admitted_ && loop_.server.refused > ServerState::kMostRefused / 2)) {
+    return Close();
+  }
   if (!std::exchange(lingering_, true)) {
     error_code ignored;
     socket_.shutdown(Socket::shutdown_send, ignored);
     quiet_seconds_ = 0;
     session_.reset();
-    Account(0);
+    shrink_input_ = true;
   }
   begin_ = end_;
   Read();
@@ -153,6 +193,18 @@ void Connection::Tick() {
   const bool awaits_answer = !replies_.empty() && !write_blocked_;
   if (!awaits_answer && ++quiet_seconds_ > (lingering_ ? kLingerSeconds : idle_seconds)) {
     return Close();
+  }
+  if (!awaits_answer && quiet_seconds_ > kStalledSeconds && allowance->under_pressure() &&
+      session_ && (write_blocked_ || UnfinishedBytes() > 0)) {
+    return Close();
+  }
+  if (quiet_seconds_ > 1 && reading_ && session_ && UnfinishedBytes() == 0 && replies_.empty() &&
+      accounted_bytes_ > Allowance::kFree) {
+    session_->FreeSpare();
+    replies_.FreeSpare();
+    shrink_input_ = true;
+    error_code ignored;
+    socket_.cancel(ignored);  // The read that has the buffer.
   }
   const bool progressed = std::exchange(replies_at_tick_, replies_.count()) != replies_.count();
   const bool half_sent = !finishing_ && reading_ && UnfinishedBytes() > 0 && !progressed;
@@ -165,8 +217,8 @@ void Connection::Close() {
   error_code ignored;
   socket_.close(ignored);
   finishing_ = true;
-  Account(0);
-  if (loop_.open.erase(this) > 0) --loop_.server.connections;
+  loop_.open.erase(this);
+  --(admitted_ ? loop_.server.connections : loop_.server.refused);
 }
 
 }  // namespace keysieve

@@ -18,9 +18,14 @@ class Connection;
 
 // What the loops of a server share.
 struct ServerState {
+  // Past the limit, this many more may be open while they are being refused.
+  static constexpr size_t kMostRefused = 32;
+
   const ServerOptions options;
+  std::atomic<size_t> max_connections{options.max_connections};
   std::atomic<size_t> connections{0};
-  std::atomic<size_t> unfinished_bytes{0};  // Of requests that are still arriving.
+  std::atomic<size_t> refused{0};
+  BufferLimit buffered{options.max_buffered};
   std::atomic<bool> stopping{false};
 };
 
@@ -40,8 +45,9 @@ class Connection final : public Peer, public std::enable_shared_from_this<Connec
   using Socket = boost::asio::basic_stream_socket<boost::asio::ip::tcp,
                                                   boost::asio::io_context::executor_type>;
 
-  Connection(Loop& loop, Socket socket) : loop_(loop), socket_(std::move(socket)) {}
-  ~Connection() override { Close(); }
+  // On the thread that accepts. All else is for the thread of `loop`.
+  Connection(Loop& loop, Socket socket);
+  ~Connection() override;
 
   void Start(const SessionFactory& new_session);
   // Called once a second, for the timeouts.
@@ -60,7 +66,8 @@ class Connection final : public Peer, public std::enable_shared_from_this<Connec
   bool HandleInput();
   void Flush();
   void Read();
-  void Account(size_t unfinished_bytes);
+  bool Account();
+  bool Congested() const;
   void Refuse(std::string_view reason);
   void Linger();
   void Close();
@@ -68,6 +75,7 @@ class Connection final : public Peer, public std::enable_shared_from_this<Connec
 
   Loop& loop_;
   Socket socket_;
+  const bool admitted_;  // Or else it is past the limit of connections.
   std::unique_ptr<Session> session_;
   std::vector<char> input_;
   size_t begin_ = 0;  // input_[begin_, end_) has not been consumed.
@@ -77,6 +85,7 @@ class Connection final : public Peer, public std::enable_shared_from_this<Connec
 
   bool loopback_ = false;
   bool reading_ = false;
+  bool shrink_input_ = false;
   bool write_blocked_ = false;
   bool pump_posted_ = false;
   bool input_ended_ = false;

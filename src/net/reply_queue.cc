@@ -46,9 +46,18 @@ void ReplyQueue::Sent(size_t bytes) {
   if (out_.capacity() > kHighWaterBytes) out_.shrink_to_fit();
 }
 
+size_t ReplyQueue::FollowingBytes() const {
+  return following_bytes_ + (slots_.empty() ? 0 : slots_.back().following.size());
+}
+
 bool ReplyQueue::full() const {
-  const size_t last = slots_.empty() ? 0 : slots_.back().following.size();
-  return weight_ >= kMaxWeight || out_.size() + following_bytes_ + last >= kHighWaterBytes;
+  return weight_ >= kMaxWeight || out_.size() + FollowingBytes() >= kHighWaterBytes;
+}
+
+size_t ReplyQueue::bytes() const {
+  constexpr size_t kOfASlot = 1024;  // With a small request.
+  return (out_.empty() ? out_.capacity() : out_.size()) + FollowingBytes() +
+         kOfASlot * slots_.size();
 }
 
 }  // namespace keysieve

@@ -25,10 +25,15 @@ class ReplyQueue {
   // No more requests should be read.
   bool full() const;
   bool empty() const { return out_.empty() && slots_.empty(); }
+  // The memory that it takes, without the requests that its places wait for.
+  size_t bytes() const;
+  void FreeSpare() { out_.shrink_to_fit(); }
   // Replies begun so far.
   uint64_t count() const { return count_; }
 
  private:
+  size_t FollowingBytes() const;
+
   struct Slot {
     size_t weight;
     ReplyWriter writer;     // Null until fulfilled.

@@ -8,6 +8,7 @@
 #include <list>
 #include <thread>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "net/connection.h"
 
@@ -23,11 +24,12 @@ int UsableCores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-void RaiseDescriptorLimit() {
+// As far as it may go. Returns the limit.
+size_t RaiseDescriptorLimit() {
   rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const rlimit highest{limit.rlim_max, limit.rlim_max};
+  return setrlimit(RLIMIT_NOFILE, &highest) == 0 ? limit.rlim_max : limit.rlim_cur;
 }
 
 // `action` may close its connection.
@@ -72,7 +74,7 @@ struct Listener {
 struct Server::Parts {
   // Takes every connection that is waiting.
   error_code AcceptWaiting(Listener& listener) {
-    for (;;) {
+    while (state.refused < ServerState::kMostRefused) {
       Loop& loop = workers[accepted % workers.size()]->loop;
       error_code error;
       Connection::Socket socket(loop.io);
@@ -83,6 +85,7 @@ struct Server::Parts {
         connection->Start(listener.new_session);
       });
     }
+    return boost::asio::error::no_descriptors;
   }
 
   void Accept(Listener& listener) {
@@ -91,7 +94,7 @@ struct Server::Parts {
     if (AcceptWaiting(listener) == boost::asio::error::would_block) {
       listener.acceptor.async_wait(tcp::acceptor::wait_read, again);
     } else {  // Such as being out of descriptors.
-      listener.pause.expires_after(10ms);
+      listener.pause.expires_after(2ms);
       listener.pause.async_wait(again);
     }
   }
@@ -130,6 +133,18 @@ Result<Address> Server::Listen(const Address& address, SessionFactory new_sessio
   }
 }
 
+void Server::KeepDescriptors(size_t count) {
+  constexpr size_t kOfALoop = 3;
+  constexpr size_t kLeastConnections = 16;
+  ServerState& state = parts_->state;
+  const size_t all = RaiseDescriptorLimit();
+  count += kOfALoop * parts_->workers.size() + parts_->listeners.size() + ServerState::kMostRefused;
+  const size_t left = std::max(all, count + kLeastConnections) - count;
+  const size_t most = std::min(left, state.options.max_connections);
+  if (state.max_connections.exchange(most) == most || most < left) return;
+  LogWarning(Cat("ulimit -n is ", all, ", which leaves room for only ", most, " clients"));
+}
+
 void Server::Start() {
   for (Listener& listener : parts_->listeners) parts_->Accept(listener);
   for (const auto& worker : parts_->workers) {
@@ -158,6 +173,8 @@ void Server::Stop(Duration grace) {
     worker->thread.join();
   }
 }
+
+size_t Server::buffered_bytes() const { return parts_->state.buffered.used; }
 
 size_t Server::connections() const { return parts_->state.connections; }
 

@@ -11,6 +11,7 @@ namespace keysieve {
 struct ServerOptions {
   int threads = 0;  // 0: one for each core.
   size_t max_connections = 10'000;
+  size_t max_buffered = 512 << 20;
   Duration idle_timeout = std::chrono::minutes(5);
 
   bool operator==(const ServerOptions&) const = default;
@@ -25,11 +26,15 @@ class Server {
 
   // Before Start(). Returns the address with its port, which the system picks if it is 0.
   Result<Address> Listen(const Address& address, SessionFactory new_session);
+  // Leaves that many of the process's descriptors to others, and takes fewer connections if need
+  // be.
+  void KeepDescriptors(size_t count);
   void Start();
   // Stops accepting, gives the requests that have arrived up to `grace`, and ends the threads.
   void Stop(Duration grace);
 
   size_t connections() const;
+  size_t buffered_bytes() const;
 
  private:
   struct Parts;

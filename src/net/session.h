@@ -17,7 +17,8 @@ using ReplyWriter = std::function<void(std::string&)>;
 // Reply() and Defer(). Use it only on its executor.
 class Peer {
  public:
-  virtual ~Peer() = default;
+  explicit Peer(BufferLimit& limit) : allowance(std::make_shared<Allowance>(limit)) {}
+  virtual ~Peer() { allowance->Release(reserved_); }
 
   // Where to append a reply that is ready now.
   virtual std::string& Reply() = 0;
@@ -31,7 +32,20 @@ class Peer {
   virtual bool loopback() const = 0;
   virtual bool stopping() const = 0;
 
-  const std::shared_ptr<Allowance> allowance = std::make_shared<Allowance>();
+  // Call this before `bytes` of rows are appended to `out`. Returns false if there is no room.
+  bool MakeRoom(std::string& out, size_t bytes) {
+    if (bytes < Allowance::kFree / 4) return true;
+    bytes += Allowance::kFree;  // For what surrounds them.
+    if (!allowance->TryHold(bytes)) return false;
+    reserved_ += bytes;
+    out.reserve(out.size() + bytes);
+    return true;
+  }
+
+  const std::shared_ptr<Allowance> allowance;
+
+ protected:
+  size_t reserved_ = 0;  // By MakeRoom(), until the connection has counted the reply itself.
 };
 
 // One connection's side of a protocol.
@@ -44,6 +58,9 @@ class Session {
   virtual size_t Consume(std::string_view input) = 0;
   // The bytes of an unfinished request that it has consumed.
   virtual size_t held_bytes() const = 0;
+  // Of buffers that it keeps for the next request. They go when the client is idle.
+  virtual size_t spare_bytes() const { return 0; }
+  virtual void FreeSpare() {}
   // Writes the reply that turns the client away for `reason`.
   virtual void Refuse(std::string_view reason) = 0;
 };

@@ -12,10 +12,57 @@ namespace http = boost::beast::http;
 using boost::beast::error_code;
 using Text = boost::beast::string_view;
 
+struct Refusal {
+  int status;
+  const char* reason;
+};
+
+// Turns http://HOST/PATH into /PATH, and makes HOST the request's Host (RFC 9112, 3.2.2).
+std::optional<Refusal> ToOriginForm(HttpRequest& request) {
+  const std::string_view target = request.target;
+  if (target.starts_with('/')) return std::nullopt;
+  const size_t scheme_end = target.find("://");
+  const std::string scheme = Lower(target.substr(0, scheme_end));
+  if (scheme_end == std::string_view::npos || (scheme != "http" && scheme != "https")) {
+    return std::nullopt;
+  }
+  const std::string_view rest = target.substr(scheme_end + 3);
+  const std::string_view host = rest.substr(0, rest.find_first_of("/?"));
+  if (host.empty() || host[0] == ':' || host.find_first_of("@#") != std::string_view::npos) {
+    return Refusal{400, "expected /PATH or http://HOST/PATH, without a user's name"};
+  }
+  const std::string_view path = rest.substr(host.size());
+  request.fields.insert(0, Cat("Host:", host, "\n"));
+  request.target = Cat(path.starts_with('/') ? "" : "/", path);
+  return std::nullopt;
+}
+
 // Fills one request. Unlike Beast's own parser, it allocates nothing for a usual one.
 class Collector final : public http::basic_parser<true> {
  public:
   explicit Collector(HttpRequest& request) : request_(request) {}
+
+  // Once the headers are in: what Beast lets through of a request that a proxy before us could read
+  // in another way (RFC 9112, 3.2, 6.1 and 6.3). Its body would run as the next request.
+  std::optional<Refusal> CheckHeaders() const {
+    if (hosts_ > 1) return Refusal{400, "send one Host header, not several"};
+    if (codings_.empty()) return std::nullopt;
+    if (request_.http_1_0) {
+      return Refusal{400, "HTTP/1.0 has no Transfer-Encoding; send Content-Length"};
+    }
+    if (request_.Header("Content-Length")) {
+      return Refusal{400, "send Content-Length or Transfer-Encoding, not both"};
+    }
+    const std::string_view list = Trim(codings_, ", \t");
+    const size_t last = list.rfind(',') + 1;
+    if (!chunked() || !EqualsIgnoringCase(Trim(list.substr(last)), "chunked")) {
+      return Refusal{400,
+                     "the body's length is unknown; send Content-Length, or Transfer-Encoding: "
+                     "chunked alone"};
+    }
+    if (last == 0) return std::nullopt;
+    return Refusal{501, "the only Transfer-Encoding is chunked; send the body uncompressed"};
+  }
 
  private:
   // NOLINTBEGIN(readability-identifier-naming): Beast names these.
@@ -24,7 +71,12 @@ class Collector final : public http::basic_parser<true> {
     request_.target.assign(target.data(), target.size());
     request_.http_1_0 = version == 10;
   }
-  void on_field_impl(http::field, Text name, Text value, error_code&) override {
+  void on_field_impl(http::field field, Text name, Text value, error_code&) override {
+    // Trailers are not headers, and an HTTP/1.0 client cannot read "100 Continue" (RFC 9110, 6.5.1
+    // and 10.1.1).
+    if (is_header_done() || (field == http::field::expect && request_.http_1_0)) return;
+    if (field == http::field::host) ++hosts_;
+    if (field == http::field::transfer_encoding) codings_.append(value.data(), value.size()) += ',';
     request_.fields.append(name.data(), name.size()) += ':';
     request_.fields.append(value.data(), value.size()) += '\n';
   }
@@ -45,6 +97,8 @@ class Collector final : public http::basic_parser<true> {
   // NOLINTEND(readability-identifier-naming)
 
   HttpRequest& request_;
+  int hosts_ = 0;
+  std::string codings_;  // Each Transfer-Encoding header's value, and a comma.
 };
 
 }  // namespace
@@ -72,6 +126,14 @@ HttpParser::~HttpParser() = default;
 
 const HttpRequest& HttpParser::request() const { return message_->request; }
 
+void HttpParser::Clear() {
+  constexpr size_t kUsualBytes = 1024;
+  HttpRequest& request = message_->request;
+  for (std::string* part : {&request.method, &request.target, &request.fields, &request.body}) {
+    if (part->capacity() > kUsualBytes) std::string().swap(*part);
+  }
+}
+
 HttpParser::Progress HttpParser::Fail(int status, std::string message) {
   error_status_ = status;
   error_ = std::move(message);
@@ -84,7 +146,7 @@ HttpParser::Progress HttpParser::Parse(std::string_view input) {
     // Some clients send a blank line after a body.
     if (input.starts_with('\r') || input.starts_with('\n')) return {1};
     request.fields.clear();
-    if (!request.body.empty()) std::string().swap(request.body);
+    request.body.clear();
     collector.emplace(request);
     collector->header_limit(static_cast<uint32_t>(limits_.header_bytes));
     collector->body_limit(limits_.body_bytes);
@@ -105,6 +167,11 @@ HttpParser::Progress HttpParser::Parse(std::string_view input) {
   }
   if (error && !needs_more) return Fail(400, Cat("malformed HTTP request: ", error.message()));
   if (!collector->is_header_done()) return {used};
+  if (in_headers) {
+    std::optional<Refusal> refusal = collector->CheckHeaders();
+    if (!refusal) refusal = ToOriginForm(request);
+    if (refusal) return Fail(refusal->status, refusal->reason);
+  }
   request.keep_alive = collector->keep_alive();
   if (!collector->is_done()) return {used, in_headers ? Event::kHeaders : Event::kNone};
   held_bytes_ = 0;

@@ -17,7 +17,7 @@ struct HttpLimits {
 
 struct HttpRequest {
   std::string method;
-  std::string target;
+  std::string target;  // Without the scheme and host, if the client sent those.
   std::string fields;  // "name:value\n" for each header.
   std::string body;
   bool http_1_0 = false;
@@ -48,6 +48,8 @@ class HttpParser {
 
   // Valid from kHeaders or kRequest until the call that starts the next request.
   const HttpRequest& request() const;
+  // Ends request(), and frees what a large one took.
+  void Clear();
   // The bytes used so far of an unfinished request.
   size_t held_bytes() const { return held_bytes_; }
 

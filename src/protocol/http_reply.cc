@@ -10,9 +10,16 @@ namespace keysieve {
 
 void WriteHttpReply(std::string& out, const HttpFraming& framing, const HttpHead& head,
                     std::initializer_list<std::string_view> body) {
-  namespace http = boost::beast::http;
   size_t length = 0;
   for (const std::string_view part : body) length += part.size();
+  WriteHttpHead(out, framing, head, length);
+  if (framing.head) return;
+  for (const std::string_view part : body) out += part;
+}
+
+void WriteHttpHead(std::string& out, const HttpFraming& framing, const HttpHead& head,
+                   size_t length) {
+  namespace http = boost::beast::http;
   const auto reason = http::obsolete_reason(static_cast<http::status>(head.status));
   out.append("HTTP/1.1 ").append(std::to_string(head.status)) += ' ';
   out.append(reason.data(), reason.size());
@@ -26,8 +33,6 @@ void WriteHttpReply(std::string& out, const HttpFraming& framing, const HttpHead
     out += "Connection: keep-alive\r\n";
   }
   out += "\r\n";
-  if (framing.head) return;
-  for (const std::string_view part : body) out += part;
 }
 
 std::string ErrorBody(std::string_view message) {

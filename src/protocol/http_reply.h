@@ -25,6 +25,10 @@ struct HttpHead {
 void WriteHttpReply(std::string& out, const HttpFraming& framing, const HttpHead& head,
                     std::initializer_list<std::string_view> body);
 
+// The same without the body, which the caller appends unless `framing` says otherwise.
+void WriteHttpHead(std::string& out, const HttpFraming& framing, const HttpHead& head,
+                   size_t length);
+
 // The body {"error": message}. A message that is not UTF-8 loses its bytes above ASCII.
 std::string ErrorBody(std::string_view message);
 

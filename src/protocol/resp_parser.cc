@@ -63,7 +63,7 @@ Event RespParser::Fail(Event event, std::string message) {
 
 Event RespParser::Parse(std::string_view input, const RespLimits& limits) {
   constexpr size_t kKeptWords = 1024;
-  if (words_.capacity() > kKeptWords && input.size() < kKeptWords) words_ = {};
+  if (words_.capacity() > kKeptWords && input.size() < kKeptWords) FreeSpare();
   words_.clear();
   return input.starts_with('*') ? ParseArray(input, limits) : ParseInline(input, limits);
 }

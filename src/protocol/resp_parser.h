@@ -31,6 +31,9 @@ class RespParser {
   std::span<const std::string_view> words() const { return words_; }
   size_t used() const { return used_; }
 
+  size_t spare_bytes() const { return words_.capacity() * sizeof(std::string_view); }
+  void FreeSpare() { words_ = std::vector<std::string_view>(); }
+
   const std::string& error() const { return error_; }
 
  private:

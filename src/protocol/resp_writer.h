@@ -39,6 +39,7 @@ class RespWriter {
   void Array(size_t count) { Line('*', count); }
   void Map(size_t pairs) { resp3_ ? Line('%', pairs) : Array(2 * pairs); }
 
+  std::string& out() const { return out_; }
   bool resp3() const { return resp3_; }
 
  private:

@@ -130,7 +130,11 @@ Link& Client::LinkTo(const Address& address, bool sentinel) {
   }
   if (!sentinel && options_.database != 0) greeting.push_back({"SELECT", Cat(options_.database)});
   greeting.push_back({"PING"});
-  link = std::make_unique<Link>(*dialer_, address, std::move(greeting), options_.timeout);
+  // A demoted server answers PING and GET as before, but refuses even a write that changes nothing.
+  const bool must_be_primary = !sentinel && options_.mode != Mode::kCluster;
+  const Command heartbeat = must_be_primary ? Command{"DEL", "keysieve:probe"} : Command{"PING"};
+  link =
+      std::make_unique<Link>(*dialer_, address, std::move(greeting), heartbeat, options_.timeout);
   return *link;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "redis/stores.h"
 
 namespace keysieve::redis {
 namespace {
@@ -9,13 +10,13 @@ namespace {
 // A script whose number is not the highest was held up on a connection that we gave up on. `since`
 // is the first write of an unbroken run, so a break is still found if the reply to it is lost.
 constexpr std::string_view kBefore = R"lua(
-local lease, live, next, companion = unpack(KEYS)
 local owner, number, confirmed = table.remove(ARGV), table.remove(ARGV), tonumber(table.remove(ARGV))
-local holder, since, last = unpack(redis.call('HMGET', lease, 'owner', 'since', 'last'))
+local lease = redis.call('HMGET', KEYS[1], 'owner', 'since', 'last')
+local holder, since, last = lease[1], lease[2], lease[3]
 if holder and (holder ~= owner or tonumber(last) >= tonumber(number)) then return 0 end
 local unbroken = since and tonumber(since) <= confirmed and confirmed <= tonumber(last)
-redis.call('HSET', lease, 'owner', owner, 'since', unbroken and since or number, 'last', number)
-redis.call('PEXPIRE', lease, 5000)
+redis.call('HSET', KEYS[1], 'owner', owner, 'since', unbroken and since or number, 'last', number)
+redis.call('PEXPIRE', KEYS[1], 5000)
 local function body()
 )lua";
 constexpr std::string_view kAfter = R"lua(
@@ -36,6 +37,11 @@ std::vector<std::string> KeysOf(const std::string& mirror, const std::string& co
 }
 
 }  // namespace
+
+bool IsTypeOf(MirrorOptions::Layout layout, std::string_view type) {
+  if (layout == MirrorOptions::Layout::kRedisson) return type == "string";
+  return type == kRedisBloomType || type == kValkeyBloomType;
+}
 
 LeasedMirror::LeasedMirror(Client& client, const MirrorOptions& options,
                            const std::string& companion)
@@ -70,9 +76,10 @@ Status LeasedMirror::RunStep(std::string_view body, std::vector<std::string> arg
   return Error{"its keys were removed, rolled back or changed during its build"};
 }
 
-Result<bool> LeasedMirror::ExistsAs(std::string_view type) {
+Result<bool> LeasedMirror::Exists() {
   KS_ASSIGN(const Reply found, client_.Call(keys_[1], {"TYPE", keys_[1]}));
-  if (found.text == type || found.text == "none") return found.text == type;
+  if (found.text == "none") return false;
+  if (IsTypeOf(options_.layout, found.text)) return true;
   return Error{Cat("the key holds a ", found.text, ", which keysieve will not overwrite")};
 }
 

@@ -23,14 +23,19 @@ class LeasedMirror : public Mirror {
   // `companion` is one more key that the scripts use, in the mirror's slot.
   LeasedMirror(Client& client, const MirrorOptions& options, const std::string& companion);
 
-  // Runs the Lua `body`, which sees the keys `live`, `next` and `companion`, its ARGV, and
-  // `unbroken`: whether all our earlier writes are still there. It returns whether all was well.
+  // Runs the Lua `body`, which returns whether all was well. It sees its ARGV, `unbroken` (whether
+  // all our earlier writes are still there), and these keys:
+  //   KEYS[2]  the live filter
+  //   KEYS[3]  the next one, while it is built
+  //   KEYS[4]  the companion
+  // Aliyun's proxy reads a script before it passes it on. So each redis.call must name its command
+  // as a literal and its keys as KEYS[n], and there must be no unpack.
   Result<Standing> Run(std::string_view body, std::vector<std::string> arguments);
   // The same for a step of a build, which fails unless all was well.
   Status RunStep(std::string_view body, std::vector<std::string> arguments);
 
   // Whether the mirror's key exists. Fails if it has another type, as a user's own data would.
-  Result<bool> ExistsAs(std::string_view type);
+  Result<bool> Exists();
 
   // Tops `witnesses` up to `most`, from the first of `values`.
   static void Remember(auto& witnesses, size_t most, const auto& values) {

@@ -1,5 +1,7 @@
 #include "redis/link.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace keysieve::redis {
@@ -9,16 +11,30 @@ using namespace std::chrono_literals;
 
 constexpr size_t kMaxPending = 32'768;
 constexpr size_t kMaxPendingBytes = 32 << 20;
-constexpr Duration kPingInterval = 1s;
+constexpr Duration kHeartbeatInterval = 1s;
 
 TimePoint Now() { return SystemClock().Now(); }
 
+// Whether the error is that of a replica, of a server that is loading its data, or of a primary
+// that is cut off from its replicas or retired. Proxies, and scripts before Redis 7, put words of
+// their own before the code.
+bool IsFromNoPrimary(const Reply& reply) {
+  if (reply.kind != Reply::Kind::kError) return false;
+  return std::ranges::any_of(Split(reply.text, ' '), [](std::string_view word) {
+    const std::string_view code = Trim(word, "-");
+    return code == "READONLY" || code == "MASTERDOWN" || code == "LOADING" ||
+           code == "NOREPLICAS" || code == "DISABLE";
+  });
+}
+
 }  // namespace
 
-Link::Link(Dialer& dialer, Address address, std::vector<Command> greeting, Duration timeout)
+Link::Link(Dialer& dialer, Address address, std::vector<Command> greeting, const Command& heartbeat,
+           Duration timeout)
     : dialer_(dialer),
       address_(std::move(address)),
       greeting_(std::move(greeting)),
+      heartbeat_(Encode(heartbeat)),
       timeout_(timeout) {
   Connect();
 }
@@ -36,7 +52,8 @@ void Link::Connect() {
   stream_ = dialer_.Dial(address_, {[this](std::string_view bytes) { OnData(bytes); },
                                     [this](const std::string& reason) { Fail(reason); }});
   for (const Command& command : greeting_) stream_->Write(Encode(command));
-  greetings_left_ = greeting_.size();
+  stream_->Write(heartbeat_);
+  greetings_left_ = greeting_.size() + 1;
   due_ = Now() + 5 * timeout_;  // It takes several round trips.
 }
 
@@ -70,12 +87,15 @@ void Link::OnData(std::string_view bytes) {
 }
 
 void Link::OnReply(Reply reply) {
+  if (IsFromNoPrimary(reply)) {
+    return Fail(Cat("waiting for this address to lead to a working primary (", reply.text, ")"));
+  }
   if (greetings_left_ > 0) {
-    if (reply.kind == Reply::Kind::kError) return Fail(reply.text);
+    if (reply.kind == Reply::Kind::kError && greetings_left_ > 1) return Fail(reply.text);
     if (--greetings_left_ > 0) return;
     fault_.reset();
     back_off_.Reset();
-    due_ = Now() + kPingInterval;
+    due_ = Now() + kHeartbeatInterval;
     return stream_->Write(std::exchange(held_, {}));
   }
   if (pending_.empty()) return Fail("it sent a reply to nothing");
@@ -101,8 +121,8 @@ void Link::Tick(TimePoint now) {
   } else if (now > due_ && !stream_) {
     Connect();
   } else if (now > due_) {
-    due_ = now + kPingInterval;
-    Write(Encode({"PING"}), [](const Result<Reply>&) {});
+    due_ = now + kHeartbeatInterval;
+    Write(heartbeat_, [](const Result<Reply>&) {});
   }
 }
 

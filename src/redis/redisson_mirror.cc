@@ -10,7 +10,8 @@ using redisson::Shape;
 
 // ARGV starts with the shape. Clients remember it, and deny every key once it has changed.
 constexpr std::string_view kFunctions = R"lua(
-local size, hashes = unpack(redis.call('HMGET', companion, 'size', 'hashIterations'))
+local shape = redis.call('HMGET', KEYS[4], 'size', 'hashIterations')
+local size, hashes = shape[1], shape[2]
 local same_shape = size == ARGV[1] and hashes == ARGV[2]
 )lua";
 
@@ -19,25 +20,25 @@ local same_shape = size == ARGV[1] and hashes == ARGV[2]
 // new bits.
 constexpr size_t kWitnesses = 32;
 constexpr std::string_view kAdd = R"lua(
-if not same_shape or redis.call('TYPE', live).ok ~= 'string' then return ARGV[3] == '-1' end
+if not same_shape or redis.call('TYPE', KEYS[2]).ok ~= 'string' then return ARGV[3] == '-1' end
 local first_new, ours = 4 + math.max(ARGV[3], 0), true
-for i = 4, first_new - 1 do ours = ours and redis.call('GETBIT', live, ARGV[i]) == 1 end
-for i = first_new, #ARGV do redis.call('SETBIT', live, ARGV[i], 1) end
+for i = 4, first_new - 1 do ours = ours and redis.call('GETBIT', KEYS[2], ARGV[i]) == 1 end
+for i = first_new, #ARGV do redis.call('SETBIT', KEYS[2], ARGV[i], 1) end
 return ours)lua";
 
 constexpr size_t kChunkBytes = 512 << 10;
 constexpr std::string_view kUpload = R"lua(
-if ARGV[1] == '0' then redis.call('UNLINK', next) end
-return redis.call('STRLEN', next) == tonumber(ARGV[1]) and redis.call('APPEND', next, ARGV[2]))lua";
+if ARGV[1] == '0' then redis.call('UNLINK', KEYS[3]) end
+return redis.call('STRLEN', KEYS[3]) == tonumber(ARGV[1]) and redis.call('APPEND', KEYS[3], ARGV[2]))lua";
 
 constexpr std::string_view kSwap = R"lua(
 if not unbroken or (size and not same_shape) then return false end
-if redis.call('STRLEN', next) ~= math.ceil(ARGV[1] / 8) then return false end
+if redis.call('STRLEN', KEYS[3]) ~= math.ceil(ARGV[1] / 8) then return false end
 if not size then
-  redis.call('HSET', companion, 'size', ARGV[1], 'hashIterations', ARGV[2],
+  redis.call('HSET', KEYS[4], 'size', ARGV[1], 'hashIterations', ARGV[2],
              'expectedInsertions', ARGV[3], 'falseProbability', ARGV[4])
 end
-return redis.call('RENAME', next, live))lua";
+return redis.call('RENAME', KEYS[3], KEYS[2]))lua";
 
 struct Settings {
   Shape shape;
@@ -71,7 +72,7 @@ class RedissonMirror final : public LeasedMirror {
   }
 
   Status Begin(uint64_t /*rows*/) override {
-    KS_TRY(ExistsAs("string"));
+    KS_TRY(Exists());
     KS_TRY(AdoptSettings());
     if (settings_.shape.bits == 0) {
       return Error{Cat("there is no ", config_key_,

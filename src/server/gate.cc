@@ -55,8 +55,8 @@ Checks ChecksFor(const HttpCall& call) {
       return other.guard == match.guard && other.well_formed && match.key.starts_with(other.key);
     };
     if (!match.well_formed && std::ranges::any_of(matches, explains)) continue;
-    checks.push_back(
-        std::make_shared<Check>(Hold(call.catalog, *match.guard), call.peer.executor()));
+    checks.push_back(std::make_shared<Check>(Hold(call.catalog, *match.guard), call.peer.executor(),
+                                             call.peer.allowance));
     if (!checks.back()->AddKey(match.key).ok()) return {};
   }
   return checks;

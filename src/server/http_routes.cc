@@ -40,11 +40,18 @@ void ShowMetrics(const HttpCall& call) {
 
 void Alive(const HttpCall& call) { call.Reply({}, R"({"status":"alive"})"); }
 
+// A guard that a reload has added, or whose table cannot be scanned, does not keep the others'
+// clients away.
 void Ready(const HttpCall& call) {
-  for (const auto& [name, served] : call.catalog->guards) {
-    if (served->guard->trust().view()->builds == 0) {
-      return call.Fail(503, Cat("guard ", name, " is loading"), "Retry-After: 1\r\n");
-    }
+  const auto built = [](const auto& entry) {
+    return entry.second->guard->trust().view()->builds > 0;
+  };
+  const bool some_built = std::ranges::any_of(call.catalog->guards, built);
+  for (const auto& entry : call.catalog->guards) {
+    const auto& [name, served] = entry;
+    if (built(entry) || !served->from_the_start()) continue;
+    if (some_built && served->report().rebuild.failures > 0) continue;
+    return call.Fail(503, Cat("guard ", name, " is loading"), "Retry-After: 1\r\n");
   }
   call.Reply({}, R"({"status":"ready"})");
 }

@@ -48,6 +48,7 @@ class HttpSession final : public Session {
     HttpCall call = NewCall(parser_.request().keep_alive && !last);
     if (const HttpHandler handle = ResolveRoute(call)) handle(call);
     if (!call.framing.keep_alive) peer_.Finish();
+    parser_.Clear();
   }
 
   void Close(int status, std::string_view reason) {

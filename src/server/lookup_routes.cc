@@ -31,6 +31,10 @@ void WriteUnavailable(std::string& out, const HttpFraming& framing, const Answer
   WriteHttpReply(out, framing, head, {ErrorBody(*answer.text)});
 }
 
+void WriteNoRoom(std::string& out, const HttpFraming& framing) {
+  WriteHttpReply(out, framing, {503, "Retry-After: 1\r\n"}, {ErrorBody(kOverMaxBuffered)});
+}
+
 void WriteAbsent(std::string& out, const HttpFraming& framing, const Request& request,
                  std::string_view headers) {
   // A guard's name needs no escaping.
@@ -38,31 +42,43 @@ void WriteAbsent(std::string& out, const HttpFraming& framing, const Request& re
                  {R"({"error":")", request.guard().options().name, R"( not found"})"});
 }
 
-void WriteOne(std::string& out, const HttpFraming& framing, const Lookup& lookup) {
+void WriteOne(std::string& out, const HttpFraming& framing, const Lookup& lookup, Peer& peer) {
   const Answer& answer = lookup.answers()[0];
   if (answer.outcome == Outcome::kUnavailable) return WriteUnavailable(out, framing, answer);
   const std::string headers = HeadersFor(lookup.answers());
   if (answer.outcome == Outcome::kAbsent) return WriteAbsent(out, framing, lookup, headers);
+  if (!peer.MakeRoom(out, answer.text->size())) return WriteNoRoom(out, framing);
   WriteHttpReply(out, framing, {200, headers}, {"{\"data\":", *answer.text, "}"});
 }
 
-void WriteCheck(std::string& out, const HttpFraming& framing, const Check& check) {
+void WriteCheck(std::string& out, const HttpFraming& framing, const Check& check, Peer& /*peer*/) {
   constexpr std::string_view kHeaders = "Keysieve-Source: filter\r\n";
   if (check.may_exist()[0] == 0) return WriteAbsent(out, framing, check, kHeaders);
   WriteHttpReply(out, framing, {200, kHeaders}, {R"({"status":"maybe"})"});
 }
 
-void WriteMany(std::string& out, const HttpFraming& framing, const Lookup& lookup) {
-  std::string rows;
+void WriteMany(std::string& out, const HttpFraming& framing, const Lookup& lookup, Peer& peer) {
+  const auto text_of = [](const Answer& answer) -> std::string_view {
+    return answer.outcome == Outcome::kFound ? std::string_view(*answer.text) : "null";
+  };
+  size_t bytes = 0;
   for (const Answer& answer : lookup.answers()) {
     if (answer.outcome == Outcome::kUnavailable) return WriteUnavailable(out, framing, answer);
-    if (!rows.empty()) rows += ',';
-    rows += answer.outcome == Outcome::kFound ? std::string_view(*answer.text) : "null";
-    if (rows.size() > kMaxReplyBytes) {
+    bytes += (bytes == 0 ? 0 : 1) + text_of(answer).size();
+    if (bytes > kMaxReplyBytes)
       return WriteHttpReply(out, framing, {413}, {ErrorBody(kRowsOverLimit)});
-    }
   }
-  WriteHttpReply(out, framing, {200, HeadersFor(lookup.answers())}, {"{\"data\":[", rows, "]}"});
+  if (!peer.MakeRoom(out, bytes)) return WriteNoRoom(out, framing);
+  constexpr std::string_view kStart = "{\"data\":[";
+  constexpr std::string_view kEnd = "]}";
+  WriteHttpHead(out, framing, {200, HeadersFor(lookup.answers())},
+                kStart.size() + bytes + kEnd.size());
+  out += kStart;
+  for (const Answer& answer : lookup.answers()) {
+    if (&answer != lookup.answers().data()) out += ',';
+    out += text_of(answer);
+  }
+  out += kEnd;
 }
 
 template <auto kWrite, typename Kind>
@@ -70,9 +86,10 @@ void AnswerOne(const HttpCall& call, const std::shared_ptr<Kind>& request) {
   if (const Status added = request->AddKey(call.key); !added.ok()) {
     return call.Fail(400, added.error().message);
   }
-  ReplyWhenDone(request, call.peer, [framing = call.framing](std::string& out, const Kind& done) {
-    kWrite(out, framing, done);
-  });
+  ReplyWhenDone(request, call.peer,
+                [framing = call.framing, &peer = call.peer](std::string& out, const Kind& done) {
+                  kWrite(out, framing, done, peer);
+                });
 }
 
 std::shared_ptr<Lookup> NewLookup(const HttpCall& call) {
@@ -85,7 +102,8 @@ std::shared_ptr<Lookup> NewLookup(const HttpCall& call) {
 void LookUpOne(const HttpCall& call) { AnswerOne<WriteOne>(call, NewLookup(call)); }
 
 void CheckOne(const HttpCall& call) {
-  AnswerOne<WriteCheck>(call, std::make_shared<Check>(call.guard(), call.peer.executor()));
+  AnswerOne<WriteCheck>(
+      call, std::make_shared<Check>(call.guard(), call.peer.executor(), call.peer.allowance));
 }
 
 void LookUpMany(const HttpCall& call) {
@@ -98,9 +116,10 @@ void LookUpMany(const HttpCall& call) {
       return call.Fail(400, Cat("keys[", i, "]: ", added.error().message));
     }
   }
-  ReplyWhenDone(lookup, call.peer, [framing = call.framing](std::string& out, const Lookup& done) {
-    WriteMany(out, framing, done);
-  });
+  ReplyWhenDone(lookup, call.peer,
+                [framing = call.framing, &peer = call.peer](std::string& out, const Lookup& done) {
+                  WriteMany(out, framing, done, peer);
+                });
 }
 
 }  // namespace keysieve

@@ -106,6 +106,8 @@ std::string MetricsText(const Service& service) {
   scrape.Add("cache_bytes", cache_help, context.memory.rows.bytes(), {{"cache", "rows"}});
   scrape.Add("cache_bytes", cache_help, context.memory.nulls.bytes(), {{"cache", "nulls"}});
   scrape.Add("connections", "Open client connections.", service.server.connections());
+  scrape.Add("buffered_bytes", "What counts against listen.max_buffered.",
+             service.server.buffered_bytes());
   return scrape.Text();
 }
 

@@ -11,6 +11,8 @@ namespace {
 
 using Form = RespBatch::Form;
 
+constexpr size_t kBytesAroundARow = 16;
+
 bool IsCheck(Form form) { return form == Form::kMaybe || form == Form::kMaybes; }
 
 // Commands of one kind can share a request.
@@ -58,7 +60,8 @@ Status RespBatch::AddKeys(const std::shared_ptr<const Catalog>& catalog, const S
   const Form kind = KindOf(next_.form);
   if (requests_.empty() || &requests_.back()->guard() != served.guard.get() || kind != last_kind_) {
     if (IsCheck(kind)) {
-      requests_.push_back(std::make_shared<Check>(Hold(catalog, served), peer_.executor()));
+      requests_.push_back(
+          std::make_shared<Check>(Hold(catalog, served), peer_.executor(), peer_.allowance));
     } else {
       const auto wanted = kind == Form::kRow ? Lookup::Kind::kRows : Lookup::Kind::kExistence;
       requests_.push_back(std::make_shared<Lookup>(Hold(catalog, served), peer_.executor(), wanted,
@@ -84,7 +87,8 @@ void RespBatch::End(uint32_t already_counted) {
   commands_.push_back(next_);
 }
 
-void RespBatch::Write(RespWriter out, const Command& command, const Requests& requests) {
+void RespBatch::Write(RespWriter out, const Command& command, const Requests& requests,
+                      Peer& peer) {
   if (IsCheck(command.form)) {
     if (command.form == Form::kMaybes) out.Array(command.keys);
     const auto& check = static_cast<const Check&>(*requests[command.request]);
@@ -105,6 +109,9 @@ void RespBatch::Write(RespWriter out, const Command& command, const Requests& re
   }
   if (command.form == Form::kRowCount) return out.Integer(found);
   if (bytes > kMaxReplyBytes) return out.Fail(Cat("LIMIT ", kRowsOverLimit));
+  if (!peer.MakeRoom(out.out(), bytes + kBytesAroundARow * command.keys)) {
+    return out.Fail(Cat("UNAVAILABLE ", kOverMaxBuffered));
+  }
   if (command.form == Form::kRows) out.Array(command.keys);
   for (size_t i = 0; i < command.keys; ++i) {
     const Answer& answer = answers.Next();
@@ -121,7 +128,7 @@ void RespBatch::Send(bool resp3) {
   const bool only_checks = std::ranges::all_of(commands_, IsCheck, &Command::form);
   if (waiting.empty() && (only_checks || RowBytes(requests) < kWrittenAtOnce)) {
     const RespWriter out(peer_.Reply(), resp3);
-    for (const Command& command : commands_) Write(out, command, requests);
+    for (const Command& command : commands_) Write(out, command, requests, peer_);
     return commands_.clear();
   }
 
@@ -137,11 +144,13 @@ void RespBatch::Send(bool resp3) {
   for (size_t i = 0; i < sent->commands.size(); i += step) {
     places.push_back(peer_.Defer(only_checks ? keys : sent->commands[i].keys));
   }
-  WhenAllDone(waiting, [places = std::move(places), sent, step, resp3] {
+  WhenAllDone(waiting, [places = std::move(places), sent, step, resp3, &peer = peer_] {
     for (size_t i = 0; i < places.size(); ++i) {
-      places[i]([sent, commands = std::span(sent->commands).subspan(i, step), resp3](auto& out) {
-        for (const Command& command : commands) Write({out, resp3}, command, sent->requests);
-      });
+      places[i](
+          [sent, commands = std::span(sent->commands).subspan(i, step), resp3, &peer](auto& out) {
+            for (const Command& command : commands)
+              Write({out, resp3}, command, sent->requests, peer);
+          });
     }
   });
 }

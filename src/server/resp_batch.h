@@ -22,6 +22,8 @@ class RespBatch {
   void End(uint32_t already_counted = 0);
 
   size_t keys() const { return keys_; }
+  size_t spare_bytes() const { return commands_.capacity() * sizeof(Command); }
+  void FreeSpare() { commands_.shrink_to_fit(); }
 
   // Starts the requests, and gives the peer the replies or keeps their places. Leaves the batch
   // empty.
@@ -37,7 +39,7 @@ class RespBatch {
     uint32_t already_counted = 0;
   };
 
-  static void Write(RespWriter out, const Command& command, const Requests& requests);
+  static void Write(RespWriter out, const Command& command, const Requests& requests, Peer& peer);
 
   Peer& peer_;
   Requests requests_;

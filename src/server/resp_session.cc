@@ -66,6 +66,12 @@ class RespSession final : public Session {
 
   size_t held_bytes() const override { return transaction_ ? transaction_->bytes : 0; }
 
+  size_t spare_bytes() const override { return parser_.spare_bytes() + batch_.spare_bytes(); }
+  void FreeSpare() override {
+    parser_.FreeSpare();
+    batch_.FreeSpare();
+  }
+
   void Refuse(std::string_view reason) override {
     RespWriter(peer_.Reply(), client_.resp3).Fail(Cat("UNAVAILABLE ", reason));
   }

@@ -76,6 +76,12 @@ Result<uint64_t> Rebuilder::AttachAndCountGaps() {
   }
 }
 
+std::optional<std::string> Rebuilder::Wear() const {
+  const auto built = guard_.trust().view()->generation;
+  if (!built || built->keys() == nullptr || !wear_.Allows(clock_.Now())) return std::nullopt;
+  return built->keys()->ReasonToRebuild(built->load(), built->deleted());
+}
+
 std::optional<std::string> Rebuilder::ReasonToBuild() const {
   const auto view = guard_.trust().view();
   const MutexLock lock(mutex_);
@@ -83,17 +89,14 @@ std::optional<std::string> Rebuilder::ReasonToBuild() const {
   if (clock_.Now() < repair_after_) return std::nullopt;
   if (!view->complete()) return view->builds == 0 ? "first build" : view->gap;
   if (report_.last_error) return "retry";
-  if (const Generation& built = *view->generation; built.keys() != nullptr) {
-    if (auto worn = built.keys()->ReasonToRebuild(built.load(), built.deleted())) return worn;
-  }
+  if (auto wear = Wear()) return wear;
   if (next_daily_ && clock_.WallNow() >= *next_daily_) return "daily";
   return std::nullopt;
 }
 
 NextRun Rebuilder::Run(Lane lane, const std::stop_token& stop) {
   if (!std::exchange(resumed_, true)) Resume(stop);
-  const bool owes_scan = hidden_row_notes_ != notes_scanned_;
-  if (lane != Lane::kScan && (owes_scan || clock_.Now() >= save_at_)) SaveSnapshot();
+  if (lane != Lane::kScan && (SnapshotIsOutdated() || clock_.Now() >= save_at_)) SaveSnapshot();
   if (!ReasonToBuild()) return NextRun::Every(50ms);
 
   std::optional<ScanLock::Turn> turn;
@@ -124,8 +127,12 @@ bool Rebuilder::Step(const std::stop_token& stop) {
   lock.unlock();
 
   const TimePoint start = clock_.Now();
+  const bool worn = reason == Wear();
+  if (worn) wear_.OnWear(start, start - built_at_, guard_.trust().view()->generation->deleted());
   const Status built = Build(stop);
   const Duration took = clock_.Now() - start;
+  if (worn) wear_.OnScanned(clock_.Now(), took);
+  if (built.ok()) built_at_ = start;
   if (built.ok()) LogBuilt(*reason, took);
   if (repair || !built.ok()) PutOffRepairs(took);
   const bool failed = !built.ok() && !stop.stop_requested();
@@ -173,7 +180,8 @@ Result<std::unique_ptr<KeySet>> Rebuilder::NewKeySet(Source& source, const std::
   MutexLock lock(mutex_);
   report_.expected = rows;
   lock.unlock();
-  return KeySet::Create(*options.filter, rows, options.false_positive_rate);
+  return KeySet::Create(*options.filter, rows + wear_.SpareRows(clock_.Now(), rows),
+                        options.false_positive_rate);
 }
 
 // No row falls between the scan and the feed:
@@ -246,10 +254,21 @@ void Rebuilder::Resume(const std::stop_token& stop) {
   save_at_ = clock_.Now() + kSnapshotInterval;
 }
 
+void Rebuilder::SetSaving(bool saving) {
+  const MutexLock lock(save_mutex_);
+  saving_ = saving;
+}
+
+// A restart or a reload must not resume from a filter that owes a scan.
+bool Rebuilder::SnapshotIsOutdated() const {
+  return snapshot_ && (hidden_row_notes_ != notes_scanned_ || snapshot_->undiscarded());
+}
+
 void Rebuilder::SaveSnapshot() {
   if (!snapshot_) return;
-  // A restart or a reload must not resume from a filter that owes a scan.
-  if (hidden_row_notes_ != notes_scanned_) return snapshot_->Discard();
+  if (SnapshotIsOutdated()) return snapshot_->Discard();
+  const MutexLock lock(save_mutex_);
+  if (!saving_) return;
   const Status saved = snapshot_->Save(scanned_at_);
   save_at_ = clock_.Now() + (saved.ok() ? kSnapshotInterval : kSnapshotInterval / 10);
   const std::string error = saved.ok() ? "" : saved.error().message;

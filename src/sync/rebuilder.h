@@ -5,6 +5,7 @@
 #include "sync/scan_lock.h"
 #include "sync/scheduler.h"
 #include "sync/snapshot.h"
+#include "sync/wear_pace.h"
 
 namespace keysieve {
 
@@ -38,6 +39,9 @@ class Rebuilder final : private ChangeSink {
   // Notes that the filter may lack rows which the log does not have either. A request does too.
   void NoteHiddenRows() { ++hidden_row_notes_; }
   uint64_t hidden_row_notes() const { return hidden_row_notes_; }
+  uint64_t notes_scanned() const { return notes_scanned_; }  // When the last good scan began.
+  // Waits for a snapshot that is being saved.
+  void SetSaving(bool saving);
   RebuildReport report() const;
 
  private:
@@ -47,9 +51,11 @@ class Rebuilder final : private ChangeSink {
   std::optional<std::string> ReasonToBuild() const;
   Status Build(const std::stop_token& stop);
   Result<std::unique_ptr<KeySet>> NewKeySet(Source& source, const std::stop_token& stop);
+  bool SnapshotIsOutdated() const;
   void Resume(const std::stop_token& stop);
   Status Restore(const std::stop_token& stop);
   void LogBuilt(const std::string& reason, Duration took) const;
+  std::optional<std::string> Wear() const;
   void PutOffRepairs(Duration took);
 
   Guard& guard_;
@@ -62,8 +68,12 @@ class Rebuilder final : private ChangeSink {
   std::string snapshot_error_;
   TimePoint save_at_;
   WallTime scanned_at_;
+  TimePoint built_at_;
   std::atomic<uint64_t> hidden_row_notes_{0};
-  uint64_t notes_scanned_ = 0;  // How many there were when the last good scan began.
+  std::atomic<uint64_t> notes_scanned_{0};
+  Mutex save_mutex_;
+  bool saving_ GUARDED_BY(save_mutex_) = true;
+  WearPace wear_;
   std::optional<WallTime> next_daily_;
   std::optional<TimePoint> due_since_;  // Which is its place in the line for a scan.
   // Repairs and retries wait, so that a lasting fault does not keep the database scanning.

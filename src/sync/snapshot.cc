@@ -1,5 +1,8 @@
 #include "sync/snapshot.h"
 
+#include <unistd.h>
+
+#include "base/log.h"
 #include "base/text.h"
 #include "filter/filter_file.h"
 
@@ -33,6 +36,10 @@ bool Snapshot::exists() const {
 }
 
 Result<Snapshot::Loaded> Snapshot::Load() const {
+  // An earlier process may have found it outdated, and have been unable to discard it.
+  if (access(std::filesystem::path(path_).parent_path().c_str(), W_OK) != 0) {
+    return Error{Cat("it may be outdated, as state_dir cannot be written: ", ErrnoText(errno))};
+  }
   KS_ASSIGN(const auto records, ReadFilterFile(path_));
   const FilterRecord& record = records[0];
   ByteReader note(record.note);
@@ -81,8 +88,11 @@ Status Snapshot::Save(WallTime scanned_at) {
 }
 
 void Snapshot::Discard() {
-  std::error_code absent;
-  std::filesystem::remove(path_, absent);
+  // An empty file is no snapshot either, and needs no right to change the folder.
+  const bool gone = !exists() || unlink(path_.c_str()) == 0 || truncate(path_.c_str(), 0) == 0;
+  if (std::exchange(undiscarded_, !gone) || gone) return;
+  LogError(Cat("cannot remove the outdated ", path_, ": ", ErrnoText(errno),
+               "; remove it before keysieve starts again"));
 }
 
 }  // namespace keysieve

@@ -28,13 +28,16 @@ class Snapshot {
   Status Replay(const Loaded& loaded, const std::stop_token& stop);
   // Does nothing unless the guard has a complete filter, and that has changed since the last call.
   Status Save(WallTime scanned_at);
+  // If this fails, it says so in the log, and undiscarded() is true until a later call succeeds.
   void Discard();
+  bool undiscarded() const { return undiscarded_; }
 
  private:
   const std::string path_;
   Guard& guard_;
   ChangeFeed& feed_;
   std::string saved_note_;
+  bool undiscarded_ = false;
 };
 
 }  // namespace keysieve

@@ -152,14 +152,25 @@ def proxy_to():
 
 
 @pytest.fixture
+def put_proxy_before(proxy_to):
+    """Daemons that start later reach the database through the proxy."""
+    def put(db):
+        proxy = proxy_to(db.server.port)
+        db.url = db.url_at(proxy.port)
+        return proxy
+
+    return put
+
+
+@pytest.fixture
 def serve(tmp_path):
     """Starts a daemon. Unless `guards` is given it has one, g, on t.id; `guard` changes its settings."""
     daemons = []
 
-    def start(db, guard=None, guards=None, wait=True, **sections):
+    def start(db, guard=None, guards=None, wait=True, prefix=(), **sections):
         guards = guards or {"g": {"table": "t", "key": "id", "columns": ["*"], **(guard or {})}}
         config = write_config(tmp_path / f"keysieve{len(daemons)}.toml", db.url, guards, **sections)
-        daemon = Daemon(config, sections.get("listen", {}).get("token"))
+        daemon = Daemon(config, sections.get("listen", {}).get("token"), prefix=prefix)
         daemons.append(daemon)
         if wait:
             daemon.wait_trusted()

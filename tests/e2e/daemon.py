@@ -34,8 +34,8 @@ def run(*arguments, **options):
 
 
 class Daemon(Keysieve):
-    def __init__(self, config, token=None, binary=BINARY):
-        super().__init__(config, binary)
+    def __init__(self, config, token=None, binary=BINARY, prefix=()):
+        super().__init__(config, binary, prefix)
         self.token = token
         self.local = threading.local()
 

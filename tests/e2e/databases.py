@@ -85,6 +85,12 @@ class Mysql:
     def binlog_head(self):
         return self.sql("SHOW MASTER STATUS" if self.says_master else "SHOW BINARY LOG STATUS")[0][:2]
 
+    def replicate(self, primary):
+        file, position = primary.binlog_head()
+        word, verb = ("MASTER", "MASTER") if self.mariadb else ("SOURCE", "REPLICATION SOURCE")
+        self.script(f"CHANGE {verb} TO {word}_HOST = '127.0.0.1', {word}_PORT = {primary.server.port}, {word}_USER ="
+                    f" 'root', {word}_LOG_FILE = '{file}', {word}_LOG_POS = {position}", "START REPLICA")
+
     def reset_binlog(self):
         self.sql("RESET MASTER" if self.says_master else "RESET BINARY LOGS AND GTIDS")
 

@@ -8,6 +8,7 @@ import json
 import sqlite3
 import threading
 import time
+from urllib.parse import quote
 
 import psycopg2
 import pymysql
@@ -16,8 +17,37 @@ from history import Read
 from resp import Error, Resp
 
 DATABASE_ERRORS = (sqlite3.Error, pymysql.Error, psycopg2.Error)
-SLACK = {"strict": 0, "bounded": 0.1}
+SLACK = {"bounded": 0.1}
 ROWS_A_WRITER = 300
+
+
+class IntegerTable:
+    """Small. The run knows each row by a number, which here is its key."""
+
+    name = "t"
+    guards = ["strict", "strict", "strict", "bounded"]
+    key = literal = spelling = staticmethod(int)
+
+
+class TextTable:
+    """Large, with rows that nobody writes under the first numbers."""
+
+    name = "s"
+    guards = ["text", "text", "uncached"]
+
+    def __init__(self, ignores_case):
+        self.ignores_case = ignores_case
+
+    @staticmethod
+    def key(number):
+        return f"Sku-é-{number}"
+
+    def literal(self, number):
+        return f"'{self.key(number)}'"
+
+    def spelling(self, number):
+        """As clients ask for it."""
+        return self.key(number).swapcase() if self.ignores_case and number % 2 else self.key(number)
 
 
 class Reader:
@@ -27,19 +57,20 @@ class Reader:
         self.node, self.history, self.random = node, history, random
         self.http = self.resp = None
 
-    def ask(self, keys):
-        guard = self.random.choice(["strict", "strict", "strict", "bounded"])
+    def ask(self, table, keys):
+        guard = self.random.choice(table.guards)
         way = self.random.choice([self.lookup, self.check, self.batch, self.mget, self.mexists])
         keys = keys[:1] if way in (self.lookup, self.check) else keys
         start = time.monotonic()
         try:
-            answers = way(guard, keys)
+            answers = [self.value(table.key(key), answer)
+                       for key, answer in zip(keys, way(guard, list(map(table.spelling, keys))), strict=True)]
         except (OSError, http.client.HTTPException):
             answers = ["failed"] * len(keys)
             self.http = self.resp = None
         end = time.monotonic()
         via = f"{way.__name__} of {guard} on {self.node.name}"
-        self.history.reads.extend(Read(key, start, end, answer, SLACK[guard], via)
+        self.history.reads.extend(Read(key, start, end, answer, SLACK.get(guard, 0), via)
                                   for key, answer in zip(keys, answers, strict=True))
 
     def request(self, method, path, body=None):
@@ -59,25 +90,27 @@ class Reader:
 
     @staticmethod
     def value(key, row):
+        if isinstance(row, str):
+            return row
         assert row is None or row["id"] == key, (key, row)
         return "absent" if row is None else row["v"]
 
     def lookup(self, guard, keys):
-        status, row = self.request("GET", f"/v1/lookup/{guard}/{keys[0]}")
-        return ["unavailable" if status == 503 else self.value(keys[0], row)]
+        status, row = self.request("GET", f"/v1/lookup/{guard}/{quote(str(keys[0]))}")
+        return ["unavailable" if status == 503 else row]
 
     def check(self, guard, keys):
-        return ["absent" if self.request("GET", f"/v1/check/{guard}/{keys[0]}")[0] == 404 else "maybe"]
+        return ["absent" if self.request("GET", f"/v1/check/{guard}/{quote(str(keys[0]))}")[0] == 404 else "maybe"]
 
     def batch(self, guard, keys):
         status, rows = self.request("POST", f"/v1/lookup/{guard}", json.dumps({"keys": keys}))
-        return ["unavailable"] * len(keys) if status == 503 else list(map(self.value, keys, rows))
+        return ["unavailable"] * len(keys) if status == 503 else rows
 
     def mget(self, guard, keys):
         rows = self.command("MGET", *(f"{guard}:{key}" for key in keys))
         if isinstance(rows, Error):
             return ["unavailable"] * len(keys)
-        return [self.value(key, row and json.loads(row)) for key, row in zip(keys, rows)]
+        return [row and json.loads(row) for row in rows]
 
     def mexists(self, guard, keys):
         return ["maybe" if answer else "absent" for answer in self.command("BF.MEXISTS", guard, *keys)]
@@ -86,7 +119,8 @@ class Reader:
 class Writer:
     """Owns the keys from `first` up. It looks up what it writes at once, if it has `readers`."""
 
-    def __init__(self, db, first, history, readers, random):
+    def __init__(self, db, table, first, history, readers, random):
+        self.table = table
         self.db, self.history, self.readers, self.random = db, history, readers, random
         self.session = None
         self.fresh = itertools.count(first)
@@ -113,7 +147,7 @@ class Writer:
                 return time.sleep(0.05)
         self.recent.extend(keys)
         if self.readers:
-            self.random.choice(self.readers).ask(keys)
+            self.random.choice(self.readers).ask(self.table, keys)
 
     def take_absent(self):
         self.absent.append(next(self.fresh))
@@ -129,18 +163,20 @@ class Writer:
             kind = "delete"
         elif len(self.present) < 5:
             kind = "insert many"
-        value = next(self.values)
+        value, name, literal = next(self.values), self.table.name, self.table.literal
         if kind == "update":
             key = self.take_present()
-            return self.commit({key: value}, f"UPDATE t SET v = {value} WHERE id = {key}")
+            return self.commit({key: value}, f"UPDATE {name} SET v = {value} WHERE id = {literal(key)}")
         if kind == "move":
             old, new = self.take_present(), self.take_absent()
-            return self.commit({new: value, old: None}, f"UPDATE t SET id = {new}, v = {value} WHERE id = {old}")
+            return self.commit({new: value, old: None},
+                               f"UPDATE {name} SET id = {literal(new)}, v = {value} WHERE id = {literal(old)}")
         if kind == "delete":
             keys = [self.take_present() for _ in range(3)]
-            return self.commit(dict.fromkeys(keys), f"DELETE FROM t WHERE id IN {tuple(keys)}")
+            listed = ", ".join(str(literal(key)) for key in keys)
+            return self.commit(dict.fromkeys(keys), f"DELETE FROM {name} WHERE id IN ({listed})")
         keys = [self.take_absent() for _ in range(1 if kind == "insert" else 3)]
-        inserts = [f"INSERT INTO t (id, v) VALUES ({key}, {value})" for key in keys]
+        inserts = [f"INSERT INTO {name} (id, v) VALUES ({literal(key)}, {value})" for key in keys]
         if kind == "insert":
             return self.commit({keys[0]: value}, *inserts)
         if kind == "insert many":
@@ -161,3 +197,29 @@ class Writer:
             elif len(self.absent) < 25:
                 self.absent.appendleft(key)  # It comes back, while the filter still has it.
         return list(changes)
+
+
+class Locker:
+    """Locks rows that nobody else locks, without waiting, as a job queue does. Only keysieve could be in its way."""
+
+    ROWS = range(1, 4)
+
+    def __init__(self, db, table, history, random):
+        self.db, self.table, self.history, self.random = db, table, history, random
+        self.session = None
+        self.busy = threading.Lock()
+
+    def step(self):
+        how = self.random.choice(["NOWAIT", "SKIP LOCKED"])
+        key = self.table.literal(self.random.choice(self.ROWS))
+        with self.busy:
+            try:
+                self.session = self.session or self.db.another_session()
+                if not self.session.sql(f"SELECT id FROM {self.table.name} WHERE id = {key} FOR UPDATE {how}"):
+                    self.history.violations.append(("a free row was skipped", key))
+                self.history.counts["locks taken"] += 1
+            except DATABASE_ERRORS as error:
+                if "lock" in str(error).lower():
+                    self.history.violations.append(("a free row was locked", key, error))
+                self.session = None
+                time.sleep(0.05)

@@ -1,19 +1,21 @@
-"""A database, a Redis and two keysieve nodes, and all that a fault run does to them."""
+"""A database, a replica, a Redis and two keysieve nodes, and all that a fault run does to them."""
 
 import contextlib
 import itertools
 import re
 import signal
+import socket
 import subprocess
 import sys
 
 from daemon import Daemon
 from databases import Mysql, Postgres, Sqlite
+from fault_load import IntegerTable, TextTable
 from proxy import Proxy
 from redis_server import RedisServer
 from rig.keysieve import BINARY, write_config
-from rig.process import free_port, freeze, wait_until
-from servers import start_mysql, start_postgres
+from rig.process import free_port, freeze
+from servers import start_mysql, start_postgres, start_standby
 
 # Commits that have returned must outlive the process.
 DURABLE = "--innodb-flush-log-at-trx-commit=2"
@@ -23,14 +25,17 @@ db.executescript("BEGIN EXCLUSIVE; INSERT INTO t (id, v) VALUES (1, 0)")
 print(flush=True)
 sys.stdin.read()"""
 
+GUARD = {"table": "t", "key": "id", "columns": ["*"]}
+GUARDS = {"strict": GUARD, "bounded": {**GUARD, "consistency": "bounded"}, "text": {**GUARD, "table": "s"},
+          "uncached": {**GUARD, "table": "s", "filter": "none", "ttl": "0s"}}
+
 
 class Node:
     def __init__(self, name, folder, url, redis_port, binary):
         self.name, self.binary = name, binary
         self.http_port, self.resp_port = free_port(), free_port()
-        guard = {"table": "t", "key": "id", "columns": ["*"]}
         self.config = write_config(
-            folder / f"{name}.toml", url, {"strict": guard, "bounded": {**guard, "consistency": "bounded"}},
+            folder / f"{name}.toml", url, GUARDS,
             listen={"http": f"127.0.0.1:{self.http_port}", "resp": f"127.0.0.1:{self.resp_port}"},
             state_dir=folder / name, cache={"memory": "1MB", "null_memory": "1MB"},
             redis={"nodes": [f"127.0.0.1:{redis_port}"]})
@@ -74,7 +79,7 @@ def cut_off(proxy, silently):
 @contextlib.contextmanager
 def stalled_feed(proxy):
     """Fences and reads go on."""
-    streams = [link for link in proxy.links[:] if b"heartbeat" in link.sent or b"START_REPLICATION" in link.sent]
+    streams = [link for link in proxy.links[:] if link.is_feed]
     assert streams
     for link in streams:
         link.frozen = True
@@ -85,10 +90,29 @@ def stalled_feed(proxy):
             link.close()
 
 
-class Rig:
-    """The node `steady` is never killed, so that its memory can be watched."""
+@contextlib.contextmanager
+def stalled_replies(proxy, node):
+    """Each long reply stops part of the way, and is then sent on. A rebuild makes some."""
+    def stall(link, data):
+        if len(data) > 4000 and not link.is_feed:
+            link.stall()
 
-    def __init__(self, kind, folder, templates, stack, binary=BINARY):
+    proxy.on_reply = stall
+    with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", node.http_port), timeout=1) as client:
+        client.sendall(b"POST /v1/rebuild/text HTTP/1.1\r\nContent-Length: 0\r\n\r\n")
+    try:
+        yield
+    finally:
+        proxy.on_reply = lambda link, data: None
+        for link in proxy.links[:]:
+            link.flowing.set()
+
+
+class Rig:
+    """The node `steady` is never killed, so that its memory can be watched. Each node reaches its database
+    through a balancer, which sends every fourth connection to a replica that has the tables and no rows."""
+
+    def __init__(self, kind, folder, templates, stack, large_rows, binary=BINARY):
         def own(resource):
             return stack.enter_context(contextlib.closing(resource))
 
@@ -100,18 +124,44 @@ class Rig:
             self.db = Postgres(own(start_postgres(templates)))
         else:
             self.db = Mysql(own(start_mysql(kind, templates, folder / "data", DURABLE)))
-        self.db.sql("CREATE TABLE t (id BIGINT PRIMARY KEY, v INT)")
+        self.small, self.large = IntegerTable(), TextTable(ignores_case=kind in ("mysql", "mariadb"))
+        self.large_rows = large_rows
+        self.make_tables(self.db)
+        replica = None if kind == "sqlite" else own(self.start_replica(folder, templates))
+        self.fill_large_table()
         self.redis = own(RedisServer(folder))
         self.nodes, self.proxies = [], {}
         for name in ("steady", "mortal"):
             url = self.db.url
             if kind != "sqlite":
                 self.proxies[f"{name} from the database"] = proxy = own(Proxy(self.db.server.port))
+                proxy.balance(None, replica.port, None, None)
                 url = self.db.url_at(proxy.port)
             self.proxies[f"{name} from Redis"] = proxy = own(Proxy(self.redis.port))
             self.nodes.append(node := Node(name, folder, url, proxy.port, binary))
             stack.callback(lambda node=node: node.daemon.kill())
         self.steady, self.mortal = self.nodes
+
+    @staticmethod
+    def make_tables(db):
+        db.sql("CREATE TABLE t (id BIGINT PRIMARY KEY, v INT)")
+        db.sql("CREATE TABLE s (id VARCHAR(40) PRIMARY KEY, v INT)")
+
+    def start_replica(self, folder, templates):
+        if self.kind == "postgres":
+            standby = start_standby(self.db.server)
+            self.db = self.db.another_session()
+            return standby
+        replica = Mysql(start_mysql(self.kind, templates, folder / "replica"))
+        self.make_tables(replica)
+        replica.replicate(self.db)
+        replica.sql("STOP REPLICA")
+        return replica.server
+
+    def fill_large_table(self):
+        for first in range(1, self.large_rows, 5000):
+            rows = ", ".join(f"({self.large.literal(number)}, 0)" for number in range(first, first + 5000))
+            self.db.sql(f"INSERT INTO s VALUES {rows}")
 
     def faults(self):
         """Each is a context manager, by name, in groups of which one at a time may be in force."""
@@ -125,6 +175,8 @@ class Rig:
                    for name, proxy in self.proxies.items() for silently in (False, True)}
         network |= {f"stall the feed of {name}": lambda p=proxy: stalled_feed(p)
                     for name, proxy in self.proxies.items() if "database" in name}
+        network |= {f"stall the replies to {node.name}": lambda p=proxy, n=node: stalled_replies(p, n)
+                    for node in self.nodes if (proxy := self.proxies.get(f"{node.name} from the database"))}
         redis = {"kill Redis": self.killed_redis, "freeze Redis": lambda: frozen(self.redis.process)}
         # They end in the reverse order, so a node starts again only once it can reach the database.
         return {"keysieve": keysieve, "network": network, "redis": redis, "database": database}
@@ -158,11 +210,19 @@ class Rig:
         yield
         self.mortal.start()
 
+    def impatient_session(self):
+        """Its statements fail once they have waited 10 s for a lock."""
+        session = self.db.another_session()
+        session.sql({"sqlite": "PRAGMA busy_timeout = 10000", "postgres": "SET lock_timeout = '10s'"}
+                    .get(self.kind, "SET lock_wait_timeout = 10"))
+        return session
+
     def schema_changes(self, writer):
         """By name. Each takes a session, and needs the writers to be still."""
         def add_and_drop(session):
-            session.sql("ALTER TABLE t ADD COLUMN extra INT")
-            session.sql("ALTER TABLE t DROP COLUMN extra")
+            for table in "ts":
+                session.sql(f"ALTER TABLE {table} ADD COLUMN extra INT")
+                session.sql(f"ALTER TABLE {table} DROP COLUMN extra")
 
         def swap(session):
             """The new table has a row that never passed through the old one."""
@@ -182,5 +242,4 @@ class Rig:
     def wait_trusted(self):
         for node in self.nodes:
             assert node.daemon.process.poll() is None, f"{node.name} crashed:\n{node.daemon.log[-2000:]}"
-            wait_until(lambda: all(node.daemon.status(guard)["state"] == "trusted" for guard in ("strict", "bounded")),
-                       60)
+            node.daemon.wait_trusted()

@@ -12,11 +12,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from fault_load import Reader, Writer
+from fault_load import Locker, Reader, Writer
 from fault_rig import Rig
-from history import History
+from history import History, Write
 from promise import repeating
 from rig.keysieve import BINARY
+from rig.process import wait_until
 
 DATABASES = ["sqlite", "mariadb", "mysql", "postgres"]
 
@@ -34,9 +35,13 @@ class Run:
         self.history = History()
         self.done = collections.Counter()
         self.memory = []
-        self.writers = [Writer(rig.db, first, self.history, self.readers(), self.fork()) for first in (10**8, 10**9)]
+        self.writers = [Writer(rig.db, table, first, self.history, self.readers(), self.fork())
+                        for table, first in ((rig.small, 10**8), (rig.small, 10**9), (rig.large, 3 * 10**9))]
         # This one waits for no node, so a node that is frozen or cut off falls behind it.
-        self.writers.append(Writer(rig.db, 2 * 10**9, self.history, [], self.fork()))
+        self.writers.append(Writer(rig.db, rig.small, 2 * 10**9, self.history, [], self.fork()))
+        self.lockers = [] if rig.kind == "sqlite" else [Locker(rig.db, rig.large, self.history, self.fork())]
+        for number in range(1, rig.large_rows + 1):
+            self.history.writes[number].append(Write(0, 0, 0))
         self.faults = rig.faults()
         self.groups = shuffled_cycle(self.faults, self.dice)
         self.names = {group: shuffled_cycle(faults, self.dice) for group, faults in self.faults.items()}
@@ -50,12 +55,42 @@ class Run:
         return [Reader(node, self.history, self.fork()) for node in self.rig.nodes]
 
     def read(self, reader):
-        keys = [key for writer in self.writers for key in writer.some_keys()] + [reader.random.randrange(2, 10**8)]
-        reader.ask(reader.random.sample(keys, len(keys)))
+        table, pick = reader.random.choice([self.rig.small, self.rig.large]), reader.random.randrange
+        keys = [key for writer in self.writers_of(table) for key in writer.some_keys()] + [pick(10**7, 10**8)]
+        if table is self.rig.large:
+            keys += [pick(1, self.rig.large_rows + 1), *Locker.ROWS]
+        reader.ask(table, reader.random.sample(keys, len(keys)))
+
+    def writers_of(self, table):
+        return [writer for writer in self.writers if writer.table is table]
+
+    @contextlib.contextmanager
+    def still(self):
+        """Gives a session, while the application writes and locks nothing."""
+        with contextlib.ExitStack() as stack:
+            for worker in self.writers + self.lockers:
+                stack.enter_context(worker.busy)
+            yield stack.enter_context(contextlib.closing(self.rig.impatient_session()))
+
+    def judge_cached_rows(self):
+        """Once writes have stopped and a fence has passed, every answer must be the table's."""
+        with self.still() as session:
+            for table in (self.rig.small, self.rig.large):
+                stored = dict(session.sql(f"SELECT id, v FROM {table.name} WHERE v > 0"))
+                keys = [table.key(key) for writer in self.writers_of(table)
+                        for key in (*writer.present, *writer.absent, *writer.recent)]
+                for node, guard in itertools.product(self.rig.nodes, set(table.guards)):
+                    daemon = node.daemon
+                    daemon.settle("strict")
+                    rows = wait_until(lambda: daemon.get_many(keys, guard).json.get("data"))
+                    self.history.counts["rows judged at rest"] += len(keys)
+                    self.history.violations += [("stale row", key, row, stored.get(key), guard, node.name)
+                                                for key, row in zip(keys,
+                                                                    rows) if (row and row["v"]) != stored.get(key)]
 
     def empty_table(self, session):
-        rows = {key: None for writer in self.writers for key in writer.present}
-        for writer in self.writers:
+        rows = {key: None for writer in self.writers_of(self.rig.small) for key in writer.present}
+        for writer in self.writers_of(self.rig.small):
             writer.present.clear()
         statement = "DELETE FROM t" if self.rig.kind == "sqlite" else "TRUNCATE TABLE t"
         # Rows of writes that never returned go too. Nothing is promised about those.
@@ -63,10 +98,8 @@ class Run:
 
     def change_schema(self):
         name = next(self.change_names)
-        with contextlib.ExitStack() as stack:
-            for writer in self.writers:
-                stack.enter_context(writer.busy)
-            self.changes[name](stack.enter_context(contextlib.closing(self.rig.db.another_session())))
+        with self.still() as session:
+            self.changes[name](session)
         self.done[name] += 1
 
     def round(self):
@@ -85,6 +118,7 @@ class Run:
             time.sleep(self.dice.choice([0.05, 0.3, 0.7, 2.5]))
         self.rig.wait_trusted()
         time.sleep(self.dice.uniform(0.3, 1.5))
+        self.judge_cached_rows()
         self.memory.append(self.rig.steady.daemon.memory())
 
     def go(self, seconds):
@@ -92,7 +126,7 @@ class Run:
         self.rig.wait_trusted()
         deadline = time.monotonic() + seconds
         reads = [lambda reader=reader: self.read(reader) for reader in self.readers()]
-        with repeating(*(writer.step for writer in self.writers), *reads, pause=0.005):
+        with repeating(*(worker.step for worker in self.writers + self.lockers), *reads, pause=0.005):
             while time.monotonic() < deadline and not self.history.violations:
                 self.round()
                 self.history.check()
@@ -105,15 +139,15 @@ class Run:
         return self
 
 
-def fault_run(kind, folder, templates, seconds, seed, binary=BINARY):
+def fault_run(kind, folder, templates, seconds, seed, large_rows=20_000, binary=BINARY):
     with contextlib.ExitStack() as stack:
-        return Run(Rig(kind, folder, templates, stack, binary), seed).go(seconds)
+        return Run(Rig(kind, folder, templates, stack, large_rows, binary), seed).go(seconds)
 
 
 def main(kind, seconds, seed):
     folder = Path(tempfile.mkdtemp(prefix=f"keysieve-faults-{kind}-"))
     print(f"{kind}: the nodes' logs are in {folder}, which stays if the run fails", file=sys.stderr)
-    run = fault_run(kind, folder, folder, float(seconds), int(seed))
+    run = fault_run(kind, folder, folder, float(seconds), int(seed), large_rows=200_000)
     count = len(run.memory)
     quarters = [statistics.median(run.memory[i * count // 4:][:max(1, count // 4)]) / 2**20 for i in range(4)]
     print(json.dumps({"database": kind, "answers": run.history.counts, "faults": run.done,

@@ -23,30 +23,43 @@ def skip_unless_installed(kind):
         pytest.skip("MySQL is not installed: that needs micromamba")
 
 
-def initialise(kind, folder):
+def initialise(kind, folder, settings):
     if kind == "postgres":
         postgres.initialise(folder, "-E", "UTF8", "--locale=C", "--no-sync")
         (folder / "pg_hba.conf").write_text(
             "host all keysieve 127.0.0.1/32 scram-sha-256\nhost all all 127.0.0.1/32 trust\n")
     else:
-        mysql.initialise(kind, folder, SMALL)
+        mysql.initialise(kind, folder, [*SMALL, *settings])
 
 
-def template(kind, templates):
+def template(kind, templates, settings=()):
     """A data folder in `templates`, made by the first process that asks for it."""
-    folder = templates / kind
-    with (templates / f"{kind}.lock").open("w") as lock:
+    folder = templates / "".join([kind, *settings])
+    with (templates / f"{folder.name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
             unfinished = Path(tempfile.mkdtemp(dir=templates), "data")
-            initialise(kind, unfinished)
+            initialise(kind, unfinished, settings)
             unfinished.rename(folder)
     return folder
 
 
 def start_mysql(flavour, templates, folder, *options):
-    shutil.copytree(template(flavour, templates), folder)
+    # MySQL takes this one only when its data folder is made.
+    fixed = [option for option in options if flavour == "mysql" and option.startswith("--lower-case-table-names")]
+    shutil.copytree(template(flavour, templates, fixed), folder)
     return mysql.MysqlServer(flavour, folder, [*MYSQL, f"--server-id={next(SERVER_IDS)}"], *options)
+
+
+def start_standby(primary):
+    """A PostgreSQL standby that stays as the primary is now. The primary restarts."""
+    primary.stop()
+    signal = primary.folder / "data/standby.signal"
+    signal.touch()
+    standby = postgres.PostgresServer(primary.folder / "data", primary.settings)
+    signal.unlink()
+    primary.start()
+    return standby
 
 
 def start_postgres(templates, *options):

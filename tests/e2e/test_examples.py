@@ -14,10 +14,10 @@ from rig.web import Nginx, PhpServer
 CLIENTS = ROOT / "tests/e2e/clients"
 
 
-def who_answers(port, path, method="GET"):
+def who_answers(port, path, method="GET", body="a=b"):
     """The status, and whether the application read its table."""
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=5)) as connection:
-        connection.request(method, path, "a=b" if method == "POST" else None)
+        connection.request(method, path, body if method == "POST" else None)
         response = connection.getresponse()
         return response.status, b'"table"' in response.read()
 
@@ -37,11 +37,12 @@ def stack(sqlite, serve, tmp_path):
         nginx = free_port()
         site = (ROOT / "examples/nginx/keysieve.conf").read_text()
         for old, new in [(":8080 ", f":{daemon.port} "), (":8000;", f":{nginx};"), (":9000;", f":{laravel};"),
-                         ("# proxy_set_header Auth", "proxy_set_header Auth"), ("TOKEN", token)]:
+                         ("# proxy_set_header Auth", "proxy_set_header Auth"), ("TOKEN", token),
+                         ("location / {", "location / { client_max_body_size 20m;")]:
             site = site.replace(old, new)
         servers.enter_context(Nginx(tmp_path, nginx, site))
         port, path = (nginx, "/coupons/") if front == "nginx" else (laravel, "/guarded/")
-        return daemon, lambda key, method="GET": who_answers(port, f"{path}{key}", method)
+        return daemon, lambda key, *request: who_answers(port, f"{path}{key}", *request)
 
     with contextlib.ExitStack() as servers:
         yield start
@@ -67,6 +68,14 @@ def test_absent_ids_are_stopped_and_faults_fail_open(stack, sqlite, front):
 def test_a_wrong_token_fails_open(stack, front):
     ask = stack(front, "wrong")[1]
     assert [ask(7), ask(999)] == [(200, True), (404, True)]
+
+
+def test_an_upload_that_the_application_allows_passes_nginx(stack):
+    daemon, ask = stack("nginx")
+    upload = bytes(2 << 20)
+    for stage in (lambda: None, daemon.stop):
+        stage()
+        assert ask(7, "POST", upload) == ask(7, "POST", iter([upload])) == (200, True)  # The second is chunked.
 
 
 def test_java(sqlite, serve, tmp_path):

@@ -54,12 +54,12 @@ def test_absent_ids_stay_off_the_server(table, serve):
     before = table.counter("Handler_read_key")
     for first in range(10**6, 10**6 + 200_000, 10_000):
         assert not any(daemon.get_many(range(first, first + 10_000)).data)
-    assert 0 < table.counter("Handler_read_key") - before <= 2000
+    assert 0 < table.counter("Handler_read_key") - before <= 2 * 2000  # A key is read twice.
 
     false_positive = next(key for key in range(2 * 10**6, 3 * 10**6) if daemon.get(key, route="check").status == 200)
     before = table.counter("Handler_read_key")
     assert {daemon.get(false_positive).status for _ in range(500)} == {404}
-    assert table.counter("Handler_read_key") - before == 1
+    assert table.counter("Handler_read_key") - before == 2
 
 
 @pytest.mark.parametrize("prepared_before_the_start", [False, True])

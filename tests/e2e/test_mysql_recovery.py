@@ -164,20 +164,13 @@ def test_killed_connections_are_replaced(mysql, serve):
     assert_recovered(mysql, daemon)
 
 
-def replicate(replica, primary):
-    file, position = primary.binlog_head()
-    word, verb = ("MASTER", "MASTER") if replica.mariadb else ("SOURCE", "REPLICATION SOURCE")
-    replica.script(f"CHANGE {verb} TO {word}_HOST = '127.0.0.1', {word}_PORT = {primary.server.port}, {word}_USER ="
-                   f" 'root', {word}_LOG_FILE = '{file}', {word}_LOG_POS = {position}", "START REPLICA")
-
-
 @pytest.mark.parametrize("read_only", [True, False])
 def test_a_spell_as_a_replica_that_does_not_log_what_it_applies(own_mysql, serve, read_only):
     db, other = make_table(own_mysql("--log-slave-updates=OFF")), make_table(own_mysql())
     daemon = serve(db)
     age_the_binlog(db, daemon)
     db.sql(f"SET GLOBAL read_only = {read_only}")
-    replicate(db, other)
+    db.replicate(other)
     wait_until(lambda: daemon.status()["state"] == "untrusted")
     other.sql("INSERT INTO t VALUES (8)")
     wait_until(lambda: daemon.get(8).status == 200)

@@ -149,3 +149,66 @@ def test_a_generated_column_in_the_identity_never_breaks_updates(postgres, serve
     else:
         serve(postgres)
     assert postgres.sql("UPDATE t SET v = 3 RETURNING w") == [(6,)]
+
+
+@pytest.mark.parametrize("encoding, stored, served", [
+    ("SQL_ASCII", "\\xe9", "6Q=="), ("SQL_ASCII", "\\xc3a9", "é"), ("WIN1252", "\\x81", "gQ=="), ("LATIN1", "\\xe9",
+                                                                                                  "é")])
+def test_text_that_is_not_unicode_is_served_in_base64(postgres, serve, encoding, stored, served):
+    postgres.close()
+    postgres.connection = postgres.connect("postgres")
+    postgres.script("DROP DATABASE shop", f"CREATE DATABASE shop OWNER app ENCODING '{encoding}' TEMPLATE template0")
+    db = postgres.another_session()
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, v TEXT, w TEXT DEFAULT 'plain')")
+    daemon = serve(db)
+    db.sql(f"INSERT INTO t VALUES (1, convert_from('{stored}', '{encoding}'))")
+    assert daemon.cache(1) == {"id": 1, "v": served, "w": "plain"}
+    assert daemon.get(2).source == "filter" and "untrusted" not in daemon.log
+
+
+def test_json_with_half_a_surrogate_pair(postgres, serve):
+    postgres.script("CREATE TABLE t (id INT PRIMARY KEY, j JSON)",
+                    r"""INSERT INTO t VALUES (1, '{"a": "\ud83d"}'), (2, '["\uDE00", "\\ud"]')""")
+    assert [row["j"] for row in serve(postgres).get_many([1, 2]).data] == [{"a": "\ud83d"}, ["\ude00", "\\ud"]]
+
+
+def test_domains_over_domains(postgres, serve):
+    postgres.script("CREATE DOMAIN a AS BIGINT CHECK (VALUE > 0)", "CREATE DOMAIN b AS a", "CREATE DOMAIN c AS b",
+                    "CREATE DOMAIN j AS JSONB", "CREATE DOMAIN k AS j",
+                    "CREATE TABLE t (id c PRIMARY KEY, n b, j k)", "INSERT INTO t VALUES (1, 2, '[3]')")
+    daemon = serve(postgres)
+    assert daemon.get_many([1, -1]).data == [{"id": 1, "n": 2, "j": [3]}, None]
+    assert count_denials(postgres, daemon, range(100, 120)) == 0
+
+
+@pytest.mark.parametrize("tables", ["TABLES IN SCHEMA public", "ALL TABLES"])
+def test_a_publication_of_many_tables(postgres, serve, tables):
+    postgres.sql("CREATE TABLE t (id INT PRIMARY KEY)")
+    postgres.as_superuser("REVOKE app FROM keysieve", "GRANT SELECT ON t TO keysieve",
+                          f"CREATE PUBLICATION keysieve FOR {tables}")
+    assert count_denials(postgres, serve(postgres), range(100, 120)) == 0
+
+
+def test_a_roles_own_limits_do_not_end_a_build(postgres, serve):
+    postgres.sql("CREATE TABLE t (id INT PRIMARY KEY)")
+    postgres.fill("t", 1, 200_000)
+    postgres.as_superuser("ALTER ROLE keysieve SET statement_timeout = 5",
+                          "ALTER ROLE keysieve SET default_transaction_isolation = serializable")
+    assert serve(postgres).status()["keys"] == 200_000
+
+
+def test_a_server_that_cannot_check_its_clients(postgres, serve, put_proxy_before):
+    """As on Windows. Here the setting is refused because its value is changed on the way."""
+    postgres.sql("CREATE TABLE t (id INT PRIMARY KEY)")
+    put_proxy_before(postgres).rewrite_requests = lambda data: data.replace(b"interval = 1000", b"interval = -100")
+    assert count_denials(postgres, serve(postgres), range(100, 120)) == 0
+
+
+@pytest.mark.parametrize("old, new, stored", [("INT", "TEXT", "007"), ("TEXT", "citext", "Abc"), ("TEXT", "INT", "7")])
+def test_a_key_column_that_changed_unseen_is_not_read_as_before(postgres, serve, old, new, stored):
+    postgres.script("CREATE EXTENSION citext", f"CREATE TABLE t (id {old} PRIMARY KEY)")
+    daemon = serve(postgres, {"filter": "none"}, database={"feed": "none"})
+    postgres.script(f"ALTER TABLE t ALTER id TYPE {new} USING id::{new}", f"INSERT INTO t VALUES ('{stored}')")
+    assert daemon.get(stored.lower()).status == 503
+    daemon.rebuild()
+    assert daemon.get(stored.lower()).status == 200

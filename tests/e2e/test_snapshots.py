@@ -1,9 +1,11 @@
 """A restart resumes from a snapshot only when that cannot deny a row."""
 
 import contextlib
+import os
 import random
 import resource
 import shutil
+import signal
 import time
 
 import pytest
@@ -11,6 +13,7 @@ import pytest
 from databases import Sqlite
 from promise import count_denials, repeating
 from rig import ROOT
+from rig.keysieve import write_config
 from rig.process import wait_until
 
 RESUMED = "(from its snapshot)"
@@ -128,6 +131,33 @@ def test_a_full_disk_leaves_no_snapshot(shop, start, snapshot):
     first.stop()
     assert list(snapshot.parent.iterdir()) == []
     assert passes(start(shop), 7, 100_000)
+
+
+@pytest.mark.parametrize("read_only", [["state"], ["state", "state/g.snapshot"]], ids=["folder", "folder and file"])
+def test_an_outdated_snapshot_that_cannot_be_removed(mysql, start, snapshot, tmp_path, read_only):
+    obeys_modes = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    first = start(make_table(mysql), prefix=obeys_modes)
+    wait_until(snapshot.exists)
+    for name in read_only:
+        (tmp_path / name).chmod(0o500)
+    mysql.script("SET sql_log_bin = 0", "INSERT INTO t VALUES (70)")
+    first.rebuild()
+    first.stop()
+    assert_rebuilt(start(mysql, prefix=obeys_modes), "state_dir cannot be written", 70)
+
+
+def test_a_guard_that_is_replaced_leaves_the_snapshot_to_its_successor(shop, start, snapshot):
+    first = start(shop)
+    wait_until(snapshot.exists)
+    changed = {"false_positive_rate": 0.001}
+    write_config(first.config, shop.url, {"g": {"table": "t", "key": "id", "columns": ["*"], **changed}},
+                 state_dir=snapshot.parent)
+    first.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: "reloaded" in first.log and snapshot.exists())
+    first.kill()
+    second = start(shop, changed)
+    wait_until(lambda: "built generation" in second.log)
+    assert RESUMED in second.log
 
 
 def test_kills_at_random_moments_beside_writes_and_rebuilds(shop, start):

@@ -227,3 +227,36 @@ def test_a_utf16_file(tmp_path, serve):
         db.sql("INSERT INTO t VALUES (?)", key)
         assert daemon.get(key).status == 200
     assert daemon.get("e").source == "filter"
+
+
+def test_an_applications_collation_on_another_unique_column(sqlite, serve):
+    sqlite.connection.create_collation("app", lambda a, b: (a.lower() > b.lower()) - (a.lower() < b.lower()))
+    sqlite.sql("CREATE TABLE t (id INTEGER PRIMARY KEY, name TEXT COLLATE app UNIQUE, body TEXT)")
+    sqlite.sql("INSERT INTO t (id, name) VALUES (1, 'a')")
+    daemon = serve(sqlite)
+    assert daemon.cache(1)["name"] == "a"
+    sqlite.sql("INSERT OR REPLACE INTO t (id, name) VALUES (2, 'A')")
+    assert [daemon.get(2).status, daemon.get(1).status] == [200, 404]
+
+
+@pytest.mark.parametrize("definition", [
+    "(id INT UNIQUE, name TEXT COLLATE app PRIMARY KEY, v) WITHOUT ROWID", "(id INTEGER PRIMARY KEY, v AS (app(id)))"])
+def test_a_table_that_only_its_application_can_read_stops_the_start(sqlite, tmp_path, definition):
+    sqlite.connection.create_collation("app", lambda a, b: (a > b) - (a < b))
+    sqlite.connection.create_function("app", 1, abs, deterministic=True)
+    sqlite.sql(f"CREATE TABLE t {definition}")
+    config = write_config(tmp_path / "k.toml", sqlite.url, {"g": {"table": "t", "key": "id", "columns": ["*"]}})
+    result = run("serve", "--config", config)
+    assert result.returncode == 1 and "only its application has" in result.stderr
+
+
+@pytest.mark.parametrize("old, new, stored", [("INT", "TEXT", "007"), ("TEXT", "TEXT COLLATE NOCASE", "Abc")])
+def test_a_key_column_that_changed_unseen_is_not_read_as_before(sqlite, serve, old, new, stored):
+    sqlite.sql(f"CREATE TABLE t (id {old} PRIMARY KEY)")
+    daemon = serve(sqlite, {"filter": "none"}, database={"feed": "none"})
+    sqlite.connection.executescript(
+        f"DROP TABLE t; CREATE TABLE t (id {new} PRIMARY KEY); INSERT INTO t VALUES ('{stored}')")
+    reply = daemon.get(stored.lower())
+    assert reply.status == 503 and "changed its type or collation" in reply.text
+    daemon.rebuild()
+    assert daemon.get(stored.lower()).status == 200

@@ -39,3 +39,8 @@ keysieve_mutant(file_mirror mirror/file_keeper.cc
 keysieve_mutated(keysieve_unfenced guard/promise.cc "evidence.current_to > as_of" "true")
 target_link_libraries(keysieve_unfenced PRIVATE keysieve_cli)
 set_target_properties(keysieve_unfenced PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+
+# For test_mysql_settling.py.
+keysieve_mutated(keysieve_unsettled db/mysql/row_reader.cc "Isolation::kUncommitted" "Isolation::kCommitted")
+target_link_libraries(keysieve_unsettled PRIVATE keysieve_cli)
+set_target_properties(keysieve_unsettled PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")

@@ -45,6 +45,7 @@ class MysqlServer(Server):
         self.mariadb = flavour == "mariadb"
         self.folder = folder
         self.settings = settings
+        self.host = "127.0.0.1"
         self.port = free_port()
         self.log_path = folder / "error.log"
         self.start(*options)
@@ -52,13 +53,13 @@ class MysqlServer(Server):
     def start(self, *options: str) -> None:
         self.launch([
             "/usr/sbin/mariadbd" if self.mariadb else mysql_program("mysqld"), *data_options(self.folder),
-            "--bind-address=127.0.0.1", f"--port={self.port}", "--socket=sock", f"--log-error={self.log_path}",
+            f"--bind-address={self.host}", f"--port={self.port}", "--socket=sock", f"--log-error={self.log_path}",
             "--loose-mysqlx=OFF", "--log-bin=binlog", "--binlog-format=ROW",
             *self.settings, *options,
         ], cwd=self.folder, stderr=subprocess.DEVNULL)
 
     def ready(self) -> bool:
-        with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", self.port)) as probe:
+        with contextlib.suppress(OSError), socket.create_connection((self.host, self.port)) as probe:
             return bool(probe.recv(1))
         return False
 

@@ -73,13 +73,37 @@ TEST_F(Binlog, ARenewedSinkHearsOnlyOfItsNewTables) {
 }
 
 TEST_F(Binlog, ASinkThatHearsOfAnyTableGetsEachRowOnce) {
-  dispatcher.Begin(*this, {.name = {"SHOP", "T"},
-                           .names_ignore_case = true,
-                           .key = KeyColumn{.position = 1},
-                           .ancestors = {{.on_delete = true}}});
+  dispatcher.Begin(
+      *this,
+      {.name = {"shop", "t"}, .key = KeyColumn{.position = 1}, .ancestors = {{.on_delete = true}}});
   ASSERT_TRUE(decoder.Decode(MapWithFirstColumn(1)).ok());
   ASSERT_TRUE(decoder.Decode(Insert("x\7\0\0\0"s)).ok());
   EXPECT_THAT(seen, ElementsAre("7"));
+}
+
+// lower_case_table_names = 2 needs a file system that ignores case.
+TEST_F(Binlog, RowsAreMatchedByTheirFoldedNames) {
+  Dispatcher folding([](std::string_view name, unsigned) -> Result<std::string> {
+    if (name == "t") return Error{"no answer"};
+    return name == "Т" ? "т" : std::string(name);
+  });
+  folding.Expect(*this, {"shop", "т"});
+  folding.Begin(*this, {.name = {"shop", "т"}, .key = KeyColumn{.position = 1}});
+  BinlogDecoder folded({"binlog.000001", 4}, folding);
+  for (const auto& map :
+       {Event(kTableMap, kTableId + "\0\0\4shop\0\2Т\0\2\1\3\0\0"s), MapWithFirstColumn(1)}) {
+    ASSERT_TRUE(folded.Decode(map).ok());
+    ASSERT_TRUE(folded.Decode(Insert("x\7\0\0\0"s)).ok());
+  }
+  EXPECT_THAT(seen, ElementsAre("7", "gap: cannot tell which table changed: no answer"));
+}
+
+TEST_F(Binlog, AParentThatIsAlteredWhileItsSchemaIsReadIsNotReliedOn) {
+  const uint64_t ticket = dispatcher.Expect(*this, {"shop", "t"});
+  dispatcher.OnStatement(EffectOf({"ALTER TABLE parent ADD a INT FIRST", "shop"}));
+  dispatcher.Begin(*this, {.name = {"shop", "t"}, .ancestors = {{{"shop", "parent"}}}}, ticket);
+  dispatcher.OnRows({{{"shop", "parent"}}, RowsEvent::Kind::kUpdate});
+  EXPECT_THAT(seen, ElementsAre("drop", "drop"));
 }
 
 TEST_F(Binlog, ASinkDoesNotBeginAfterAGap) {

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "base/text.h"
+#include "guard/lookup.h"
 #include "world.h"
 
 namespace keysieve {
@@ -69,6 +70,72 @@ TEST(Budget, ShedsWhatWaitsTooLong) {
   world.Finish(*lookup);
   EXPECT_EQ(Describe(lookup->answers()[0]), "unavailable by shed");
   EXPECT_TRUE(world.db.reads.empty());
+}
+
+TEST(Budget, ShedsOnTimeThoughNoReaderComesBack) {
+  World world({}, {.connections = 1, .max_wait = 1s});
+  world.Ask({"1"});
+  const auto stuck = world.StartRead();
+  const auto lookup = world.Ask({"2"});
+  world.clock.Advance(2s);
+  world.budget.Expire();
+  world.RunTasks();
+  EXPECT_EQ(Describe(lookup->answers()[0]), "unavailable by shed");
+}
+
+TEST(Budget, KeysThatAReadLeftOutAreReadAgainInSmallerBatches) {
+  World world;
+  for (const char* key : {"1", "2", "3", "4", "5"}) world.db.Put(key, "row");
+  world.db.rows_per_read = 2;
+  const auto lookup = world.Ask({"1", "2", "3", "4", "5", "6"});
+  world.Finish(*lookup);
+  EXPECT_EQ(Describe(lookup->answers()[4]), "found row by database");
+  EXPECT_EQ(Describe(lookup->answers()[5]), "absent by database");
+  EXPECT_EQ(world.db.reads, (std::vector<size_t>{6, 2, 2}));
+}
+
+// A world, and another guard that shares its budget.
+struct TwoGuards : World {
+  explicit TwoGuards(const BudgetOptions& options) : World({}, options) {
+    budget.SetGuardCount(2);
+    other->trust().Adopt(*other_db.Follow({}, other->trust()));
+  }
+  void AskOther(const std::string& key) {
+    const auto lookup = std::make_shared<Lookup>(other, executor);
+    ASSERT_TRUE(lookup->AddKey(key).ok());
+    lookup->Start();
+  }
+  // Starts all the reads that may go.
+  std::vector<FinishedRead> StartReads() {
+    std::vector<FinishedRead> started;
+    while (auto read = StartRead()) started.push_back(std::move(*read));
+    return started;
+  }
+
+  FakeDatabase other_db{KeyCodec(KeyType::kInteger)};
+  std::shared_ptr<Guard> other = std::make_shared<Guard>(GuardOptions(), guard->context());
+};
+
+TEST(Budget, AGuardLeavesConnectionsForTheOthersAndMoreOnceItsReadsFail) {
+  TwoGuards world({.connections = 8, .max_batch = 1});
+  world.db.reads_fail = true;
+  for (int i = 0; i < 20; ++i) world.Ask({Cat(i)});
+  auto stuck = world.StartReads();
+  EXPECT_EQ(stuck.size(), 4);
+  world.AskOther("1");
+  CompleteBatch(world.StartRead().value(), world.budget);
+  EXPECT_EQ(world.other_db.reads.size(), 1);
+
+  for (FinishedRead& read : stuck) CompleteBatch(std::move(read), world.budget);
+  EXPECT_EQ(world.StartReads().size(), 1);
+}
+
+TEST(Budget, AFloodAtOneGuardNeitherDelaysNorShedsTheKeysOfAnother) {
+  TwoGuards world({.max_queued = 10, .max_batch = 1});
+  for (int i = 0; i < 20; ++i) world.Ask({Cat(i)});
+  world.AskOther("1");
+  for (int i = 0; i < 2; ++i) CompleteBatch(world.StartRead().value(), world.budget);
+  EXPECT_EQ(world.other_db.reads.size(), 1);
 }
 
 TEST(Budget, WhileUntrustedRealKeysComeBeforeThoseTheStaleFilterRejects) {

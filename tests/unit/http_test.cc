@@ -62,6 +62,64 @@ TEST(HttpParser, RefusesAsSoonAsALimitIsPassed) {
   EXPECT_THAT(Parse({"\x16\x03\x01 hello\r\n\r\n"}), ElementsAre("400"));
 }
 
+TEST(HttpParser, RefusesABodyWhoseEndIsInDoubt) {
+  const auto post = [](const std::string& headers, const char* version = "1.1") {
+    return Parse({Cat("POST / HTTP/", version, "\r\n", headers, "\r\n\r\n1\r\na\r\n0\r\n\r\n")});
+  };
+  const std::string coding = "Transfer-Encoding: ";
+  for (const char* list :
+       {"gzip", "identity", "", ",", "chunked, gzip", "chunked, chunked", "chunked gzip",
+        "chunked;q=1", "xchunked", "\"chunked\"", "chunked, @", "@, chunked",
+        "chunked\r\nTransfer-Encoding: gzip", "chunked\r\nTransfer-Encoding: chunked",
+        "chunked\r\n , gzip", "chunked\r\nContent-Length: 1", "gzip\r\nContent-Length: 1"}) {
+    EXPECT_THAT(post(coding + list), ElementsAre("400")) << list;
+  }
+  for (const char* headers :
+       {"Content-Length: 1\r\nTransfer-Encoding: chunked", "Content-Length: 1\r\nContent-Length: 2",
+        "Content-Length: 1, 2", "Content-Length: +1", "Content-Length: -1", "Content-Length: 0x1",
+        "Content-Length: 1 1", "Content-Length:", "Content-Length: 18446744073709551617",
+        "Content-Length : 1", "Transfer-Encoding : chunked", "Transfer-Encoding\t: chunked",
+        " Transfer-Encoding: chunked", "A: b\nTransfer-Encoding: chunked",
+        "A: b\rTransfer-Encoding: chunked", "Host: a\r\nHost: b"}) {
+    EXPECT_THAT(post(headers), ElementsAre("400")) << headers;
+  }
+  EXPECT_THAT(post(coding + "chunked", "1.0"), ElementsAre("400"));
+  for (const char* list : {"gzip, chunked", "gzip\r\nTransfer-Encoding: chunked"}) {
+    EXPECT_THAT(post(coding + list), ElementsAre("501")) << list;
+  }
+  for (const char* list : {"Chunked", "\tchunked ", ", chunked,"}) {
+    EXPECT_THAT(post(coding + list), ElementsAre("POST / - a")) << list;
+  }
+}
+
+TEST(HttpParser, RefusesMalformedChunks) {
+  for (const char* chunks : {"1\r\nab\r\n", "1\na\r\n", "1\r\na\n", "0x1\r\na\r\n", "-1\r\na\r\n",
+                             "1;a\nb\r\na\r\n", "10000000000000001\r\na\r\n"}) {
+    EXPECT_THAT(
+        Parse({Cat("POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n", chunks, "0\r\n\r\n")}),
+        ElementsAre("400"))
+        << chunks;
+  }
+}
+
+TEST(HttpParser, TakesNoHeaderFromATrailer) {
+  EXPECT_THAT(Parse({"POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\nX-A: 1\r\n\r\n"}),
+              ElementsAre("POST / - "));
+}
+
+TEST(HttpParser, TakesThePathOfAnAbsoluteTarget) {
+  const auto get = [](const char* target) {
+    return Parse({Cat("GET ", target, " HTTP/1.1\r\n\r\n")});
+  };
+  EXPECT_THAT(get("http://h:80/a%2F?b"), ElementsAre("GET /a%2F?b - "));
+  EXPECT_THAT(get("HTTPS://[::1]"), ElementsAre("GET / - "));
+  EXPECT_THAT(get("http://h?a/b"), ElementsAre("GET /?a/b - "));
+  EXPECT_THAT(get("/a?http://h/b"), ElementsAre("GET /a?http://h/b - "));
+  for (const char* target : {"http:///a", "http://:80/a", "http://user@h/a"}) {
+    EXPECT_THAT(get(target), ElementsAre("400")) << target;
+  }
+}
+
 TEST(PercentDecode, KeepsPlusSignsAndRefusesBrokenEscapes) {
   EXPECT_EQ(*PercentDecode("+a%2Fb%20%25"), "+a/b %");
   for (const char* text : {"%", "%2", "%zz", "a%2", "%41%"}) {

@@ -56,6 +56,19 @@ TEST(Rebuild, WhenDeletedKeysPassAFifth) {
   EXPECT_EQ(world.guard->status().keys, 1479);
 }
 
+TEST(Rebuild, ChurnIsGivenRoomAndCausesFewScans) {
+  Built world(1000);
+  int builds = 0;
+  for (int first = 0; first < 120'000; first += 100) {  // For a minute.
+    for (int i = first; i < first + 100; ++i) world.db.Erase(Cat(i));
+    world.Insert(first + 1000, first + 1100);
+    world.clock.Advance(50ms);
+    builds += world.rebuilder.Step() ? 1 : 0;
+  }
+  EXPECT_LE(builds, 3);
+  EXPECT_LT(world.guard->status().fill, 0.5);
+}
+
 TEST(Rebuild, DailyAtTheLocalTime) {
   Built world(10, {.rebuild_at = 3h + 30min});
   Built never(10, {.rebuild_at = std::nullopt});

@@ -8,7 +8,9 @@
 namespace keysieve {
 
 struct FakePeer final : Peer {
-  explicit FakePeer(Executor& its_loop) : loop(its_loop) {}
+  explicit FakePeer(Executor& its_loop) : Peer(limit), loop(its_loop) {}
+
+  static inline BufferLimit limit{size_t{1} << 30};
 
   std::string& Reply() override { return replies.Next(); }
   std::function<void(ReplyWriter)> Defer(size_t weight) override {
@@ -30,6 +32,7 @@ struct WorldGuard final : ServedGuard {
   explicit WorldGuard(World& world) : ServedGuard(world.guard), rebuilder(world.rebuilder) {}
 
   GuardReport report() const override { return {guard->status(), rebuilder.report()}; }
+  bool from_the_start() const override { return true; }
   void RequestRebuild() override { rebuilder.Request(); }
   Result<std::vector<uint8_t>> Announce(std::span<const std::string_view> keys) override {
     return guard->Announce(keys);

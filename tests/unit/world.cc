@@ -32,6 +32,8 @@ class FakeDatabase::Table final : public Source {
     if (db_.reads_fail || outdated()) return Error{"the read failed"};
     ReadResult result{.unsettled = db_.unsettled};
     for (const Key& key : keys) {
+      result.cut_short = result.rows.size() == db_.rows_per_read;
+      if (result.cut_short) break;
       const auto row = db_.rows_.find(db_.IdentityOf(key.spelling));
       if (row != db_.rows_.end()) result.rows.push_back({row->second.first, row->second.second});
     }

@@ -58,6 +58,7 @@ class FakeDatabase final : public ChangeFeed {
   Status CatchUp(Duration timeout) override;
 
   bool reads_fail = false;
+  size_t rows_per_read = SIZE_MAX;  // As if they were large.
   bool scans_fail = false;
   bool feed_down = false;
   bool fence_skips_the_feed = false;  // A broken product, to show that tests can fail.

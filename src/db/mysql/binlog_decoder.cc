@@ -92,26 +92,56 @@ ByteReader BodyOf(std::string_view event, bool checksummed) {
       event.substr(kHeaderBytes, event.size() - kHeaderBytes - (checksummed ? kChecksumBytes : 0)));
 }
 
-// From a query's session variables. False if that is not sure.
-bool ClientWritesUtf8(ByteReader variables) {
-  enum Variable { kFlags = 0, kSqlMode = 1, kAutoIncrement = 3, kCharsets = 4, kCatalog = 6 };
+std::vector<std::string> ReadOpenedSchemas(ByteReader& variables) {
+  constexpr size_t kMaxListed = 16;
+  const size_t count = variables.Byte();
+  std::vector<std::string> schemas(count > kMaxListed ? 0 : count);
+  for (std::string& schema : schemas) {
+    while (const uint8_t byte = variables.Byte()) schema += static_cast<char>(byte);
+  }
+  if (!variables.ok() || std::ranges::count(schemas, "") > 0) schemas.clear();
+  return schemas;
+}
+
+// Each has a length of its own, so the first one that is not known hides the rest. The servers
+// write those that matter here before the newer ones.
+void ReadSessionVariables(ByteReader variables, LoggedStatement& statement) {
+  enum Variable {
+    kFlags = 0,
+    kSqlMode = 1,
+    kAutoIncrement = 3,
+    kCharsets = 4,
+    kTimeZone = 5,
+    kCatalog = 6,
+    kLocale = 7,
+    kSchemaCharset = 8,
+    kUpdatedTables = 9,
+    kSourceBytes = 10,
+    kInvoker = 11,
+    kOpenedSchemas = 12,
+  };
   while (!variables.empty()) {
     const uint8_t variable = variables.Byte();
-    if (variable == kCharsets) {
-      const uint64_t id = variables.Little(2);  // Of the usual utf8mb3 and utf8mb4 collations.
-      return id == 33 || id == 45 || id == 46 || id == 83 || id == 192 || id == 224 || id == 255;
-    }
-    if (variable == kFlags || variable == kAutoIncrement) {
+    if (variable == kSqlMode) {
+      statement.syntax.sql_mode = variables.Little(8);
+    } else if (variable == kCharsets) {
+      statement.syntax.collation = static_cast<unsigned>(variables.Little(2));
       variables.Skip(4);
-    } else if (variable == kSqlMode) {
+    } else if (variable == kFlags || variable == kAutoIncrement || variable == kSourceBytes) {
+      variables.Skip(4);
+    } else if (variable == kLocale || variable == kSchemaCharset) {
+      variables.Skip(2);
+    } else if (variable == kUpdatedTables) {
       variables.Skip(8);
-    } else if (variable == kCatalog) {
+    } else if (variable == kTimeZone || variable == kCatalog || variable == kInvoker) {
       variables.Skip(variables.Byte());
+      if (variable == kInvoker) variables.Skip(variables.Byte());
     } else {
-      break;
+      if (variable == kOpenedSchemas && !statement.syntax.mariadb)
+        statement.opened_schemas = ReadOpenedSchemas(variables);
+      return;
     }
   }
-  return false;
 }
 
 // The kWriteRows type that `type` is one of the three of, or 0.
@@ -127,21 +157,31 @@ uint8_t RowsFamily(uint8_t type) {
 Status StreamZstd(std::string_view compressed,
                   const std::function<Status(std::string_view)>& take) {
   // Kept, because making them costs more than a small transaction does.
-  thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
-                                                                                  ZSTD_freeDCtx);
+  using Context = std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)>;
+  thread_local Context kept(nullptr, ZSTD_freeDCtx);
   thread_local std::string piece(ZSTD_DStreamOutSize(), '\0');
+  Context context(kept ? kept.release() : ZSTD_createDCtx(), ZSTD_freeDCtx);
+  if (!context) throw std::bad_alloc();
   ZSTD_DCtx_reset(context.get(), ZSTD_reset_session_only);
   ZSTD_inBuffer input{compressed.data(), compressed.size(), 0};
+  size_t inflated = 0;
   for (;;) {
     ZSTD_outBuffer output{piece.data(), piece.size(), 0};
     const size_t result = ZSTD_decompressStream(context.get(), &output, &input);
     if (ZSTD_isError(result) != 0) {
       return Error{Cat("a compressed transaction is damaged: ", ZSTD_getErrorName(result))};
     }
+    inflated += output.pos;
     KS_TRY(take({piece.data(), output.pos}));
     // MySQL flushes its frame without always ending it.
-    if (input.pos == input.size && output.pos < output.size) return {};
+    if (input.pos == input.size && output.pos < output.size) break;
   }
+  // At a high level of compression its window is up to 128 MiB, of which only the used part is
+  // resident.
+  constexpr size_t kMaxKeptBytes = 4 << 20;
+  if (std::min(inflated, ZSTD_sizeof_DCtx(context.get())) <= kMaxKeptBytes)
+    kept = std::move(context);
+  return {};
 }
 
 }  // namespace
@@ -188,7 +228,7 @@ Status BinlogDecoder::OnFormatDescription(std::string_view event) {
   constexpr uint8_t kCrc32 = 1;
   ByteReader body = BodyOf(event, /*checksummed=*/false);
   const uint64_t version = body.Little(2);
-  body.Skip(kServerVersionBytes);
+  mariadb_ = body.Bytes(kServerVersionBytes).find("MariaDB") != std::string::npos;
   const bool first_since_start = body.Little(4) != 0;
   const uint8_t header_bytes = body.Byte();
   body.Skip(body.remaining() - kChecksumBytes - 1);
@@ -226,17 +266,17 @@ Status BinlogDecoder::OnQuery(ByteReader body, bool compressed) {
   body.Skip(8);  // The thread and the time taken.
   const uint8_t schema_bytes = body.Byte();
   body.Skip(2);  // The error code.
-  const bool utf8 = ClientWritesUtf8(ByteReader(body.Bytes(body.Little(2))));
-  const std::string_view schema = body.Bytes(schema_bytes);
+  LoggedStatement statement{.syntax = {.mariadb = mariadb_}};
+  ReadSessionVariables(ByteReader(body.Bytes(body.Little(2))), statement);
+  statement.default_schema = body.Bytes(schema_bytes);
   body.Skip(1);
   if (!body.ok()) return Error{"a query event is malformed"};
   std::string inflated;
   if (compressed) {
     KS_ASSIGN(inflated, InflateMariadb(body.Rest()));
   }
-  StatementEffect effect = EffectOf(compressed ? inflated : body.Rest(), schema);
-  effect.known_utf8 = utf8;
-  listener_.OnStatement(effect);
+  statement.sql = compressed ? inflated : body.Rest();
+  listener_.OnStatement(EffectOf(statement));
   return {};
 }
 
@@ -290,16 +330,20 @@ Status BinlogDecoder::OnCompressedTransaction(ByteReader body) {
   const auto take = [&](std::string_view piece) -> Status {
     pending += piece;
     std::string_view rest = pending;
+    size_t needed = 0;
     while (rest.size() >= kHeaderBytes) {
       const Header header(rest);
       if (header.size < kHeaderBytes || header.size > kMaxEventBytes) {
         return Error{"an event's size is wrong"};
       }
-      if (header.size > rest.size()) break;
+      needed = header.size;
+      if (needed > rest.size()) break;
       KS_TRY(OnBody(header.type, BodyOf(rest.substr(0, header.size), false), /*nested=*/true));
       rest.remove_prefix(header.size);
     }
     pending.erase(0, pending.size() - rest.size());
+    // Growing by doubling would take three times a large event's size.
+    if (needed > pending.capacity()) pending.reserve(needed + ZSTD_DStreamOutSize());
     return {};
   };
   KS_TRY(compression == kZstd ? StreamZstd(body.Rest(), take) : take(body.Rest()));

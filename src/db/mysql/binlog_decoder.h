@@ -68,6 +68,7 @@ class BinlogDecoder {
   uint64_t file_time_ = 0;
   bool resuming_ = false;
   bool checksummed_ = false;
+  bool mariadb_ = false;
   std::unordered_map<uint64_t, TableMap> tables_;  // Of the current statement, by id.
 };
 

@@ -48,7 +48,7 @@ enum class ColumnType : uint8_t {
 struct Layout {
   uint64_t size = 0;
   uint64_t prefix = 0;
-  Cell::State as_key = Cell::State::kNotLogged;  // Which means that it cannot be a key.
+  Cell::State as_key = Cell::State::kOther;  // Which means that it cannot be a key.
 };
 
 Layout Integer(uint64_t size) { return {.size = size, .as_key = Cell::State::kInteger}; }
@@ -165,42 +165,10 @@ Cell ReadImage(ByteReader& rows, const Columns& columns, const std::vector<size_
   return cell;
 }
 
-}  // namespace
-
-Result<std::string> InflateMariadb(std::string_view compressed) {
-  constexpr uint8_t kZlib = 0x80;  // The low three bits are the width of the length.
-  constexpr uint64_t kBestZlibRatio = 1032;
-  ByteReader reader(compressed);
-  const uint8_t header = reader.Byte();
-  uLongf length = reader.Big(header & 7);
-  const std::string_view data = reader.Rest();
-  if ((header & ~7) != kZlib || length > std::min(kMaxEventBytes, data.size() * kBestZlibRatio)) {
-    return Error{"a compressed event has a header that is not understood"};
-  }
-  std::string bytes(length, '\0');
-  if (uncompress(reinterpret_cast<Bytef*>(bytes.data()), &length,
-                 reinterpret_cast<const Bytef*>(data.data()), data.size()) != Z_OK ||
-      length != bytes.size()) {
-    return Error{"a compressed event is damaged"};
-  }
-  return bytes;
-}
-
-uint64_t ReadPacked(ByteReader& reader) {
-  const uint8_t first = reader.Byte();
-  if (first < 251) return first;
-  if (first == 251 || first == 255) reader.Fail();
-  return reader.Little(first == 254 ? 8 : first - 250);
-}
-
-Status ForEachRow(const RowsEvent& event, size_t position,
-                  const std::function<void(const Cell&, const Cell&)>& visit) {
+Status VisitRows(const RowsEvent& event, const Columns& columns, size_t position,
+                 const RowVisitor& visit) {
   using Kind = RowsEvent::Kind;
-  KS_ASSIGN(const Columns columns, ParseColumns(event.table.columns));
   const size_t count = columns.layouts.size();
-  if (position >= count || columns.layouts[position].as_key == Cell::State::kNotLogged) {
-    return Error{"the key column is not where the schema has it"};
-  }
   ByteReader rows(event.body);
   if (ReadPacked(rows) != count) return Error{"a rows event does not match its table map"};
   const std::vector<size_t> first = ReadLogged(rows, count);
@@ -230,6 +198,54 @@ Status ForEachRow(const RowsEvent& event, size_t position,
     if (rows.ok()) visit(before, after);
   }
   return rows.ok() ? Status() : Error{"a rows event is malformed"};
+}
+
+}  // namespace
+
+Result<std::string> InflateMariadb(std::string_view compressed) {
+  constexpr uint8_t kZlib = 0x80;  // The low three bits are the width of the length.
+  constexpr uint64_t kBestZlibRatio = 1032;
+  ByteReader reader(compressed);
+  const uint8_t header = reader.Byte();
+  uLongf length = reader.Big(header & 7);
+  const std::string_view data = reader.Rest();
+  if ((header & ~7) != kZlib || length > std::min(kMaxEventBytes, data.size() * kBestZlibRatio)) {
+    return Error{"a compressed event has a header that is not understood"};
+  }
+  std::string bytes(length, '\0');
+  if (uncompress(reinterpret_cast<Bytef*>(bytes.data()), &length,
+                 reinterpret_cast<const Bytef*>(data.data()), data.size()) != Z_OK ||
+      length != bytes.size()) {
+    return Error{"a compressed event is damaged"};
+  }
+  return bytes;
+}
+
+uint64_t ReadPacked(ByteReader& reader) {
+  const uint8_t first = reader.Byte();
+  if (first < 251) return first;
+  if (first == 251 || first == 255) reader.Fail();
+  return reader.Little(first == 254 ? 8 : first - 250);
+}
+
+Status ForEachRow(const RowsEvent& event, size_t position, const RowVisitor& visit) {
+  KS_ASSIGN(const Columns columns, ParseColumns(event.table.columns));
+  if (position >= columns.layouts.size() ||
+      columns.layouts[position].as_key == Cell::State::kOther) {
+    return Error{"the key column is not where the schema has it"};
+  }
+  return VisitRows(event, columns, position, visit);
+}
+
+bool MayChange(const RowsEvent& update, size_t position) {
+  const Result<Columns> columns = ParseColumns(update.table.columns);
+  if (!columns.ok() || position >= columns->layouts.size()) return true;
+  bool changed = false;
+  // The new image leaves out only columns that were not set. The old one may lack those that were.
+  const auto compare = [&changed](const Cell& before, const Cell& after) {
+    changed |= after.state != Cell::State::kNotLogged && after != before;
+  };
+  return !VisitRows(update, *columns, position, compare).ok() || changed;
 }
 
 std::optional<Key> KeyColumn::FromBytes(std::string_view bytes) const {

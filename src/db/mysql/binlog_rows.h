@@ -40,17 +40,21 @@ struct RowsEvent {
 
 // One column of one row image.
 struct Cell {
-  enum class State { kNotLogged, kNull, kInteger, kString };
+  enum class State { kNotLogged, kNull, kInteger, kString, kOther };
   State state = State::kNotLogged;
   std::string_view bytes;  // Little-endian, or a string without its length.
 
   bool operator==(const Cell&) const = default;
 };
 
+using RowVisitor = std::function<void(const Cell& before, const Cell& after)>;
+
 // Calls `visit` for each row with the column at `position`, before and after the change. The
 // column must be an integer, or a string of bounded length.
-Status ForEachRow(const RowsEvent& event, size_t position,
-                  const std::function<void(const Cell& before, const Cell& after)>& visit);
+Status ForEachRow(const RowsEvent& event, size_t position, const RowVisitor& visit);
+
+// Whether an update may have changed the column at `position`, which can be of any type.
+bool MayChange(const RowsEvent& update, size_t position);
 
 // Makes keys of one column's stored values, for the scan and the Dispatcher.
 struct KeyColumn {

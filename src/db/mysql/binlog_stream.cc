@@ -3,14 +3,10 @@
 #include <mysqld_error.h>
 
 #include "base/text.h"
+#include "db/mysql/role.h"
 
 namespace keysieve::mysql {
 namespace {
-
-bool IsDenied(const Connection& connection) {
-  return connection.last_error() == ER_SPECIFIC_ACCESS_DENIED_ERROR ||
-         connection.last_error() == ER_ACCESS_DENIED_ERROR;
-}
 
 Error NeedsGrant(const Connection& connection, std::string_view action, std::string_view grant) {
   return Error{Cat("this account may not ", action, "; allow it with: GRANT ", grant, " ON *.* TO ",
@@ -21,6 +17,12 @@ Error NoBinlog() {
   return Error{
       "the server writes no binlog; put log_bin and binlog_format = ROW under [mysqld] in its "
       "config and restart it, or do without the promise by database.feed = \"none\""};
+}
+
+Status CheckRole(Connection& connection, const Endpoint& endpoint, Findings& findings) {
+  KS_ASSIGN(const Role role, ReadRole(connection, endpoint));
+  if (!role.doubt.empty()) findings.Warn(role.doubt);
+  return role.unfit.empty() ? Status() : Error{role.unfit};
 }
 
 Status CheckSettings(Connection& connection, Findings& findings) {
@@ -43,12 +45,11 @@ Status CheckSettings(Connection& connection, Findings& findings) {
   return {};
 }
 
-void CheckFilters(const BinlogHead& head, const std::vector<std::string>& schemas,
-                  Findings& findings) {
+void CheckFilters(Connection& connection, const BinlogHead& head,
+                  const std::vector<std::string>& schemas, Findings& findings) {
+  Names names(connection);
   for (const std::string& schema : schemas) {
-    if (head.Logs(schema)) continue;
-    return findings.Block(Cat("binlog-do-db or binlog-ignore-db keeps ", schema,
-                              " out of the binlog; remove that setting and restart the server"));
+    if (!findings.Require(head.CheckLogs(schema, connection.server(), names))) return;
   }
   if (head.do_schemas.empty() && head.ignore_schemas.empty()) return;
   findings.Warn(
@@ -58,78 +59,65 @@ void CheckFilters(const BinlogHead& head, const std::vector<std::string>& schema
 
 }  // namespace
 
-bool BinlogHead::Logs(const std::string& schema) const {
-  const auto listed = [&](const std::string& list) {
-    return Cat(",", list, ",").find(Cat(",", schema, ",")) != std::string::npos;
-  };
-  return do_schemas.empty() ? !listed(ignore_schemas) : listed(do_schemas);
+Status BinlogHead::CheckLogs(const std::string& schema, const ServerInfo& server,
+                             Names& names) const {
+  const bool only_listed = !do_schemas.empty();
+  std::string list = only_listed ? do_schemas : ignore_schemas;
+  // MariaDB compares the list as it was written with the folded name.
+  if (!server.mariadb) {
+    KS_ASSIGN(list, names.Fold(list));
+  }
+  KS_ASSIGN(const std::string folded, names.Fold(schema));
+  const bool listed = Cat(",", list, ",").find(Cat(",", folded, ",")) != std::string::npos;
+  if (listed == only_listed) return {};
+  return Error{Cat("binlog-do-db or binlog-ignore-db keeps ", schema,
+                   " out of the binlog; remove that setting and restart the server")};
 }
 
-Result<BinlogHead> ReadHead(Connection& connection, std::optional<Duration> timeout) {
+Result<BinlogHead> ReadHead(Connection& connection) {
+  const Result<Rows> rows = connection.Select(HeadStatement(connection));
+  if (WasDenied(connection)) return NeedsClientGrant(connection);
+  if (!rows.ok()) return rows.error();
+  return ParseHead(*rows);
+}
+
+const char* HeadStatement(const Connection& connection) {
   const ServerInfo& server = connection.server();
   const bool renamed = !server.mariadb && server.version >= 80200;
-  const Result<Rows> rows =
-      connection.Select(renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS", timeout);
-  if (IsDenied(connection)) {
-    return NeedsGrant(connection, "ask for the binlog's position", "REPLICATION CLIENT");
-  }
-  if (!rows.ok()) return rows.error();
-  if (rows->empty()) return NoBinlog();
-  const auto& row = rows->front();
+  return renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS";
+}
+
+Result<BinlogHead> ParseHead(const Rows& rows) {
+  if (rows.empty()) return NoBinlog();
+  const auto& row = rows.front();
   const auto offset = row.size() < 4 ? std::nullopt : ParseNumber<uint64_t>(row[1]);
   if (!offset) return Error{"the server's binlog position is not understood"};
   return BinlogHead{{row[0], *offset}, row[2], row[3]};
 }
 
-Result<std::string> CountResets(Connection& connection, std::optional<Duration> timeout) {
-  KS_ASSIGN(const Rows rows, connection.Select("SHOW GLOBAL STATUS LIKE 'Com_reset'", timeout));
-  if (rows.empty()) return Error{"the server does not count RESET statements"};
-  return rows[0].back();
+bool WasDenied(const Connection& connection) {
+  return connection.last_error() == ER_SPECIFIC_ACCESS_DENIED_ERROR ||
+         connection.last_error() == ER_ACCESS_DENIED_ERROR;
 }
 
-Result<Role> ReadRole(Connection& connection, const Endpoint& endpoint,
-                      std::optional<Duration> timeout) {
-  const ServerInfo& server = connection.server();
-  const char* const logs =
-      server.mariadb || server.version < 80026 ? "log_slave_updates" : "log_replica_updates";
-  const std::string sql = Cat("SELECT @@GLOBAL.read_only, @@GLOBAL.", logs,
-                              server.mariadb ? ", @@GLOBAL.gtid_slave_pos" : ", ''");
-  KS_ASSIGN(const Rows rows, connection.Select(sql, timeout));
-  if (rows.empty()) return Error{"the server does not tell its role"};
-  const auto is_on = [](const std::string& value) { return value != "0" && value != "OFF"; };
-  if (is_on(rows[0][0]) && !endpoint.allow_replica) {
-    return Role{
-        "the server is read-only, like a replica, and cannot tell what the primary has committed; "
-        "point database.url at the primary, or accept its lag by database.allow_replica = true",
-        /*behind=*/true};
-  }
-  if (is_on(rows[0][1])) return Role{};
-  constexpr const char* kMariadbSources = R"sql(SHOW GLOBAL STATUS WHERE Value NOT IN ('0', 'OFF')
-    AND Variable_name IN ('Slaves_running', 'wsrep_connected'))sql";
-  KS_ASSIGN(const Rows sources,
-            connection.Select(server.mariadb ? kMariadbSources : "SHOW REPLICA STATUS", timeout));
-  if (sources.empty())
-    return Role{.unlogged_position = rows[0][2], .could_hide_writes = !server.mariadb};
-  return Role{
-      Cat("the server replicates from another and leaves those writes out of its binlog; put ",
-          logs, " under [mysqld] in its config and restart it")};
+Error NeedsClientGrant(const Connection& connection) {
+  return NeedsGrant(connection, "ask for the binlog's position", "REPLICATION CLIENT");
 }
 
 Result<std::string_view> OpenDump(Connection& connection, const BinlogPosition& from,
                                   Duration heartbeat) {
   KS_TRY(connection.StartDump(from.file, static_cast<uint32_t>(from.offset), heartbeat));
   Result<std::string_view> event = connection.ReadEvent();
-  if (IsDenied(connection)) return NeedsGrant(connection, "read the binlog", "REPLICATION SLAVE");
+  if (WasDenied(connection)) return NeedsGrant(connection, "read the binlog", "REPLICATION SLAVE");
   return event;
 }
 
 Status CheckBinlog(Connection& connection, const Endpoint& endpoint,
                    const std::vector<std::string>& schemas, Findings& findings) {
-  const Result<Role> role = ReadRole(connection, endpoint);
-  if (findings.Require(role.status()) && !role->unfit.empty()) findings.Block(role->unfit);
+  findings.Require(CheckRole(connection, endpoint, findings));
   KS_TRY(CheckSettings(connection, findings));
   const Result<BinlogHead> head = ReadHead(connection);
-  if (findings.Require(head.status())) CheckFilters(*head, schemas, findings);
+  if (findings.Require(head.status())) CheckFilters(connection, *head, schemas, findings);
   constexpr uint64_t kFirstEvent = 4;
   const BinlogPosition from = head.ok() ? head->position : BinlogPosition{"", kFirstEvent};
   return OpenDump(connection, from, std::chrono::milliseconds(100)).status();

@@ -6,6 +6,7 @@
 #include "db/database.h"
 #include "db/mysql/binlog_decoder.h"
 #include "db/mysql/connection.h"
+#include "db/mysql/names.h"
 
 // What the feed, a replay and the checks ask a server about its binlog.
 namespace keysieve::mysql {
@@ -16,26 +17,18 @@ struct BinlogHead {
   std::string do_schemas;  // With commas between them.
   std::string ignore_schemas;
 
-  bool Logs(const std::string& schema) const;
+  // Fails, with the fix, if those lists keep the schema out of the binlog.
+  Status CheckLogs(const std::string& schema, const ServerInfo& server, Names& names) const;
 };
 
-Result<BinlogHead> ReadHead(Connection& connection, std::optional<Duration> timeout = {});
+Result<BinlogHead> ReadHead(Connection& connection);
+// Its two halves, for a caller that sends more in the same round trip.
+const char* HeadStatement(const Connection& connection);
+Result<BinlogHead> ParseHead(const Rows& rows);
 
-// How many RESET statements the server has run.
-Result<std::string> CountResets(Connection& connection, std::optional<Duration> timeout = {});
-
-// Where a server stands in replication.
-struct Role {
-  // Why its binlog cannot vouch for an absent row. Empty if it can.
-  std::string unfit;
-  bool behind = false;  // It may lack commits that have returned elsewhere.
-  // Changes whenever MariaDB applies a replicated write that it does not log.
-  std::string unlogged_position;
-  bool could_hide_writes = false;  // MySQL would apply such writes without a trace.
-};
-
-Result<Role> ReadRole(Connection& connection, const Endpoint& endpoint,
-                      std::optional<Duration> timeout = {});
+// Whether the last statement failed for want of a global privilege.
+bool WasDenied(const Connection& connection);
+Error NeedsClientGrant(const Connection& connection);
 
 // Starts a dump and reads its first event, which is where the server refuses one.
 Result<std::string_view> OpenDump(Connection& connection, const BinlogPosition& from,

@@ -1,13 +1,13 @@
 #pragma once
 
+#include "db/mysql/home_server.h"
 #include "db/mysql/table.h"
-#include "db/pool.h"
 
 namespace keysieve::mysql {
 
 // What the sources and the feed of one MySQL or MariaDB server share. SqlDatabase owns it.
-struct Client : Connector<Connection> {
-  using Connector::Connector;
+struct Client : HomeServer {
+  using HomeServer::HomeServer;
 
   // `table` is NAME or SCHEMA.NAME.
   Result<TableName> NameOf(const std::string& table) const;
@@ -17,7 +17,6 @@ struct Client : Connector<Connection> {
   std::unique_ptr<ChangeFeed> NewFeed();
 
   Collations collations;
-  std::atomic<bool> demoted{false};  // Set by the feed while the server is no longer the primary.
 };
 
 // For the daemon. MySQL 8.0 and later, or MariaDB 10.11 and later.

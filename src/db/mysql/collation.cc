@@ -33,9 +33,12 @@ std::string InCollation(const std::string& point, const std::string& charset,
 
 }  // namespace
 
+std::string FullCollationName(std::string_view name) {
+  return name.starts_with("utf8_") ? Cat("utf8mb3", name.substr(4)) : Cat(name);
+}
+
 bool Collation::IsSupported(std::string_view name) {
-  const std::string full = name.starts_with("utf8_") ? Cat("utf8mb3", name.substr(4)) : Cat(name);
-  return std::ranges::count(kSupported, full) > 0;
+  return std::ranges::count(kSupported, FullCollationName(name)) > 0;
 }
 
 Status Collation::LoadPlane(Connection& connection, const std::string& charset,

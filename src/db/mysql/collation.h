@@ -46,6 +46,9 @@ class Collations {
   std::map<std::string, std::shared_ptr<const Collation>> loaded_ GUARDED_BY(mutex_);
 };
 
+// Some versions write utf8 for utf8mb3.
+std::string FullCollationName(std::string_view name);
+
 inline bool IsUtf8Charset(std::string_view charset) { return charset.starts_with("utf8"); }
 
 }  // namespace keysieve::mysql

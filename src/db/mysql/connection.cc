@@ -2,17 +2,24 @@
 
 #include <errmsg.h>
 #include <mysql.h>
+#include <mysqld_error.h>
 #include <poll.h>
 // After mysql.h, which it needs.
 #include <mariadb_rpl.h>
 
+#include <array>
 #include <cerrno>
+#include <cstdlib>
 
 #include "base/random.h"
 #include "base/text.h"
+#include "db/mysql/session.h"
 
 namespace keysieve::mysql {
 namespace {
+
+constexpr unsigned kQueryTimeout = 3024;  // MySQL's own, which the MariaDB headers lack.
+constexpr int kTriesThroughProxy = 16;
 
 unsigned WholeSeconds(Duration duration) {
   return static_cast<unsigned>(std::chrono::ceil<std::chrono::seconds>(duration).count());
@@ -23,6 +30,27 @@ MYSQL* NewHandle() {
   MYSQL* handle = kInitialised == 0 ? mysql_init(nullptr) : nullptr;
   if (handle == nullptr) throw std::bad_alloc();
   return handle;
+}
+
+WireType TypeOf(const MYSQL_FIELD& field) {
+  constexpr unsigned kBinaryCharset = 63;
+  switch (field.type) {
+    case MYSQL_TYPE_TINY:
+    case MYSQL_TYPE_SHORT:
+    case MYSQL_TYPE_INT24:
+    case MYSQL_TYPE_LONG:
+    case MYSQL_TYPE_LONGLONG:
+      return WireType::kInteger;
+    case MYSQL_TYPE_STRING:
+    case MYSQL_TYPE_VAR_STRING:
+      if ((field.flags & (ENUM_FLAG | SET_FLAG)) != 0) return WireType::kOther;
+      if (field.charsetnr == kBinaryCharset) return WireType::kBinary;
+      if (field.type == MYSQL_TYPE_VAR_STRING) return WireType::kVarchar;
+      // MariaDB sends a UUID as an unsigned CHAR.
+      return (field.flags & UNSIGNED_FLAG) != 0 ? WireType::kUuid : WireType::kChar;
+    default:
+      return WireType::kOther;
+  }
 }
 
 }  // namespace
@@ -62,7 +90,7 @@ Result<std::unique_ptr<Connection>> Connection::Open(const Endpoint& endpoint, D
   // With no default schema, so that a missing grant is reported for the table that needs it.
   if (mysql_real_connect(mysql, endpoint.host.c_str(), endpoint.user.c_str(),
                          endpoint.password.c_str(), nullptr, endpoint.port, nullptr,
-                         0) == nullptr) {
+                         CLIENT_MULTI_STATEMENTS | CLIENT_MULTI_RESULTS) == nullptr) {
     return connection->Failure();
   }
   if (!connection->KeepSocket(mysql_get_socket(mysql)))
@@ -74,20 +102,45 @@ Result<std::unique_ptr<Connection>> Connection::Open(const Endpoint& endpoint, D
 Status Connection::Prepare() {
   server_.mariadb = mariadb_connection(mysql_) != 0;
   server_.version = mysql_get_server_version(mysql_);
-  // A read that we have given up on must not go on waiting for a table's lock.
-  KS_TRY(
-      Query(Cat("SET NAMES utf8mb4, autocommit = 1, sql_mode = '', sql_quote_show_create = 1,"
-                " sql_select_limit = 18446744073709551615, lock_wait_timeout = ",
-                WholeSeconds(timeout_))));
-  KS_TRY(Query("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"));
-  KS_ASSIGN(const auto row, SelectOne(Cat("SELECT CONCAT_WS(' ', @@server_id, @@hostname, @@port",
-                                          server_.mariadb ? "" : ", @@server_uuid",
-                                          "), CURRENT_USER(), @@lower_case_table_names")));
+  std::vector<Step> steps{{"COMMIT AND NO CHAIN NO RELEASE"}};  // What init_connect has begun.
+  // The server gives up just before we do, so that nothing lingers and the connection is kept.
+  for (std::string& sql : SessionSettings(server_, timeout_ * 9 / 10))
+    steps.push_back({std::move(sql)});
+  Rows rows;
+  const auto keep = [&rows](Row row) {
+    AppendRow(rows, row);
+    return true;
+  };
+  steps.push_back(
+      {Cat("SELECT ", IdentitySql(server_), ", CURRENT_USER(), @@lower_case_table_names, ",
+           InstanceSql(server_), ", CONNECTION_ID()"),
+       keep});
+  KS_TRY(Run(Isolation::kCommitted, steps));
+  if (rows.empty()) return Error{Cat(name_, " does not tell which server it is")};
+  const std::vector<std::string>& row = rows[0];
   const size_t at = row[1].rfind('@');
   identity_ = row[0];
   server_.account = Cat(Quote(row[1].substr(0, at), '\''), "@", Quote(row[1].substr(at + 1), '\''));
   server_.names_ignore_case = row[2] != "0";
+  instance_ = row[3];
+  // Such proxies greet us with a number of their own.
+  behind_proxy_ = row[4] != Cat(mysql_thread_id(mysql_));
+  // Written with @@, this sets the level for one transaction. Any other word than a level fails it.
+  const bool renamed = !server_.mariadb || server_.version >= 110100;
+  check_ = Cat("SET @@", renamed ? "transaction" : "tx", "_isolation = IF(", InstanceSql(server_),
+               " != ", Quote(instance_, '\''), ", 'another server', ");
   return {};
+}
+
+void Connection::SetHome(std::shared_ptr<Home> home) {
+  if (behind_proxy_) home->behind_proxy = true;
+  RetireWhen({home, &home->left});
+  home_ = std::move(home);
+}
+
+bool Connection::ran_out_of_time() const {
+  return !broken_ && (last_error_ == ER_LOCK_WAIT_TIMEOUT ||
+                      last_error_ == (server_.mariadb ? ER_STATEMENT_TIMEOUT : kQueryTimeout));
 }
 
 Error Connection::Failure() {
@@ -97,21 +150,77 @@ Error Connection::Failure() {
   return Error{Cat(name_, ": ", mysql_error(mysql_))};
 }
 
-Status Connection::Query(const std::string& sql, const RowVisitor& visit,
-                         std::optional<Duration> timeout) {
+Status Connection::Run(Isolation of_first, std::span<const Step> steps,
+                       std::optional<Duration> timeout) {
   last_error_ = 0;
   if (broken_) return Error{Cat(name_, ": the connection was lost")};
-  if (mysql_send_query(mysql_, sql.data(), sql.size()) != 0) return Failure();
-  // The library's own timeouts are in whole seconds.
-  if (const Duration limit = timeout.value_or(timeout_); !Await(socket_, POLLIN, limit)) {
-    broken_ = true;
-    return Error{Cat(name_, " did not answer in ", Milliseconds(limit), " ms")};
+  std::string sql;
+  for (const Step& step : steps) sql.append(sql.empty() ? "" : ";").append(step.sql);
+  const bool checks = !check_.empty() && (always_checks_ || of_first != Isolation::kCommitted ||
+                                          !home_ || home_->behind_proxy);
+  const Duration limit = timeout.value_or(timeout_);
+  Status status = checks ? SendChecked(of_first, sql, limit) : Send(sql, limit);
+  for (size_t i = 0; i < steps.size() && status.ok() && !broken_; ++i) {
+    if (i > 0) status = NextResult();
+    if (status.ok()) status = ReadRows(steps[i]);
   }
-  if (mysql_read_query_result(mysql_) != 0) return Failure();
+  if (!broken_) ShrinkBuffer();
+  return status;
+}
+
+Status Connection::Query(const std::string& sql, const RowVisitor& visit,
+                         std::optional<Duration> timeout) {
+  return Run(Isolation::kCommitted, std::array{Step{sql, visit}}, timeout);
+}
+
+Status Connection::LimitStatements(Duration limit) {
+  return Query("SET " + TimeLimits(server_, limit));
+}
+
+// Reads as far as the start of the first statement's result.
+Status Connection::Send(const std::string& sql, Duration timeout) {
+  last_error_ = 0;
+  if (mysql_send_query(mysql_, sql.data(), sql.size()) != 0) return Failure();
+  ++statements_;
+  // The library's own timeouts are in whole seconds.
+  if (!Await(socket_, POLLIN, timeout)) {
+    broken_ = true;
+    return Error{Cat(name_, " did not answer in ", Milliseconds(timeout), " ms")};
+  }
+  return mysql_read_query_result(mysql_) == 0 ? Status() : Failure();
+}
+
+// A server runs no more of a packet once a statement has failed.
+Status Connection::SendChecked(Isolation of_first, const std::string& sql, Duration timeout) {
+  const char* const level = of_first == Isolation::kCommitted ? "COMMITTED" : "UNCOMMITTED";
+  const std::string packet = Cat(check_, "'READ-", level, "');", sql);
+  for (int tries = 0; tries < kTriesThroughProxy; ++tries) {
+    const Status checked = Send(packet, timeout);
+    if (checked.ok()) return NextResult();
+    if (last_error_ != ER_WRONG_VALUE_FOR_VAR) return checked;
+    if (home_) home_->behind_proxy = true;
+  }
+  broken_ = true;
+  return Error{Cat(name_, " passes the statements of one connection on to another server; point ",
+                   "database.url at the primary itself")};
+}
+
+Status Connection::NextResult() {
+  ++statements_;
+  const int next = mysql_next_result(mysql_);
+  if (next >= 0) return next == 0 ? Status() : Failure();
+  broken_ = true;
+  return Error{Cat(name_, " ran only one of several statements that were sent together; point ",
+                   "database.url at the primary itself")};
+}
+
+Status Connection::ReadRows(const Step& step) {
   if (mysql_field_count(mysql_) == 0) return {};
   const std::unique_ptr<MYSQL_RES, decltype(&mysql_free_result)> result(mysql_use_result(mysql_),
                                                                         mysql_free_result);
   if (!result) return Failure();
+  if (step.first_column != nullptr)
+    *step.first_column = TypeOf(*mysql_fetch_field_direct(result.get(), 0));
   std::vector<std::optional<std::string_view>> values(mysql_num_fields(result.get()));
   while (MYSQL_ROW row = mysql_fetch_row(result.get())) {
     const unsigned long* lengths = mysql_fetch_lengths(result.get());
@@ -119,13 +228,27 @@ Status Connection::Query(const std::string& sql, const RowVisitor& visit,
       values[i] =
           row[i] == nullptr ? std::nullopt : std::optional(std::string_view(row[i], lengths[i]));
     }
-    if (visit && !visit(values)) {
+    if (step.visit && !step.visit(values)) {
       broken_ = true;
       Interrupt();  // Or the library would read the rest.
       return {};
     }
   }
   return mysql_errno(mysql_) == 0 ? Status() : Failure();
+}
+
+// The library grows its buffer to the largest packet, and has no call that shrinks it.
+void Connection::ShrinkBuffer() {
+  constexpr unsigned long kKept = 256 << 10;
+  constexpr size_t kHeaders = 16;  // It writes a little past `max_packet`.
+  NET& net = mysql_->net;
+  if (net.max_packet <= kKept || net.buff == nullptr) return;
+  auto* const smaller = static_cast<unsigned char*>(std::malloc(kKept + kHeaders));
+  if (smaller == nullptr) return;
+  std::free(net.buff);
+  net.buff = net.write_pos = net.read_pos = smaller;
+  net.buff_end = smaller + kKept;
+  net.max_packet = kKept;
 }
 
 Result<Rows> Connection::Select(const std::string& sql, std::optional<Duration> timeout) {
@@ -145,9 +268,11 @@ Result<std::vector<std::string>> Connection::SelectOne(const std::string& sql) {
 }
 
 Status Connection::StartDump(const std::string& file, uint32_t offset, Duration heartbeat) {
-  // Naming any checksum says that we can read all of them.
+  // Naming any checksum says that we can read all of them. A dump that waits for us keeps its file
+  // from being purged. No commit must wait for us, whatever init_connect has set.
   KS_TRY(
       Query(Cat("SET @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE',"
+                " net_write_timeout = 3, @rpl_semi_sync_slave = 0, @rpl_semi_sync_replica = 0,"
                 " @mariadb_slave_capability = 4, @master_heartbeat_period = ",
                 heartbeat.count(), ", @source_heartbeat_period = ", heartbeat.count())));
   const std::unique_ptr<MARIADB_RPL, decltype(&mariadb_rpl_close)> dump(mariadb_rpl_init(mysql_),
@@ -165,6 +290,7 @@ Status Connection::StartDump(const std::string& file, uint32_t offset, Duration 
 
 // The library's own event parser stops at events of newer servers, so only its transport is used.
 Result<std::string_view> Connection::ReadEvent() {
+  ShrinkBuffer();
   const unsigned long length = mysql_net_read_packet(mysql_);
   if (length == packet_error) return Failure();
   const std::string_view packet(reinterpret_cast<const char*>(mysql_->net.read_pos), length);

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -19,14 +20,39 @@ struct ServerInfo {
   bool names_ignore_case = false;
 };
 
-// A connection over MariaDB's client library, for queries or for the feed's dump.
+// One run of one server, for as long as HomeServer keeps to it. Its connections share this.
+struct Home {
+  std::string instance;
+  std::string identity;
+  std::atomic<bool> left{false};
+  std::atomic<bool> behind_proxy{false};  // One that could send each statement elsewhere.
+};
+
+enum class Isolation { kCommitted, kUncommitted };
+
+// The type of a result's column, as far as it matters to a key.
+enum class WireType { kInteger, kChar, kVarchar, kBinary, kUuid, kOther };
+
+// A connection over MariaDB's client library, for queries or for the feed's dump. It never leaves a
+// transaction open, and the server ends any statement of its that is slow or whose result is not
+// read. Each packet of statements starts with a check that fails on any other server than the one
+// first reached, in case a proxy sends it elsewhere.
 class Connection : public ServerConnection {
  public:
   // Returns false to stop, which ends the connection.
   using RowVisitor = std::function<bool(Row)>;
 
-  // `timeout` bounds each wait for the server.
+  struct Step {
+    std::string sql;
+    RowVisitor visit;
+    WireType* first_column = nullptr;  // Is set even if there are no rows.
+  };
+
+  // `timeout` bounds each wait for the server, and each statement's time there.
   static Result<std::unique_ptr<Connection>> Open(const Endpoint& endpoint, Duration timeout);
+
+  // Runs the steps in one round trip, until one fails. All but the first read committed rows.
+  Status Run(Isolation of_first, std::span<const Step> steps, std::optional<Duration> timeout = {});
 
   // Each with a shorter `timeout` if one is given.
   Status Query(const std::string& sql, const RowVisitor& visit = nullptr,
@@ -35,25 +61,50 @@ class Connection : public ServerConnection {
   // The first row, which must exist.
   Result<std::vector<std::string>> SelectOne(const std::string& sql);
 
+  // Has the server end each later statement after `limit`.
+  Status LimitStatements(Duration limit);
+  // For the fence, whose statements the check of the server would double.
+  void CheckServerOnlyBehindProxy() { always_checks_ = false; }
+
   // After this, the connection is only good for ReadEvent().
   Status StartDump(const std::string& file, uint32_t offset, Duration heartbeat);
   // The event lasts until the next call.
   Result<std::string_view> ReadEvent();
 
   const ServerInfo& server() const { return server_; }
+  // Unlike identity(), this tells a server from its clones and from its earlier runs.
+  const std::string& instance() const { return instance_; }
+  void SetHome(std::shared_ptr<Home> home);
+  const std::shared_ptr<Home>& home() const { return home_; }
+
   // The server's number for the last error.
   unsigned last_error() const { return last_error_; }
+  // Whether the server ended the last statement for running, or waiting for a lock, too long.
+  bool ran_out_of_time() const;
+  // How many the server has run.
+  uint64_t statements() const { return statements_; }
 
   ~Connection();
 
  private:
   Connection(const Endpoint& endpoint, Duration timeout);
   Status Prepare();
+  Status Send(const std::string& sql, Duration timeout);
+  Status SendChecked(Isolation of_first, const std::string& sql, Duration timeout);
+  Status NextResult();
+  Status ReadRows(const Step& step);
+  void ShrinkBuffer();
   Error Failure();
 
   st_mysql* const mysql_;
   ServerInfo server_;
+  std::string instance_;
+  std::string check_;  // The statement that checks the server, up to its isolation level.
+  std::shared_ptr<Home> home_;
+  bool always_checks_ = true;
+  bool behind_proxy_ = false;
   unsigned last_error_ = 0;
+  uint64_t statements_ = 0;
 };
 
 // Literals that no text can break out of.

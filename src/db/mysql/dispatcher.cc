@@ -10,21 +10,28 @@ namespace {
 using Kind = RowsEvent::Kind;
 using State = Cell::State;
 
-// The index ignores case, which SameTable() then looks at.
-std::string IdOf(const TableName& name) { return Lower(name.ToString()); }
-constexpr const char* kAnyTable = "";
+constexpr const char* kLoggedAsStatement =
+    "a write was logged as a statement; every writer needs binlog_format = ROW";
 
-bool SameTable(const Watch& watch, const TableName& a, const TableName& b) {
-  if (!watch.names_ignore_case) return a == b;
-  return EqualsIgnoringCase(a.schema, b.schema) && EqualsIgnoringCase(a.table, b.table);
+bool IsAnyTable(const Ancestor& ancestor) { return ancestor.name.table.empty(); }
+
+bool Holds(const std::set<TableName>& names, const TableName& name) {
+  return names.contains(name) || names.contains({name.schema, ""});
 }
 
-bool Cascades(const Watch& watch, const RowsEvent& event) {
-  if (event.kind == Kind::kInsert) return false;
-  return std::ranges::any_of(watch.ancestors, [&](const Ancestor& ancestor) {
-    return (event.kind == Kind::kDelete ? ancestor.on_delete : ancestor.on_update) &&
-           (ancestor.name.table.empty() || SameTable(watch, ancestor.name, event.table.name));
-  });
+bool Cascades(const Ancestor& ancestor, const TableName& table, const RowsEvent& event) {
+  if (event.kind == Kind::kInsert || !(IsAnyTable(ancestor) || ancestor.name == table))
+    return false;
+  if (ancestor.any_change) return true;
+  if (event.kind == Kind::kDelete) return ancestor.on_delete;
+  return std::ranges::any_of(ancestor.columns,
+                             [&](size_t position) { return MayChange(event, position); });
+}
+
+// The schema that was read may be newer than events that were judged by it, so what those left in
+// the cache goes too.
+void ForgetShape(const Ancestor& ancestor, ChangeSink& sink) {
+  if (!std::exchange(ancestor.any_change, true)) sink.OnUnknownRows();
 }
 
 Status Deliver(const RowsEvent& event, const KeyColumn& column, ChangeSink& sink) {
@@ -60,17 +67,23 @@ Status Deliver(const RowsEvent& event, const KeyColumn& column, ChangeSink& sink
 
 }  // namespace
 
-void Dispatcher::Expect(ChangeSink& sink, const TableName& name) {
+uint64_t Dispatcher::Expect(ChangeSink& sink, const TableName& name) {
   Add(sink, {}, Watch{name}, [](const Watch* old) { return old == nullptr; });
+  return reshapes_;
 }
 
-void Dispatcher::Begin(ChangeSink& sink, Watch watch) {
-  std::set<std::string> tables = {IdOf(watch.name)};
-  for (const Ancestor& ancestor : watch.ancestors) {
-    tables.insert(ancestor.name.table.empty() ? kAnyTable : IdOf(ancestor.name));
-  }
-  if (tables.contains(kAnyTable)) tables = {kAnyTable};  // Or it would get some events twice.
+void Dispatcher::Begin(ChangeSink& sink, Watch watch, uint64_t ticket) {
+  std::set<TableName> tables = {watch.name};
+  for (const Ancestor& ancestor : watch.ancestors) tables.insert(ancestor.name);
+  if (tables.contains({})) tables = {TableName()};  // Or it would get some events twice.
   Add(sink, std::move(tables), std::move(watch), [](const Watch* old) { return old != nullptr; });
+  if (reshapes_ == ticket) return;
+  // Until now it was not known which tables to mind besides the sink's own.
+  ForAll([&](ChangeSink& each, const Watch& its) {
+    if (&each != &sink) return Status();
+    for (const Ancestor& ancestor : its.ancestors) ForgetShape(ancestor, sink);
+    return Status();
+  });
 }
 
 void Dispatcher::OnPosition(const LogPosition& position) {
@@ -79,30 +92,81 @@ void Dispatcher::OnPosition(const LogPosition& position) {
 }
 
 void Dispatcher::OnRows(const RowsEvent& event) {
-  ForTables({IdOf(event.table.name), kAnyTable}, [&](ChangeSink& sink, const Watch& watch) {
-    if (Cascades(watch, event)) sink.OnUnknownRows();
-    if (!SameTable(watch, watch.name, event.table.name)) return Status();
-    return Deliver(event, watch.key, sink);
+  const Result<TableName> table = Folded(event.table.name, kUtf8Collation, kUtf8Collation);
+  if (!table.ok()) return OnGap("cannot tell which table changed: " + table.error().message);
+  ForTables({*table, TableName()}, [&](ChangeSink& sink, const Watch& watch) {
+    const auto cascades = [&](const Ancestor& each) { return Cascades(each, *table, event); };
+    if (std::ranges::any_of(watch.ancestors, cascades)) sink.OnUnknownRows();
+    return watch.name == *table ? Deliver(event, watch.key, sink) : Status();
   });
 }
 
 void Dispatcher::OnStatement(const StatementEffect& effect) {
-  if (effect.writes_rows) {
-    return OnGap("a write was logged as a statement; every writer needs binlog_format = ROW");
+  if (effect.writes_rows) return OnGap(kLoggedAsStatement);
+  if (const Status applied = Apply(effect); !applied.ok())
+    OnGap("cannot tell which table a statement names: " + applied.error().message);
+}
+
+Result<TableName> Dispatcher::Folded(const TableName& name, unsigned schema_collation,
+                                     unsigned table_collation) const {
+  if (!fold_) return name;
+  TableName folded;
+  KS_ASSIGN(folded.schema, fold_(name.schema, schema_collation));
+  KS_ASSIGN(folded.table, fold_(name.table, table_collation));
+  return folded;
+}
+
+// A default schema is in UTF-8 whatever the statement is in.
+Result<std::set<TableName>> Dispatcher::Meanings(const std::vector<TableName>& names,
+                                                 unsigned collation) const {
+  std::set<TableName> meanings;
+  for (const TableName& name : names) {
+    const unsigned of_schema = IsUtf8(name.schema) ? kUtf8Collation : collation;
+    const unsigned of_table = IsUtf8(name.table) ? kUtf8Collation : collation;
+    for (const auto& [schema, table] :
+         {std::pair(collation, collation), std::pair(of_schema, collation),
+          std::pair(of_schema, of_table)}) {
+      KS_ASSIGN(TableName meaning, Folded(name, schema, table));
+      // Bytes that are no text in that charset come back empty.
+      if (meaning.table.empty() == name.table.empty()) meanings.insert(std::move(meaning));
+    }
   }
-  if (effect.tables.empty()) return;
+  return meanings;
+}
+
+Status Dispatcher::Apply(const StatementEffect& effect) {
+  KS_ASSIGN(const auto written, Meanings(effect.written, effect.collation));
+  KS_ASSIGN(const auto tables, Meanings(effect.tables, effect.collation));
+  KS_ASSIGN(auto views, Meanings(effect.views, effect.collation));
+  const auto is_view = [this](const TableName& name) { return system_views_.contains(name); };
+  if (effect.relinks && std::ranges::any_of(tables, is_view)) views = tables;
+  for (const TableName& view : views) {
+    if (view.schema == "mysql") system_views_.insert(view);
+  }
+  if (written.empty() && tables.empty()) return {};
+
+  const bool through_view = std::ranges::any_of(written, is_view);
+  if (effect.reshapes && !effect.if_missing) ++reshapes_;
   ClearPosition();
-  ForAll([&](ChangeSink& /*sink*/, const Watch& watch) -> Status {
-    if (effect.Touches(watch.name)) {
+  ForAll([&](ChangeSink& sink, const Watch& watch) -> Status {
+    if (through_view || Holds(written, watch.name)) return Error{kLoggedAsStatement};
+    if (!effect.if_missing && Holds(tables, watch.name)) {
       return Error{Cat(watch.name.ToString(), " was altered, truncated, renamed or dropped")};
     }
     for (const Ancestor& ancestor : watch.ancestors) {
-      if (!effect.relinks || !effect.Touches(ancestor.name)) continue;
-      return Error{
-          Cat(ancestor.name.ToString(), ", whose changes cascade, was altered or renamed")};
+      if (IsAnyTable(ancestor) ? !written.empty() : Holds(written, ancestor.name))
+        sink.OnUnknownRows();
+      // One whose shape is known exists.
+      if (!Holds(tables, ancestor.name) || (effect.if_missing && !ancestor.any_change)) continue;
+      if (effect.relinks) {
+        return Error{
+            Cat(ancestor.name.ToString(), ", whose changes cascade, was altered or renamed")};
+      }
+      if (effect.reshapes) ForgetShape(ancestor, sink);
     }
     return {};
   });
+  return {};
 }
 
 void Dispatcher::OnGap(const std::string& reason) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <set>
 #include <vector>
 
 #include "db/mysql/binlog_decoder.h"
@@ -11,24 +13,32 @@ namespace keysieve::mysql {
 struct Ancestor {
   TableName name;  // With an empty table name, any table.
   bool on_delete = false;
-  bool on_update = false;
+  std::set<size_t> columns;  // An update cascades if it changes the column at such a position.
+  // Its shape is not known, so every update and delete counts. The Dispatcher sets this too.
+  mutable bool any_change = false;
 };
 
+// Its names are folded.
 struct Watch {
   TableName name;
-  bool names_ignore_case = false;
   KeyColumn key;
   std::vector<Ancestor> ancestors;
 };
 
 // Turns decoded events into changes for the sinks of the feed or of a replay. Only the thread that
 // decodes calls the On...() methods; any thread calls the others.
-class Dispatcher final : public Subscribers<std::string, Watch>, public BinlogListener {
+class Dispatcher final : public Subscribers<TableName, Watch>, public BinlogListener {
  public:
+  // As Names::Fold(). Without one, names are compared as they are.
+  using Fold = std::function<Result<std::string>(std::string_view name, unsigned collation)>;
+
+  explicit Dispatcher(Fold fold = nullptr) : fold_(std::move(fold)) {}
+
   // Following takes two steps, with the table's schema read in between. A change of schema after
-  // the first step is a gap, and makes the second do nothing.
-  void Expect(ChangeSink& sink, const TableName& name);
-  void Begin(ChangeSink& sink, Watch watch);
+  // the first step is a gap, and makes the second do nothing. The first gives the second's
+  // `ticket`.
+  uint64_t Expect(ChangeSink& sink, const TableName& name);
+  void Begin(ChangeSink& sink, Watch watch, uint64_t ticket = 0);
 
   // Tells the sinks, also those that begin later, that the events so far end at `position`.
   void OnPosition(const LogPosition& position);
@@ -37,7 +47,16 @@ class Dispatcher final : public Subscribers<std::string, Watch>, public BinlogLi
   void OnGap(const std::string& reason) override;
 
  private:
+  Result<TableName> Folded(const TableName& name, unsigned schema_collation,
+                           unsigned table_collation) const;
+  Result<std::set<TableName>> Meanings(const std::vector<TableName>& names,
+                                       unsigned collation) const;
+  Status Apply(const StatementEffect& effect);
+
+  const Fold fold_;
+  std::atomic<uint64_t> reshapes_ = 0;  // Statements that may have moved some table's columns.
   LogPosition last_reached_;
+  std::set<TableName> system_views_;  // Those that were seen to be made in the mysql schema.
 };
 
 }  // namespace keysieve::mysql

@@ -15,8 +15,9 @@ class MysqlDatabase final : public SqlDatabase<Client, Table> {
   Result<TableOutline> Outline(const std::string& table) override {
     Findings unused;
     KS_TRY(CheckServer(unused));
-    KS_ASSIGN(const TableName name, client_.NameOf(table));
+    KS_ASSIGN(const TableName written, client_.NameOf(table));
     KS_ASSIGN(const auto connection, client_.Take());
+    KS_ASSIGN(const TableName name, ResolveTable(*connection, written));
     return OutlineTable(*connection, name);
   }
 

@@ -7,6 +7,25 @@
 namespace keysieve::mysql {
 namespace {
 
+// Bits of sql_mode.
+constexpr uint64_t kAnsiQuotes = 1 << 2;
+constexpr uint64_t kMssql = 1 << 10;
+constexpr uint64_t kNoBackslashEscapes = 1 << 20;
+
+constexpr size_t kMaxNameBytes = 512;
+
+// In big5, gbk, gb18030, sjis and cp932: whether `byte` starts a character of two.
+bool IsFirstOfTwo(unsigned collation, uint8_t byte) {
+  constexpr unsigned kNoPad = 1024;  // What MariaDB adds to a collation's number.
+  const auto is_any_of = [collation](std::initializer_list<unsigned> numbers) {
+    return std::ranges::count(numbers, collation & ~kNoPad) > 0;
+  };
+  if (is_any_of({1, 84})) return byte >= 0xa1 && byte <= 0xf9;
+  if (is_any_of({28, 87, 248, 249, 250})) return byte >= 0x81 && byte <= 0xfe;
+  return is_any_of({13, 88, 95, 96}) &&
+         ((byte >= 0x81 && byte <= 0x9f) || (byte >= 0xe0 && byte <= 0xfc));
+}
+
 bool IsSpace(char c) { return static_cast<unsigned char>(c) <= ' '; }
 
 bool IsWordByte(char c) {
@@ -23,6 +42,26 @@ void RemoveThrough(std::string_view& text, std::string_view end, size_t from) {
 
 std::string TableName::Quoted() const { return Cat(Quote(schema, '`'), ".", Quote(table, '`')); }
 
+bool IsAscii(std::string_view text) {
+  return std::ranges::all_of(text, [](uint8_t byte) { return byte < 0x80; });
+}
+
+bool Syntax::has_ascii_second_bytes() const { return IsFirstOfTwo(collation, 0xe0); }
+
+SqlLexer::SqlLexer(std::string_view sql, const Syntax& syntax)
+    : syntax_(syntax), double_bytes_(syntax.has_ascii_second_bytes()), rest_(sql) {
+  Advance();
+}
+
+size_t SqlLexer::CharacterBytes(size_t at) const {
+  if (!double_bytes_ || at + 1 >= rest_.size()) return 1;
+  const auto second = static_cast<uint8_t>(rest_[at + 1]);
+  return IsFirstOfTwo(syntax_.collation, rest_[at]) && second >= 0x40 && second != 0x7f &&
+                 second != 0xff
+             ? 2
+             : 1;
+}
+
 bool SqlLexer::SkipSpaceOrComment() {
   if (rest_.empty()) return false;
   if (IsSpace(rest_[0])) {
@@ -30,7 +69,7 @@ bool SqlLexer::SkipSpaceOrComment() {
   } else if (rest_[0] == '#' ||
              (rest_.starts_with("--") && (rest_.size() == 2 || IsSpace(rest_[2])))) {
     RemoveThrough(rest_, "\n", 0);
-  } else if (rest_.starts_with("/*!") || rest_.starts_with("/*M!")) {
+  } else if (rest_.starts_with("/*!") || (syntax_.mariadb && rest_.starts_with("/*M!"))) {
     RemoveThrough(rest_, "!", 0);
     rest_.remove_prefix(std::min(rest_.find_first_not_of("0123456789"), rest_.size()));
     in_code_comment_ = true;
@@ -45,17 +84,30 @@ bool SqlLexer::SkipSpaceOrComment() {
   return true;
 }
 
-// Double quotes make a name under ANSI_QUOTES, so they are read as one.
 void SqlLexer::ReadQuoted() {
-  const char quote = rest_[0];
+  const char quote = rest_[0] == '[' ? ']' : rest_[0];
+  const bool is_string = quote == '\'' || (quote == '"' && (syntax_.sql_mode & kAnsiQuotes) == 0);
+  const bool escapes = is_string && (syntax_.sql_mode & kNoBackslashEscapes) == 0;
   size_t at = 1;
-  for (; at < rest_.size(); ++at) {
+  while (at < rest_.size()) {
     const bool has_next = at + 1 < rest_.size();
     if (rest_[at] == quote && !(has_next && rest_[at + 1] == quote)) break;
-    if (rest_[at] == quote || (rest_[at] == '\\' && quote == '\'' && has_next)) ++at;
-    text_ += rest_[at];
+    const bool escaped = rest_[at] == quote || (rest_[at] == '\\' && escapes && has_next);
+    if (escaped) ++at;
+    const size_t bytes = escaped ? 1 : CharacterBytes(at);
+    if (text_.size() < kMaxNameBytes) text_ += rest_.substr(at, bytes);
+    at += bytes;
   }
+  misread_ |= at >= rest_.size();
   rest_.remove_prefix(std::min(at + 1, rest_.size()));
+}
+
+void SqlLexer::ReadBare() {
+  size_t end = 0;
+  while (end < rest_.size() && IsWordByte(rest_[end])) end += CharacterBytes(end);
+  end = std::max<size_t>(end, 1);
+  text_ = rest_.substr(0, std::min(end, kMaxNameBytes));
+  rest_.remove_prefix(end);
 }
 
 void SqlLexer::Advance() {
@@ -64,15 +116,18 @@ void SqlLexer::Advance() {
   text_.clear();
   if (rest_.empty()) {
     kind_ = Kind::kEnd;
-  } else if (rest_[0] == '`' || rest_[0] == '"' || rest_[0] == '\'') {
+  } else if (rest_[0] == '`' || rest_[0] == '"' || rest_[0] == '\'' ||
+             (rest_[0] == '[' && syntax_.mariadb && (syntax_.sql_mode & kMssql) != 0)) {
     kind_ = Kind::kQuoted;
     ReadQuoted();
   } else {
     kind_ = Kind::kBare;
-    const size_t word = std::ranges::find_if_not(rest_, IsWordByte) - rest_.begin();
-    text_ = rest_.substr(0, std::max<size_t>(word, 1));
-    rest_.remove_prefix(text_.size());
+    ReadBare();
   }
+}
+
+bool SqlLexer::IsWord() const {
+  return kind_ == Kind::kQuoted || (kind_ == Kind::kBare && IsWordByte(text_[0]));
 }
 
 bool SqlLexer::Is(std::string_view word) const {

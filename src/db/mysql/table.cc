@@ -6,6 +6,9 @@
 #include <set>
 
 #include "base/text.h"
+#include "db/mysql/followable.h"
+#include "db/mysql/names.h"
+#include "db/mysql/unique_index.h"
 #include "key/text_rule.h"
 
 namespace keysieve::mysql {
@@ -25,17 +28,6 @@ struct ColumnInfo {
     return std::ranges::count(types, type) > 0;
   }
   bool IsInteger() const { return IsAnyOf({"tinyint", "smallint", "mediumint", "int", "bigint"}); }
-};
-
-struct ForeignKey {
-  std::vector<std::string> columns;
-  Ancestor parent;  // With the kinds of change that alter our rows.
-  bool cascades_updates = false;
-};
-
-struct Constraints {
-  std::vector<ForeignKey> foreign_keys;
-  std::set<std::string> json_columns;  // MariaDB's JSON is text with a check.
 };
 
 // Reading the table also waits for an ALTER that has been logged to become visible.
@@ -78,90 +70,23 @@ std::vector<std::string> NamesOf(const std::vector<ColumnInfo>& columns) {
   return names;
 }
 
-// The index and the column of each unique index that covers all of one column, the primary first.
-Result<Rows> UniqueColumns(Connection& connection, const TableName& name) {
-  return connection.Select(
-      Cat("SELECT INDEX_NAME, MIN(COLUMN_NAME) FROM information_schema.STATISTICS", Where(name),
-          " AND NON_UNIQUE = 0 AND INDEX_TYPE = 'BTREE' AND ",
-          connection.server().mariadb ? "IGNORED = 'NO'" : "IS_VISIBLE = 'YES'",
-          " GROUP BY INDEX_NAME HAVING COUNT(*) = 1 AND COUNT(SUB_PART) = 0"
-          " ORDER BY INDEX_NAME != 'PRIMARY', INDEX_NAME"));
-}
-
-std::vector<std::string> TakeColumnList(SqlLexer& sql) {
-  std::vector<std::string> columns;
-  sql.SkipPast("(");
-  do {
-    columns.push_back(sql.TakeIdentifier());
-  } while (sql.Take(","));
-  sql.SkipPast(")");
+// MariaDB's JSON is text with a check, which its information_schema hides from one who may only
+// SELECT.
+Result<std::set<std::string>> JsonColumns(Connection& connection, const TableName& table) {
+  KS_ASSIGN(const auto row, connection.SelectOne("SHOW CREATE TABLE " + table.Quoted()));
+  std::set<std::string> columns;
+  for (SqlLexer sql(row.at(1)); sql.SkipPast("json_valid");) {
+    if (sql.Take("(")) columns.insert(sql.TakeIdentifier());
+  }
   return columns;
 }
 
-// From just after FOREIGN.
-ForeignKey TakeForeignKey(SqlLexer& sql, const std::string& schema) {
-  ForeignKey key{.columns = TakeColumnList(sql)};
-  sql.SkipPast("REFERENCES");
-  key.parent.name = sql.TakeTableName(schema);
-  TakeColumnList(sql);
-  while (!sql.done() && !sql.IsAnyOf({",", ")"})) {
-    const bool on_update = sql.Is("UPDATE");
-    const bool on_delete = sql.Is("DELETE");
-    sql.Advance();
-    const bool acts = sql.IsAnyOf({"CASCADE", "SET"});
-    key.parent.on_delete |= on_delete && acts;
-    key.parent.on_update |= on_update && acts;
-    key.cascades_updates |= on_update && sql.Is("CASCADE");
-  }
-  return key;
-}
-
-// From SHOW CREATE TABLE: MariaDB's information_schema hides these from one who may only SELECT.
-Result<Constraints> ReadConstraints(Connection& connection, const TableName& table) {
-  KS_ASSIGN(const auto row, connection.SelectOne("SHOW CREATE TABLE " + table.Quoted()));
-  Constraints constraints;
-  for (SqlLexer sql(row.at(1)); !sql.done();) {
-    if (sql.Take("FOREIGN")) {
-      constraints.foreign_keys.push_back(TakeForeignKey(sql, table.schema));
-    } else if (sql.Take("json_valid") && sql.Take("(")) {
-      constraints.json_columns.insert(sql.TakeIdentifier());
-    } else {
-      sql.Advance();
-    }
-  }
-  return constraints;
-}
-
-// All tables whose changes can cascade to the table that has `constraints`, however far away. If
-// one of them may not be read, so that those behind it are unknown, "any table" is among them.
-Result<std::vector<Ancestor>> FindAncestors(Connection& connection,
-                                            const Constraints& constraints) {
-  std::vector<Ancestor> ancestors;
-  std::set<TableName> visited;
-  for (std::vector<ForeignKey> keys = constraints.foreign_keys; !keys.empty();) {
-    const Ancestor parent = keys.back().parent;
-    keys.pop_back();
-    if (!parent.on_delete && !parent.on_update) continue;
-    ancestors.push_back(parent);
-    if (!visited.insert(parent.name).second) continue;
-    const Result<Constraints> further = ReadConstraints(connection, parent.name);
-    if (further.ok()) {
-      keys.insert(keys.end(), further->foreign_keys.begin(), further->foreign_keys.end());
-    } else if (connection.last_error() == ER_TABLEACCESS_DENIED_ERROR) {
-      ancestors.push_back({.on_delete = true, .on_update = true});
-    } else if (connection.last_error() != ER_NO_SUCH_TABLE) {
-      return further.error();
-    }
-  }
-  return ancestors;
-}
-
-Column Serve(const ColumnInfo& column, const Constraints& constraints) {
+Column Serve(const ColumnInfo& column, const std::set<std::string>& json_columns) {
   Column served{column.name, Quote(column.name, '`'), ValueKind::kText};
   if (column.IsInteger() || column.IsAnyOf({"float", "double", "year", "bit"})) {
     served.kind = ValueKind::kNumber;
     if (column.IsAnyOf({"bit"})) served.expression += " + 0";
-  } else if (column.type == "json" || constraints.json_columns.contains(column.name)) {
+  } else if (column.type == "json" || json_columns.contains(column.name)) {
     served.kind = ValueKind::kJson;
   } else if (column.charset.empty() && !column.IsAnyOf({"decimal", "date", "time", "datetime",
                                                         "timestamp", "uuid", "inet4", "inet6"})) {
@@ -170,9 +95,33 @@ Column Serve(const ColumnInfo& column, const Constraints& constraints) {
   return served;
 }
 
+Storage StorageOf(const ColumnInfo& column) {
+  constexpr size_t kShortCharacters = 1024;
+  Storage storage{.transcoded = !column.charset.empty() && !IsUtf8Charset(column.charset),
+                  .binary_json = column.type == "json"};
+  if (column.IsAnyOf({"mediumtext", "longtext", "mediumblob", "longblob", "json", "geometry",
+                      "linestring", "polygon", "multipoint", "multilinestring", "multipolygon",
+                      "geomcollection", "geometrycollection"})) {
+    storage.size = Storage::Size::kUnbounded;
+  } else if (column.IsAnyOf({"text", "blob", "varchar", "varbinary"}) &&
+             column.max_length > kShortCharacters) {
+    storage.size = Storage::Size::kLong;
+  }
+  return storage;
+}
+
+// Before these versions, MariaDB compared UUIDs of different kinds wrongly (MDEV-35468), so that a
+// condition on one could miss rows.
+bool ComparesUuidsRightly(unsigned long version) {
+  return version >= 110702 || (version / 100 == 1104 && version >= 110405) ||
+         (version / 100 == 1011 && version >= 101111);
+}
+
 Status DescribeTextKey(Connection& connection, const ColumnInfo& column, Collations& collations,
                        Table& table) {
   table.charset = column.charset;
+  table.key_collation = FullCollationName(column.collation);
+  table.key_wire_type = column.type == "char" ? WireType::kChar : WireType::kVarchar;
   if (Collation::IsSupported(column.collation)) {
     KS_ASSIGN(table.collation, collations.Get(connection, column.charset, column.collation));
   } else {
@@ -207,9 +156,16 @@ Status DescribeKey(Connection& connection, const ColumnInfo& column, Collations&
     table.key_column.is_unsigned = column.full_type.find("unsigned") != std::string::npos;
   } else if (column.IsAnyOf({"binary", "varbinary"})) {
     table.codec = KeyCodec(KeyType::kBinary);
+    table.key_wire_type = WireType::kBinary;
     table.key_column.padded_bytes = column.type == "binary" ? column.max_length : 0;
   } else if (column.type == "uuid") {
+    if (!ComparesUuidsRightly(connection.server().version)) {
+      return Error{Cat("column ", table.name.ToString(), ".", column.name,
+                       " is a UUID, and this version of MariaDB can miss rows when it compares "
+                       "those (MDEV-35468); upgrade to 10.11.11, 11.4.5, 11.7.2 or later")};
+    }
     table.codec = KeyCodec(KeyType::kUuid);
+    table.key_wire_type = WireType::kUuid;
     table.key_column.padded_bytes = kUuidBytes;
   } else if (column.IsAnyOf({"char", "varchar"})) {
     return DescribeTextKey(connection, column, collations, table);
@@ -218,31 +174,6 @@ Status DescribeKey(Connection& connection, const ColumnInfo& column, Collations&
                      "; a key must be an integer, CHAR, VARCHAR, BINARY, VARBINARY or UUID")};
   }
   return {};
-}
-
-Result<std::string> WhyUnfollowable(Connection& connection, const TableName& name,
-                                    const std::vector<ColumnInfo>& columns, const ColumnInfo& key,
-                                    const Constraints& constraints) {
-  const std::string sql = "SELECT ENGINE, TABLE_TYPE FROM information_schema.TABLES" + Where(name);
-  KS_ASSIGN(const auto table, connection.SelectOne(sql));
-  if (table[0] != "InnoDB") {
-    return Cat("it uses the engine ", table[0], "; change that with: ALTER TABLE ", name.Quoted(),
-               " ENGINE = InnoDB;");
-  }
-  if (table[1] != "BASE TABLE") return Cat("it is ", table[1]);
-  if (key.generated) return "its key is a generated column";
-  for (const ForeignKey& foreign : constraints.foreign_keys) {
-    if (!foreign.cascades_updates || std::ranges::count(foreign.columns, key.name) == 0) continue;
-    return Cat("its key follows ", foreign.parent.name.ToString(),
-               " by ON UPDATE CASCADE, which is not logged; make that ON UPDATE RESTRICT");
-  }
-  for (const ColumnInfo& column : columns) {
-    if (column.full_type.find(") /* mariadb-5.3") == std::string::npos) continue;
-    return Cat("column ", column.name,
-               " is in an old format whose size is not logged; upgrade it with: ",
-               "SET GLOBAL mysql56_temporal_format = ON; ALTER TABLE ", name.Quoted(), " FORCE;");
-  }
-  return "";
 }
 
 }  // namespace
@@ -261,27 +192,24 @@ Result<TableOutline> OutlineTable(Connection& connection, const TableName& name)
 Result<Table> DescribeTable(Connection& connection, const TableName& name, const TableSpec& spec,
                             Collations& collations) {
   KS_ASSIGN(const auto columns, ReadColumns(connection, name));
-  KS_ASSIGN(const ChosenColumns chosen, ChooseColumns(NamesOf(columns), spec, name.ToString()));
+  KS_ASSIGN(const TableSpec resolved, ResolveColumns(connection, spec, NamesOf(columns)));
+  KS_ASSIGN(const ChosenColumns chosen, ChooseColumns(NamesOf(columns), resolved, name.ToString()));
   Table table;
   table.name = name;
   table.origin = Cat(name.Quoted(), " on ", connection.identity());
   KS_TRY(DescribeKey(connection, columns[chosen.key], collations, table));
   table.key_column.codec = table.codec;
 
-  KS_ASSIGN(const Rows unique, UniqueColumns(connection, name));
-  const auto index = std::ranges::find(unique, table.key, [](const auto& row) { return row[1]; });
-  if (index == unique.end()) {
-    return NoUniqueIndex(name.table, table.key, name.Quoted(), '`');
-  }
-  // Without the hint, a long IN list can become a scan that locks other rows.
-  table.from = Cat(name.Quoted(), " FORCE INDEX (", Quote((*index)[0], '`'), ")");
+  KS_ASSIGN(const std::string index, FindUniqueIndex(connection, name, table.key));
+  // Without the hint, a long IN list can become a scan of the table.
+  table.from = Cat(name.Quoted(), " FORCE INDEX (", Quote(index, '`'), ")");
 
-  KS_ASSIGN(const Constraints constraints, ReadConstraints(connection, name));
-  for (const size_t i : chosen.served) table.served.push_back(Serve(columns[i], constraints));
-  KS_ASSIGN(table.ancestors, FindAncestors(connection, constraints));
-  KS_ASSIGN(const std::string why,
-            WhyUnfollowable(connection, name, columns, columns[chosen.key], constraints));
-  if (!why.empty()) table.unfollowable = Cat("cannot follow ", name.ToString(), ": ", why);
+  KS_ASSIGN(const auto json_columns, JsonColumns(connection, name));
+  for (const size_t i : chosen.served) {
+    table.served.push_back(Serve(columns[i], json_columns));
+    table.storage.push_back(StorageOf(columns[i]));
+  }
+  KS_TRY(DescribeForFeed(connection, table));
   return table;
 }
 

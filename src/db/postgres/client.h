@@ -1,17 +1,18 @@
 #pragma once
 
-#include "db/pool.h"
 #include "db/postgres/invisible_commits.h"
+#include "db/postgres/primary_connector.h"
 #include "db/postgres/table.h"
 
 namespace keysieve::postgres {
 
 // What the sources and the feed of one PostgreSQL database share. SqlDatabase owns it.
-struct Client : Connector<Connection> {
-  using Connector::Connector;
+struct Client : PrimaryConnector {
+  using PrimaryConnector::PrimaryConnector;
 
   Result<Table> Describe(const TableSpec& spec);
-  std::shared_ptr<Source> NewSource(const Table& table);
+  // `followed` says that a feed on the table's server reports its changes.
+  std::shared_ptr<Source> NewSource(const Table& table, bool followed = false);
   // Streams on a thread of its own, through one temporary slot for all tables. It cannot resume, so
   // every break is a gap.
   std::unique_ptr<ChangeFeed> NewFeed();

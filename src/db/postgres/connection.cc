@@ -2,6 +2,10 @@
 
 #include <libpq-fe.h>
 #include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 
@@ -10,9 +14,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr size_t kBloatingBytes = 8 << 20;
+
 TimePoint Now() { return SystemClock().Now(); }
 
 }  // namespace
+
+std::string Literal(std::string_view text) { return Quote(text, '\''); }
 
 std::string ArrayOf(std::span<const std::string> values) {
   std::string array = "{";
@@ -35,17 +43,42 @@ Result<std::unique_ptr<Connection>> Connection::Open(const Endpoint& endpoint, D
     return Error{Cat("the server's version is ", connection->version_ / 10'000,
                      "; keysieve needs PostgreSQL 15 or later")};
   }
-  // Row-level security would hide rows silently. Turned off, it is an error instead.
-  KS_ASSIGN(const auto started,
-            connection->SelectOne(
-                Cat("SET row_security = off; SET default_transaction_isolation = 'read committed';"
-                    " SET synchronous_commit = local; SET DateStyle = ISO; SET TimeZone = UTC;"
-                    " SET bytea_output = hex; SET extra_float_digits = 1; SET jit = off;"
-                    " SET client_connection_check_interval = 1000; SET statement_timeout = ",
-                    replication ? 0 : Milliseconds(timeout),
-                    "; SELECT pg_postmaster_start_time(), current_database()")));
-  connection->identity_ = Join(started, " ");
+  KS_TRY(connection->Configure(endpoint, replication));
   return connection;
+}
+
+// Overrides whatever the server, the database or the role has set.
+Status Connection::Configure(const Endpoint& endpoint, bool replication) {
+  // A wait for a locked table keeps a reader from other tables. It also has to end before the
+  // server looks for deadlocks, after a second, which could cancel the application's statement.
+  const Duration lock_wait = std::clamp<Duration>(endpoint.timeout / 4, 1ms, 500ms);
+  std::string settings = Cat(
+      "SET statement_timeout = ", replication ? 0 : Milliseconds(timeout_),
+      "; SET lock_timeout = ", Milliseconds(lock_wait),
+      // Row-level security would hide rows silently. Turned off, it is an error instead.
+      "; SET row_security = off; SET default_transaction_isolation = 'read committed';"
+      " SET synchronous_commit = local; SET standard_conforming_strings = on;"
+      " SET DateStyle = ISO; SET TimeZone = UTC; SET bytea_output = hex;"
+      " SET extra_float_digits = 1; SET jit = off; SET enable_seqscan = off;"
+      " SET max_parallel_workers_per_gather = 0;"
+      // statement_timeout does not interrupt a backend that waits for room in its socket.
+      " SET tcp_user_timeout = ",
+      replication ? 0 : 3000, "; SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 5; ");
+  if (version_ >= 170'000) settings += "SET transaction_timeout = 0; ";
+  // Such a database holds any bytes, and fails on sending as UTF8 those that are not.
+  const char* encoding = PQparameterStatus(pg_, "server_encoding");
+  if (encoding != nullptr && std::string_view(encoding) == "SQL_ASCII")
+    settings += "SET client_encoding = SQL_ASCII; ";
+  constexpr const char* kFacts =
+      "SELECT pg_postmaster_start_time(), current_database(), pg_is_in_recovery(),"
+      " current_setting('tcp_user_timeout')";
+  auto facts = SelectOne(Cat(settings, "SET client_connection_check_interval = 1000; ", kFacts));
+  if (!facts.ok() && !broken_) facts = SelectOne(settings + kFacts);  // Windows cannot check.
+  KS_TRY(facts);
+  identity_ = Cat((*facts)[0], " ", (*facts)[1]);
+  standby_ = (*facts)[2] == "t";
+  has_send_timeout_ = (*facts)[3] != "0";
+  return {};
 }
 
 Status Connection::Connect(const Endpoint& endpoint, bool replication) {
@@ -75,17 +108,42 @@ Status Connection::Connect(const Endpoint& endpoint, bool replication) {
 
 Error Connection::Broken(std::string_view why) {
   broken_ = true;
+  error_code_.clear();
   if (why.empty()) why = PQerrorMessage(pg_);
   return Error{Cat(name_, ": ", why.substr(0, why.find('\n')))};
 }
+
+void Connection::Close() {
+  broken_ = true;
+  PQfinish(std::exchange(pg_, nullptr));
+  if (socket_ >= 0) close(std::exchange(socket_, -1));
+}
+
+int Connection::process_id() const { return PQbackendPID(pg_); }
 
 bool Connection::AwaitSocket(short events, TimePoint deadline) const {
   return Await(socket_ >= 0 ? socket_ : PQsocket(pg_), events, deadline - Now());
 }
 
+// Returns false if `visit` does.
+bool Connection::Visit(const PGresult* result, const Visitor& visit) {
+  std::vector<std::optional<std::string_view>> values(PQnfields(result));
+  for (int row = 0; row < PQntuples(result); ++row) {
+    size_t bytes = 0;
+    for (int i = 0; i < std::ssize(values); ++i) {
+      bytes += values[i].emplace(PQgetvalue(result, row, i), PQgetlength(result, row, i)).size();
+      if (PQgetisnull(result, row, i) != 0) values[i].reset();
+    }
+    bloated_ |= bytes > kBloatingBytes;
+    if (!visit(values)) return false;
+  }
+  return true;
+}
+
 // Takes the results of what was sent.
-Status Connection::Collect(TimePoint deadline, const std::function<void(Row)>& visit) {
+Status Connection::Collect(TimePoint deadline, const Visitor& visit) {
   Status status;
+  error_code_.clear();
   for (;;) {
     for (int unsent = 0; (unsent = PQflush(pg_)) != 0 || PQisBusy(pg_) != 0;) {
       if (unsent < 0) return Broken();
@@ -96,50 +154,88 @@ Status Connection::Collect(TimePoint deadline, const std::function<void(Row)>& v
     const std::unique_ptr<PGresult, void (*)(PGresult*)> result(PQgetResult(pg_), PQclear);
     const ExecStatusType kind = PQresultStatus(result.get());
     if (!result || kind == PGRES_COPY_BOTH) return status;
-    if (kind != PGRES_TUPLES_OK && kind != PGRES_COMMAND_OK) {
+    if (kind != PGRES_TUPLES_OK && kind != PGRES_SINGLE_TUPLE && kind != PGRES_COMMAND_OK) {
       const char* cause = PQresultErrorField(result.get(), PG_DIAG_MESSAGE_PRIMARY);
       if (cause == nullptr || PQstatus(pg_) == CONNECTION_BAD) return Broken();
       status = Error{Cat(name_, ": ", cause)};
+      if (const char* code = PQresultErrorField(result.get(), PG_DIAG_SQLSTATE)) error_code_ = code;
     }
-    std::vector<std::optional<std::string_view>> values(PQnfields(result.get()));
-    for (int row = 0; visit && row < PQntuples(result.get()); ++row) {
-      for (int i = 0; i < std::ssize(values); ++i) {
-        values[i].emplace(PQgetvalue(result.get(), row, i), PQgetlength(result.get(), row, i));
-        if (PQgetisnull(result.get(), row, i) != 0) values[i].reset();
-      }
-      visit(values);
+    if (visit && !Visit(result.get(), visit)) {
+      broken_ = true;  // The rest is never read.
+      return {};
     }
   }
 }
 
-Status Connection::Query(const std::string& sql, const Parameters& parameters,
-                         const std::function<void(Row)>& visit, std::optional<Duration> timeout) {
+Result<Rows> Connection::CollectRows(TimePoint deadline) {
+  Rows rows;
+  KS_TRY(Collect(deadline, [&rows](Row row) {
+    AppendRow(rows, row);
+    return true;
+  }));
+  return rows;
+}
+
+// The statement goes in one message, without parameters. With them it would take several, and the
+// server would wait for the later ones with the table locked and under no time limit.
+Status Connection::Read(const std::string& select, bool row_by_row, const Visitor& visit) {
   if (broken_) return Broken("the connection was lost");
-  const TimePoint deadline = Now() + timeout.value_or(timeout_);
-  std::vector<const char*> values;
-  for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
-  const int count = static_cast<int>(values.size());
-  int sent = 0;
-  if (sql == reused_) {
-    if (!prepared_) {
-      if (PQsendPrepare(pg_, "reused", sql.c_str(), count, nullptr) == 0) return Broken();
-      KS_TRY(Collect(deadline, nullptr));
-      prepared_ = true;
-    }
-    sent = PQsendQueryPrepared(pg_, "reused", count, values.data(), nullptr, nullptr, 0);
-  } else if (count > 0) {
-    sent = PQsendQueryParams(pg_, sql.c_str(), count, nullptr, values.data(), nullptr, nullptr, 0);
-  } else {
-    sent = PQsendQuery(pg_, sql.c_str());
+  // A server on Windows or behind a Unix socket cannot time out a send. With a held cursor it keeps
+  // the rows aside, and ends the transaction before it sends any.
+  const std::string sql = has_send_timeout_
+                              ? select
+                              : Cat("BEGIN; DECLARE held NO SCROLL CURSOR WITH HOLD FOR ", select,
+                                    "; COMMIT; FETCH ALL FROM held; CLOSE held");
+  if (PQsendQuery(pg_, sql.c_str()) == 0) return Broken();
+  if (row_by_row && PQsetSingleRowMode(pg_) == 0) return Broken();
+  Status status = Collect(Now() + timeout_, visit);
+  if (!status.ok() && !broken_ && !has_send_timeout_) {
+    const std::string code = error_code_;
+    const bool open = PQtransactionStatus(pg_) != PQTRANS_IDLE;
+    broken_ = !Select(open ? "ROLLBACK" : "CLOSE ALL").ok();
+    error_code_ = code;
   }
-  return sent == 0 ? Broken() : Collect(deadline, visit);
+  return status;
+}
+
+Status Connection::ReadPage(const std::string& select, const std::function<void(Row)>& visit) {
+  return Read(select, /*row_by_row=*/false, [&visit](Row row) {
+    visit(row);
+    return true;
+  });
+}
+
+Status Connection::ReadRows(const std::string& select, const Visitor& visit) {
+  Status status = Read(select, /*row_by_row=*/true, visit);
+  if (broken_ || bloated_) Close();
+  return status;
 }
 
 Result<Rows> Connection::Select(const std::string& sql, const Parameters& parameters,
                                 std::optional<Duration> timeout) {
-  Rows rows;
-  KS_TRY(Query(sql, parameters, [&rows](Row row) { AppendRow(rows, row); }, timeout));
-  return rows;
+  if (broken_) return Broken("the connection was lost");
+  std::vector<const char*> values;
+  for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
+  const int sent = values.empty()
+                       ? PQsendQuery(pg_, sql.c_str())
+                       : PQsendQueryParams(pg_, sql.c_str(), static_cast<int>(values.size()),
+                                           nullptr, values.data(), nullptr, nullptr, 0);
+  if (sent == 0) return Broken();
+  return CollectRows(Now() + timeout.value_or(timeout_));
+}
+
+Result<Rows> Connection::SelectPrepared(const std::string& sql, Duration timeout) {
+  if (broken_) return Broken("the connection was lost");
+  const TimePoint deadline = Now() + timeout;
+  if (sql != prepared_) {
+    if (!prepared_.empty()) KS_TRY(Select("DEALLOCATE ALL", {}, timeout));
+    prepared_.clear();
+    if (PQsendPrepare(pg_, "reused", sql.c_str(), 0, nullptr) == 0) return Broken();
+    KS_TRY(Collect(deadline, nullptr));
+    prepared_ = sql;
+  }
+  if (PQsendQueryPrepared(pg_, "reused", 0, nullptr, nullptr, nullptr, 0) == 0) return Broken();
+  return CollectRows(deadline);
 }
 
 Result<std::vector<std::string>> Connection::SelectOne(const std::string& sql,
@@ -155,6 +251,7 @@ Result<std::string_view> Connection::Receive(Duration timeout) {
     char* message = nullptr;
     const int size = PQgetCopyData(pg_, &message, /*async=*/1);
     message_ = {message, PQfreemem};
+    bloated_ |= std::cmp_greater(size, kBloatingBytes);
     if (size > 0) return std::string_view(message, size);
     if (size == -1) KS_TRY(Collect(Now() + 100ms, nullptr));  // Which has the server's reason.
     if (size < 0) return Broken(size == -1 ? "it ended the stream" : "");

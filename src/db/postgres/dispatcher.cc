@@ -17,7 +17,7 @@ void Dispatcher::Follow(ChangeSink& sink, std::set<uint32_t> relations, const Wa
   });
 }
 
-std::vector<std::string> Dispatcher::Tables() {
+std::vector<std::string> Dispatcher::TableNames() {
   std::set<std::string> tables;
   ForAll([&](ChangeSink&, const Watch& watch) {
     tables.insert(watch.table);

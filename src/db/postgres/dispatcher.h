@@ -7,8 +7,8 @@
 namespace keysieve::postgres {
 
 struct Watch {
-  std::string table;  // Quoted, with its schema.
-  std::string column;
+  std::string table;   // Quoted, with its schema.
+  std::string column;  // In the server's encoding.
   KeyCodec codec{KeyType::kInteger};
   std::string fingerprint;  // Of the catalog, from before all that was read.
 };
@@ -21,7 +21,7 @@ class Dispatcher final : public Subscribers<uint32_t, Watch>, public PgoutputLis
 
   // `relations` are the table and its partitions.
   void Follow(ChangeSink& sink, std::set<uint32_t> relations, const Watch& watch);
-  std::vector<std::string> Tables();
+  std::vector<std::string> TableNames();
   // Reports a gap for each of these tables whose fingerprint has changed.
   void CheckFingerprints(const std::map<std::string, std::string>& by_table);
 

@@ -61,6 +61,7 @@ class PgoutputDecoder {
   Status Decode(std::string_view message);
 
   uint64_t position() const { return position_; }
+  bool in_transaction() const { return in_transaction_; }
 
  private:
   Status DecodeChange(char kind, ByteReader& body);

@@ -7,75 +7,75 @@
 #include "base/text.h"
 #include "db/postgres/client.h"
 #include "db/postgres/dispatcher.h"
+#include "db/postgres/fence_queries.h"
 #include "db/postgres/publication.h"
-#include "db/postgres/slot.h"
-#include "db/stream_progress.h"
+#include "db/postgres/stream.h"
 
 namespace keysieve::postgres {
 namespace {
 
 using namespace std::chrono_literals;
 
-// A commit that has returned is in the snapshot, and before the insert position even if it is not
-// flushed. While the snapshot stays the same, nothing has committed and no catalog needs reading.
-std::string FenceQuery() {
-  return Cat("SELECT pg_current_wal_insert_lsn(), pg_current_snapshot(),",
-             " CASE WHEN pg_current_snapshot()::text <> $2 THEN ", FingerprintOf("name"), " END,",
-             " current_setting('synchronous_standby_names')",
-             " FROM unnest($1::text[]) WITH ORDINALITY AS t(name, n) ORDER BY n");
-}
+constexpr const char* kSlotWaits =
+    "the replication slot waits for transactions that were open before it";
+constexpr const char* kMoved = "the address now leads to another server";
 
-struct Stream {
-  std::unique_ptr<Connection> connection;
-  // From before the slot was made. A transaction that was open when a table was published does not
-  // stream its earlier writes, and only the making of a slot waits for all of those.
-  std::set<std::string> published;
-  StreamProgress<uint64_t> progress;
-};
+// Returns the table's name.
+Result<std::string> Publish(Connection& connection, const TableSpec& spec) {
+  KS_ASSIGN(const Table table, DescribeTable(connection, spec));
+  if (!table.unfollowable.empty()) return Error{table.unfollowable};
+  for (int attempt = 1;; ++attempt) {  // Another node may do the same at the same time.
+    KS_ASSIGN(const std::string statement, StatementToPublish(connection, table.name));
+    if (statement.empty()) return table.name;
+    // Autovacuum gives way only after a second. Reads and writes do not queue behind this wait.
+    const Result<Rows> done = connection.Select("SET LOCAL lock_timeout = 0; " + statement);
+    if (done.ok()) LogInfo(Cat("ran ", statement, " The publication stays after keysieve stops"));
+    if (!done.ok() && attempt == 3) return done.error();
+  }
+}
 
 class PostgresFeed final : public ChangeFeed {
  public:
   explicit PostgresFeed(Client& client)
-      : client_(client),
-        endpoint_(client.endpoint()),
-        thread_([this](const std::stop_token& stop) { Run(stop); }) {}
+      : client_(client), thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
   Result<std::shared_ptr<Source>> Follow(const TableSpec& spec, ChangeSink& sink) override {
-    KS_ASSIGN(const auto connection, client_.Connect());
+    KS_ASSIGN(auto connection, client_.Connect());
     KS_ASSIGN(const std::string name, Publish(*connection, spec));
     // The fingerprint comes first, so that any change to what is read after it is a gap.
     KS_ASSIGN(const auto fingerprint,
               connection->SelectOne("SELECT " + FingerprintOf("$1"), {name}));
     KS_ASSIGN(const Table table, DescribeTable(*connection, spec));
     KS_ASSIGN(const std::string unpublished, StatementToPublish(*connection, name));
-    KS_ASSIGN(const std::string mark, PublishedAs(*connection, name));
-    if (table.name != name || !table.unfollowable.empty() || !unpublished.empty()) {
+    KS_ASSIGN(const auto marks, PublishedAs(*connection, name));
+    if (table.name != name || !table.unfollowable.empty() || !unpublished.empty() ||
+        marks.empty()) {
       return Error{name + " changed while it was being read"};
     }
+    connection = nullptr;
 
     MutexLock lock(mutex_);
     wanted_ = true;
     changed_.notify_all();
-    const bool streaming =
-        changed_.wait_for(lock, std::min<Duration>(endpoint_.timeout, 1s), [&]() REQUIRES(mutex_) {
-          if (stream_ && !stream_->published.contains(mark))
-            End(*stream_, Error{"the feed starts anew, for " + name});
-          if (stream_ && stream_->connection->identity() != table.server)
-            End(*stream_, Error{"the address now leads to another server"});
-          return stream_ && stream_->progress.status().ok();
+    const bool covered = changed_.wait_for(
+        lock, std::min<Duration>(client_.endpoint().timeout, 1s), [&]() REQUIRES(mutex_) {
+          if (!stream_) return false;
+          if (stream_->server() != table.server) End(*stream_, Error{kMoved});
+          return stream_->progress().status().ok() && stream_->Covers(marks);
         });
-    if (streaming) {
-      dispatcher_.Follow(sink, table.relations, {name, table.key, table.codec, fingerprint[0]});
+    if (covered) {
+      dispatcher_.Follow(sink, table.relations,
+                         {name, table.stored_key_name, table.codec, fingerprint[0]});
       ++follows_;
-    } else {
-      sink.OnGap(down_.message);  // Lookups read the table meanwhile.
+    } else {  // Lookups read the table meanwhile.
+      sink.OnGap(stream_ && stream_->progress().status().ok() ? kSlotWaits : down_.message);
     }
-    return client_.NewSource(table);
+    return client_.NewSource(table, /*followed=*/true);
   }
 
   void Unfollow(ChangeSink& sink) override { dispatcher_.Remove(sink); }
 
-  // 1. Ask where the WAL ends and, in the same statement, for each table's fingerprint.
+  // 1. Ask the stream's server where its WAL ends.
   // 2. Report a gap for each table that has changed in a way that the stream does not tell.
   // 3. Wait until the stream has been applied that far.
   Status CatchUp(Duration timeout) override {
@@ -83,76 +83,55 @@ class PostgresFeed final : public ChangeFeed {
     MutexLock lock(mutex_);
     const std::shared_ptr<Stream> stream = stream_;
     if (!stream) return down_;
-    if (std::exchange(follows_fenced_, follows_) != follows_) passed_snapshot_.clear();
-    std::vector<std::string> tables = dispatcher_.Tables();
+    const uint64_t follows = follows_;
     lock.unlock();
 
-    KS_TRY(ConnectControl(*stream));
-    if (tables.empty()) tables.emplace_back("pg_class");  // The query needs a row.
-    KS_ASSIGN(const Rows rows,
-              control_->Select(fence_query_, {ArrayOf(tables), passed_snapshot_}, timeout));
-    if (const Status harmless = CheckStandbyNames(rows.at(0)[3]); !harmless.ok()) {
+    KS_TRY(ConnectFences(*stream));
+    KS_ASSIGN(const auto head, fences_->Ask(dispatcher_, follows, deadline));
+    if (const Status harmless = CheckStandbyNames(head.standby_names); !harmless.ok()) {
       lock.lock();
       End(*stream, harmless.error());
       return harmless;
     }
-    const auto target = ParseLsn(rows[0][0]);
-    KS_ASSIGN(const Snapshot snapshot, Snapshot::Parse(rows[0][1]));
-    if (!target) return Error{"the server's WAL position is not understood"};
+    KS_ASSIGN(const Snapshot snapshot, Snapshot::Parse(head.snapshot));
     client_.invisible.RemoveSeenBy(snapshot);
-    if (rows[0][1] != passed_snapshot_) {
-      std::map<std::string, std::string> fingerprints;
-      for (size_t i = 0; i < rows.size(); ++i) fingerprints[tables[i]] = rows[i][2];
-      dispatcher_.CheckFingerprints(fingerprints);
-      KS_TRY(AwaitApplied(*stream, *target, deadline));
-      passed_snapshot_ = rows[0][1];
+    if (head.snapshot != passed_snapshot_) {
+      KS_TRY(AwaitApplied(stream->progress(), head, deadline));
+      passed_snapshot_ = head.snapshot;
     }
-    return stream->progress.status();
+    return stream->progress().status();
   }
 
  private:
-  // Returns the table's name.
-  static Result<std::string> Publish(Connection& connection, const TableSpec& spec) {
-    KS_ASSIGN(const Table table, DescribeTable(connection, spec));
-    if (!table.unfollowable.empty()) return Error{table.unfollowable};
-    for (int attempt = 1;; ++attempt) {  // Another node may do the same at the same time.
-      KS_ASSIGN(const std::string statement, StatementToPublish(connection, table.name));
-      if (statement.empty()) return table.name;
-      const Result<Rows> done = connection.Select(statement);
-      if (done.ok()) LogInfo(Cat("ran ", statement, " The publication stays after keysieve stops"));
-      if (!done.ok() && attempt == 3) return done.error();
-    }
-  }
-
-  Status ConnectControl(Stream& stream) {
-    if (!control_ || !control_->reusable()) {
-      control_ = nullptr;
-      KS_ASSIGN(control_, client_.Connect());
-      KS_TRY(control_->Select("SET plan_cache_mode = force_generic_plan"));
-      control_->Reuse(fence_query_);
+  Status ConnectFences(Stream& stream) {
+    if (!fences_ || !fences_->connection().reusable()) {
+      fences_.reset();
+      KS_ASSIGN(auto connection, client_.Connect());
+      fences_.emplace(std::move(connection));
       passed_snapshot_.clear();
     }
-    if (control_->identity() == stream.connection->identity()) return {};
-    control_ = nullptr;
+    if (fences_->connection().identity() == stream.server()) return {};
+    fences_.reset();
     const MutexLock lock(mutex_);
-    End(stream, Error{"the address now leads to another server"});
-    return stream.progress.status();
+    End(stream, Error{kMoved});
+    return stream.progress().status();
   }
 
   // Only flushed WAL is streamed. If the wait is long, a commit of our own flushes it.
-  Status AwaitApplied(Stream& stream, uint64_t target, TimePoint deadline) {
-    const auto reached = [target](uint64_t applied) { return applied >= target; };
-    if (stream.progress.Await(SystemClock().Now() + 2ms, reached)) return stream.progress.status();
-    KS_TRY(control_->Select("SELECT pg_logical_emit_message(true, 'keysieve', '')", {},
-                            std::max<Duration>(deadline - SystemClock().Now(), 10ms)));
-    if (stream.progress.Await(deadline, reached)) return stream.progress.status();
+  Status AwaitApplied(StreamProgress<uint64_t>& progress, const FenceQueries::Head& head,
+                      TimePoint deadline) {
+    const auto reached = [&head](uint64_t applied) { return applied >= head.position; };
+    if (progress.Await(SystemClock().Now() + (head.flushed ? 20ms : 2ms), reached))
+      return progress.status();
+    KS_TRY(fences_->Flush(deadline));
+    if (progress.Await(deadline, reached)) return progress.status();
     return Error{"the feed is behind the server's WAL"};
   }
 
   void End(Stream& stream, const Error& why) REQUIRES(mutex_) {
-    if (!stream.progress.End(why)) return;
+    if (!stream.progress().End(why)) return;
     down_ = why;
-    if (stream.connection) stream.connection->Interrupt();
+    stream.Interrupt();
     dispatcher_.ReportGap(why.message);
     changed_.notify_all();
   }
@@ -163,47 +142,45 @@ class PostgresFeed final : public ChangeFeed {
     lock.unlock();
     Event never;
     for (BackOff pause(10ms, 1s); !stop.stop_requested(); never.Wait(pause.Next(), stop)) {
-      const auto stream = std::make_shared<Stream>();
-      const Error error = ReadUntilFailure(stream, stop).error();
+      const Error why{"the feed is down: " + ReadUntilFailure(stop).message};
       lock.lock();
-      if (stream_) pause.Reset();
-      End(*stream, Error{"the feed is down: " + error.message});
-      stream_ = nullptr;
+      const std::shared_ptr<Stream> ended = std::exchange(stream_, nullptr);
+      if (ended) {
+        End(*ended, why);
+        pause.Reset();
+      } else {
+        down_ = why;
+      }
       lock.unlock();
     }
   }
 
-  Status ReadUntilFailure(const std::shared_ptr<Stream>& stream, const std::stop_token& stop) {
-    KS_ASSIGN(stream->connection,
-              Connection::Open(endpoint_, endpoint_.timeout, /*replication=*/true));
-    Connection& connection = *stream->connection;
-    const std::stop_callback interrupt(stop, [&] { connection.Interrupt(); });
-    KS_ASSIGN(stream->published, AllPublished(connection));
+  Error ReadUntilFailure(const std::stop_token& stop) {
+    KS_ASSIGN(Slot slot, ConnectForSlot(client_));
     MutexLock lock(mutex_);
-    down_ = Error{"the replication slot waits for transactions that were open before it"};
+    down_ = Error{kSlotWaits};
     lock.unlock();
-    const Duration silence = std::max<Duration>(5 * endpoint_.timeout, 5s);
-    KS_ASSIGN(const uint64_t start, StartStream(connection, silence));
-    dispatcher_.Restart(Hash(connection.identity()));
-    stream->progress.Advance(start);
+    KS_TRY(MakeSlot(client_, slot, stop));
+    KS_TRY(StartStream(slot, slot.start));
+    const auto stream = std::make_shared<Stream>(client_, std::move(slot), dispatcher_);
+    const std::stop_callback interrupt(stop, [&stream] { stream->Interrupt(); });
+    dispatcher_.Restart(Hash(stream->server()));
     lock.lock();
     stream_ = stream;
     changed_.notify_all();
     lock.unlock();
-    PgoutputDecoder decoder(dispatcher_);
-    return ReadStream(connection, decoder, silence,
-                      [&] { stream->progress.Advance(std::max(decoder.position(), start)); });
+    return stream->Read([this] {
+      const MutexLock waking(mutex_);
+      changed_.notify_all();
+    });
   }
 
   Client& client_;
-  const Endpoint& endpoint_;
-  const std::string fence_query_ = FenceQuery();
   Dispatcher dispatcher_{client_.invisible};
 
   // Of the thread that fences.
-  std::unique_ptr<Connection> control_;
+  std::optional<FenceQueries> fences_;
   std::string passed_snapshot_;
-  uint64_t follows_fenced_ = 0;
 
   Mutex mutex_;
   std::condition_variable_any changed_;
@@ -217,6 +194,9 @@ class PostgresFeed final : public ChangeFeed {
 
 }  // namespace
 
-std::unique_ptr<ChangeFeed> Client::NewFeed() { return std::make_unique<PostgresFeed>(*this); }
+std::unique_ptr<ChangeFeed> Client::NewFeed() {
+  NeedPrimary();
+  return std::make_unique<PostgresFeed>(*this);
+}
 
 }  // namespace keysieve::postgres

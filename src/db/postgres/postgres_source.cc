@@ -1,5 +1,8 @@
+#include <algorithm>
+
 #include "base/event.h"
 #include "db/postgres/client.h"
+#include "db/postgres/row_reader.h"
 #include "db/sql_source.h"
 
 namespace keysieve::postgres {
@@ -7,86 +10,126 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kScanPage = 50'000;
+// An ALTER, and all queries behind it, wait for a statement of ours to end. So the server ends
+// those of a build after a second, and pages are sized to take much less.
+constexpr const char* kBuildSettings = "SET statement_timeout = 1000; SET enable_sort = off";
+constexpr Duration kPageTime = 200ms;
+constexpr size_t kFirstPage = 2'000;
+constexpr size_t kSmallestPage = 10;
+constexpr size_t kLargestPage = 50'000;
 
-// Empty if no value of the column can equal the key.
-using Parameter = std::optional<std::string>;
-constexpr Dialect<Parameter> kParameters{
-    .integer =
-        [](const Key& key) {
-          return KeyCodec::ToSigned(key) ? Parameter(KeyCodec::ToDecimal(key)) : std::nullopt;
-        },
-    .text =
-        [](std::string_view text) {
-          return text.find('\0') == std::string::npos ? Parameter(text) : std::nullopt;
-        },
-    .uuid = [](std::string_view bytes) { return Parameter(ToHex(bytes)); },
-    .bytes = [](std::string_view bytes) { return Parameter("\\x" + ToHex(bytes)); }};
+size_t NextPageRows(size_t rows, size_t bytes, Duration took) {
+  const double load = std::max(
+      {0.2, Seconds(took) / Seconds(kPageTime), static_cast<double>(bytes) / kMaxReadBytes});
+  return std::clamp(static_cast<size_t>(static_cast<double>(rows) / load), kSmallestPage,
+                    kLargestPage);
+}
+
+bool TimedOut(const Connection& connection) {
+  return connection.error_code() == kStatementTimeout || connection.error_code() == kLockTimeout;
+}
 
 class PostgresSource final : public SqlSource<Table> {
  public:
-  // The join gives a row, and so the snapshot, also when no key is found.
-  PostgresSource(Client& client, const Table& table)
+  // The statement here only makes up schema(). RowReader words the one that runs.
+  PostgresSource(Client& client, const Table& table, bool followed)
       : SqlSource(table, "SELECT pg_current_snapshot(), pg_is_in_recovery(), ",
                   Cat("(SELECT) one LEFT JOIN ", table.from, " ON ", table.key_expression, " ",
                       table.equals, " ANY ($1::", table.key_type, "[])"),
                   table.bypass_reason),
-        client_(client) {}
+        client_(client),
+        followed_(followed),
+        reader_(client, table_) {}
 
   Result<ReadResult> Read(std::span<const Key> keys) override {
-    std::vector<std::string> values;
     std::vector<std::vector<uint32_t>> writers;
-    for (const Key& key : keys) {
-      if (auto value = kParameters.ValueOf(codec(), key)) values.push_back(std::move(*value));
-      writers.push_back(client_.invisible.Touching(key));
-    }
-    ReadResult result;
-    std::string seen;
-    KS_ASSIGN(const auto connection, client_.Take());
-    KS_TRY(connection->Query(select_, {ArrayOf(values)}, [&](Row row) {
-      if (seen.empty()) seen = row[0].value_or("");
-      if (row[1] == "t" && !client_.endpoint().allow_replica) {
-        result.may_lack_rows = Error{"the database is a standby, and may lack new rows"};
-      }
-      if (row[2]) result.rows.push_back(ToStoredRow(row.subspan(2)));
-    }));
-    KS_ASSIGN(const Snapshot snapshot, Snapshot::Parse(seen));
+    for (const Key& key : keys) writers.push_back(client_.invisible.Touching(key));
+    KS_ASSIGN(RowReader::Found found, reader_.Read(keys));
+    KS_ASSIGN(const Snapshot snapshot, Snapshot::Parse(found.snapshot));
+    const bool unwatched = followed_ && found.server != table_.server;
     for (size_t i = 0; i < keys.size(); ++i) {
-      if (!snapshot.SeesAll(writers[i])) result.unsettled.push_back(keys[i].id);
+      if (unwatched || !snapshot.SeesAll(writers[i])) found.result.unsettled.push_back(keys[i].id);
     }
-    return result;
+    return std::move(found.result);
   }
 
+  // The planner's estimate, if the rows are too many to count in a second.
   Result<uint64_t> CountRows(const std::stop_token& stop) override {
-    KS_ASSIGN(const auto connection, client_.ConnectPatiently());
+    KS_ASSIGN(const auto connection, ConnectForBuild());
     const std::stop_callback interrupt(stop, [&] { connection->Interrupt(); });
-    constexpr const char* kEstimate = R"sql(
-      SELECT sum(greatest(reltuples, 0))::int8 FROM tree JOIN pg_class USING (oid)
-      WHERE relkind = 'r')sql";
-    KS_ASSIGN(auto count, connection->SelectOne(WithTree("$1") + kEstimate, {table_.name}));
-    if (ParseNumber<uint64_t>(count[0]).value_or(0) <= kMostRowsToCount) {
-      KS_ASSIGN(count, connection->SelectOne("SELECT count(*) FROM " + table_.name));
-    }
-    return ParseNumber<uint64_t>(count[0]).value_or(0);
+    KS_TRY(connection->Select("SET enable_seqscan = on"));
+    std::string plan;
+    KS_TRY(Patiently(*connection, [&]() -> Status {
+      KS_ASSIGN(const auto row,
+                connection->SelectOne("EXPLAIN (FORMAT YAML) SELECT FROM " + table_.name));
+      plan = row[0];
+      return {};
+    }));
+    constexpr std::string_view kRows = "Plan Rows: ";
+    const size_t at = plan.find(kRows);
+    uint64_t rows =
+        at == std::string::npos ? 0 : std::strtoull(&plan[at + kRows.size()], nullptr, 10);
+    if (rows > kMostRowsToCount) return rows;
+    const Status counted = connection->ReadPage(
+        "SELECT count(*) FROM " + table_.name,
+        [&](Row row) { rows = ParseNumber<uint64_t>(row[0].value_or("")).value_or(0); });
+    if (!TimedOut(*connection)) KS_TRY(counted);
+    return rows;
   }
 
   // Each page has a snapshot of its own, so a long scan does not hold back VACUUM.
   Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& stop) override {
-    KS_ASSIGN(const auto connection, client_.ConnectPatiently());
+    KS_ASSIGN(const auto connection, ConnectForBuild());
     const std::stop_callback interrupt(stop, [&] { connection->Interrupt(); });
     KS_TRY(AwaitDelivered(*connection, stop));
-    KeyPager pager(table_, visit, kScanPage);
-    for (Parameters last; pager.NextPage();) {
-      KS_TRY(connection->Query(
-          pager.Statement("$1::" + table_.key_type), Parameters(last), [&](Row row) {
-            ParsePrinted(codec(), row[0].value_or(""), BytesAs::kHex, pager.Add());
-            if (pager.page_full()) last = {std::string(row[0].value_or(""))};
-          }));
+    size_t rows = kFirstPage;
+    KeyPager pager(table_, visit, rows);
+    std::string last;
+    std::string page_end;
+    const auto read_page = [&] {
+      pager.Resize(rows);
+      const TimePoint start = SystemClock().Now();
+      size_t bytes = 0;
+      Status status = connection->ReadPage(
+          pager.Statement(Cat(Literal(last), "::", table_.key_type)), [&](Row row) {
+            const std::string_view value = row[0].value_or("");
+            bytes += value.size();
+            ParsePrinted(codec(), value, BytesAs::kHex, pager.Add());
+            if (pager.page_full()) page_end = value;
+          });
+      rows = NextPageRows(rows, bytes, SystemClock().Now() - start);
+      return status;
+    };
+    while (pager.NextPage()) {
+      KS_TRY(Patiently(*connection, read_page));
+      last = page_end;
     }
     return pager.Finish();
   }
 
  private:
+  // A scan of any other server could lack rows that the feed has passed.
+  Result<std::unique_ptr<Connection>> ConnectForBuild() {
+    KS_ASSIGN(auto connection, client_.ConnectPatiently());
+    if (followed_ && connection->identity() != table_.server)
+      return Error{"the address now leads to another server"};
+    if (connection->standby() && !client_.takes_any_server()) {
+      return Error{
+          "the server is a standby; point database.url at the primary, or accept its lag "
+          "by database.allow_replica and database.feed = \"none\""};
+    }
+    KS_TRY(connection->Select(kBuildSettings));
+    return connection;
+  }
+
+  // Tries again while the server ends the statement for its time, or for its wait for a lock.
+  Status Patiently(const Connection& connection, const std::function<Status()>& attempt) const {
+    for (const TimePoint deadline = SystemClock().Now() + client_.patience();;) {
+      Status status = attempt();
+      if (status.ok() || !TimedOut(connection) || SystemClock().Now() > deadline) return status;
+    }
+  }
+
   // Rows that the feed delivered before the build began must be visible to its scan.
   Status AwaitDelivered(Connection& connection, const std::stop_token& stop) {
     const std::vector<uint32_t> delivered = client_.invisible.All();
@@ -99,19 +142,9 @@ class PostgresSource final : public SqlSource<Table> {
     return Error{"a commit is not visible yet; it may be waiting for a synchronous standby"};
   }
 
-  StoredRow ToStoredRow(Row row) const {
-    const auto read = [row](size_t i, Field& field) {
-      field.value = row[i + 1];
-      if (field.kind == ValueKind::kBinary && field.value && field.value->starts_with("\\x")) {
-        field.value = field.buffer = FromHex(field.value->substr(2)).value_or("");
-      }
-    };
-    StoredRow stored{{}, RowToJson(table_.served, read)};
-    ParsePrinted(codec(), row[0].value_or(""), BytesAs::kHex, stored.key);
-    return stored;
-  }
-
   Client& client_;
+  const bool followed_;
+  RowReader reader_;
 };
 
 }  // namespace
@@ -121,8 +154,8 @@ Result<Table> Client::Describe(const TableSpec& spec) {
   return DescribeTable(*connection, spec);
 }
 
-std::shared_ptr<Source> Client::NewSource(const Table& table) {
-  return std::make_shared<PostgresSource>(*this, table);
+std::shared_ptr<Source> Client::NewSource(const Table& table, bool followed) {
+  return std::make_shared<PostgresSource>(*this, table, followed);
 }
 
 }  // namespace keysieve::postgres

@@ -6,9 +6,21 @@
 namespace keysieve::postgres {
 namespace {
 
-constexpr std::string_view kMarks =
-    "SELECT concat_ws(' ', p.oid, p.xmin, r.oid) FROM pg_publication p"
-    " LEFT JOIN pg_publication_rel r ON prpubid = p.oid WHERE pubname = 'keysieve'";
+// A row for each table and each schema in the publication, or one for all tables.
+constexpr std::string_view kMarks = R"sql(
+  SELECT concat_ws(' ', p.oid, p.xmin, part.oid) FROM pg_publication p LEFT JOIN (
+      SELECT oid, prpubid, prrelid, NULL::oid FROM pg_publication_rel UNION ALL
+      SELECT oid, pnpubid, NULL, pnnspid FROM pg_publication_namespace
+    ) part(oid, publication, relation, namespace) ON publication = p.oid
+  WHERE pubname = 'keysieve')sql";
+
+Result<std::set<std::string>> Marks(Connection& connection, std::string_view condition,
+                                    const Parameters& parameters) {
+  KS_ASSIGN(const Rows rows, connection.Select(Cat(kMarks, condition), parameters));
+  std::set<std::string> marks;
+  for (const auto& row : rows) marks.insert(row[0]);
+  return marks;
+}
 
 }  // namespace
 
@@ -19,7 +31,9 @@ Result<std::string> StatementToPublish(Connection& connection, const std::string
         AND NOT EXISTS (SELECT FROM pg_publication_rel JOIN tree ON prrelid = tree.oid
           WHERE prpubid = p.oid AND (prqual IS NOT NULL OR prattrs IS NOT NULL)),
       puballtables OR EXISTS (SELECT FROM pg_publication_rel
-        WHERE prpubid = p.oid AND prrelid = c.oid),
+        WHERE prpubid = p.oid AND prrelid = c.oid)
+        OR EXISTS (SELECT FROM pg_publication_namespace
+          WHERE pnpubid = p.oid AND pnnspid = relnamespace),
       pg_has_role(relowner, 'USAGE') AND coalesce(pg_has_role(pubowner, 'USAGE'),
         has_database_privilege(current_database(), 'CREATE'))
     FROM pg_class c LEFT JOIN pg_publication p ON pubname = 'keysieve'
@@ -43,32 +57,38 @@ Result<std::string> StatementToPublish(Connection& connection, const std::string
                    exists ? "" : create, "ALTER PUBLICATION keysieve ADD TABLE ", table, ";")};
 }
 
-Result<std::string> PublishedAs(Connection& connection, const std::string& table) {
-  const std::string sql = Cat(kMarks, " AND (puballtables OR prrelid = to_regclass($1))");
-  KS_ASSIGN(const auto row, connection.SelectOne(sql, {table}));
-  return row[0];
+Result<std::set<std::string>> PublishedAs(Connection& connection, const std::string& table) {
+  constexpr const char* kCovers = R"sql(
+    AND (puballtables OR relation = to_regclass($1)
+      OR namespace = (SELECT relnamespace FROM pg_class WHERE oid = to_regclass($1))))sql";
+  return Marks(connection, kCovers, {table});
 }
 
 Result<std::set<std::string>> AllPublished(Connection& connection) {
-  KS_ASSIGN(const Rows rows, connection.Select(std::string(kMarks)));
-  std::set<std::string> marks;
-  for (const auto& row : rows) marks.insert(row[0]);
-  return marks;
+  return Marks(connection, "", {});
 }
 
-// Each part is a subquery by a key, so that no plan can read a whole catalog.
+// Each part is a subquery by a key, so that no plan can read a whole catalog. An index counts by
+// its shape, which REINDEX keeps. Citus makes a table depend on its extension when it takes it
+// over.
 std::string FingerprintOf(std::string_view name) {
-  return Cat(
-      "concat((", WithTree(name),
-      " SELECT string_agg(concat_ws(' ', tree.oid,"
-      "  (SELECT concat_ws(' ', xmin, relfilenode, relpersistence) FROM pg_class WHERE oid = "
-      "tree.oid),"
-      "  (SELECT sum(oid::int8) FROM pg_publication_rel WHERE prrelid = tree.oid)), ',' ORDER BY "
-      "tree.oid) FROM tree),"
-      " ' ', (SELECT sum(xmin::text::int8) FROM pg_attribute WHERE attrelid = to_regclass(",
-      name,
-      ") AND attnum > 0),"
-      " ' ', (SELECT concat_ws(' ', oid, xmin) FROM pg_publication WHERE pubname = 'keysieve'))");
+  constexpr const char* kParts = R"sql(
+    SELECT concat_ws(';',
+      (SELECT string_agg(concat_ws(' ', tree.oid,
+          (SELECT concat_ws(' ', xmin, relfilenode, relpersistence) FROM pg_class
+            WHERE oid = tree.oid),
+          (SELECT sum(oid::int8) FROM pg_publication_rel WHERE prrelid = tree.oid)),
+        ',' ORDER BY tree.oid) FROM tree),
+      (SELECT sum(xmin::text::int8) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0),
+      (SELECT array_agg(DISTINCT concat_ws(' ', indkey, indclass, indcollation, indoption))
+        FROM pg_index WHERE indrelid = c.oid AND indisunique AND indisvalid AND indnkeyatts = 1
+        AND indpred IS NULL),
+      (SELECT sum(refobjid::int8) FROM pg_depend WHERE classid = 'pg_class'::regclass
+        AND objid = c.oid AND refclassid = 'pg_extension'::regclass),
+      (SELECT sum(oid::int8) FROM pg_publication_namespace WHERE pnnspid = c.relnamespace),
+      (SELECT concat_ws(' ', oid, xmin) FROM pg_publication WHERE pubname = 'keysieve'))
+    FROM pg_class c WHERE c.oid = )sql";
+  return Cat("(", WithTree(name), kParts, "to_regclass(", name, "))");
 }
 
 }  // namespace keysieve::postgres

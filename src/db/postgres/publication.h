@@ -13,12 +13,13 @@ namespace keysieve::postgres {
 // for an owner to run, if this role may not.
 Result<std::string> StatementToPublish(Connection& connection, const std::string& table);
 
-// Each act of publishing has a mark of its own. These are the table's, and all that stand.
-Result<std::string> PublishedAs(Connection& connection, const std::string& table);
+// Each act of publishing has a mark of its own. These are the ones that cover the table, and all
+// that stand.
+Result<std::set<std::string>> PublishedAs(Connection& connection, const std::string& table);
 Result<std::set<std::string>> AllPublished(Connection& connection);
 
 // An expression that changes with every change that the feed is silent about: to the table that the
-// expression `name` names, to its columns, to its partitions and to its publication.
+// expression `name` names, to its columns, unique indexes, partitions and publication.
 std::string FingerprintOf(std::string_view name);
 
 }  // namespace keysieve::postgres

@@ -1,12 +1,63 @@
 #include "db/postgres/slot.h"
 
 #include "base/byte_writer.h"
+#include "base/event.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "db/postgres/publication.h"
 
 namespace keysieve::postgres {
+namespace {
 
 using namespace std::chrono_literals;
+
+constexpr const char* kStandby = "the server is a standby; point database.url at the primary";
+
+// If keysieve is silent for this long, before the stream or during it, the server drops the slot.
+constexpr Duration kMostSilence = 5s;
+
+// The server does not notice a lost client while it waits for transactions. So each try has a time
+// limit, which doubles so that long transactions that overlap cannot starve it.
+Status Create(Slot& slot) {
+  Connection& connection = *slot.connection;
+  for (BackOff patience(4s, 24h);;) {
+    KS_TRY(connection.Select(Cat("SET lock_timeout = ", Milliseconds(patience.Next()))));
+    KS_ASSIGN(slot.published, AllPublished(connection));
+    slot.name = Cat("keysieve_", RandomSeed());
+    const auto made = connection.SelectOne(Cat("CREATE_REPLICATION_SLOT ", slot.name,
+                                               " TEMPORARY LOGICAL pgoutput (SNAPSHOT 'nothing')"),
+                                           {}, 24h);
+    if (connection.error_code() == kLockTimeout) continue;
+    KS_TRY(made);
+    const auto start = ParseLsn(made->at(1));
+    if (!start) return Error{"the slot's position is not understood"};
+    slot.start = *start;
+    return {};
+  }
+}
+
+// Under synchronous replication:
+//   1. A transaction begins while the slot is being made, and commits before the slot's start.
+//   2. It waits for the standby, so a scan does not see it. The slot does not have it either.
+// So all transactions that have begun by now must end first.
+Status AwaitEarlierWriters(Connection& connection, const std::stop_token& stop) {
+  KS_ASSIGN(const auto own, connection.SelectOne("SELECT pg_current_xact_id()"));
+  const std::string ended =
+      Cat("SELECT pg_snapshot_xmin(pg_current_snapshot()) > ", Literal(own[0]));
+  Event never;
+  for (BackOff pause(2ms, 500ms);; never.Wait(pause.Next(), stop)) {
+    KS_ASSIGN(const auto row, connection.SelectOne(ended));
+    if (row[0] == "t") return {};
+  }
+}
+
+void Cancel(PrimaryConnector& connector, const std::string& server, int process) {
+  const auto other = connector.Take();
+  if (!other.ok() || (*other)->identity() != server) return;
+  std::ignore = (*other)->Select(Cat("SELECT pg_cancel_backend(", process, ")"));
+}
+
+}  // namespace
 
 std::optional<uint64_t> ParseLsn(std::string_view text) {
   const std::vector<std::string_view> halves = Split(text, '/');
@@ -43,7 +94,7 @@ Status CheckStreaming(Connection& connection, Findings& findings) {
       (SELECT count(*) FROM pg_replication_slots WHERE slot_name LIKE 'keysieve\_%'),
       (SELECT min(oid)::regprocedure FROM pg_proc WHERE proname = 'pg_logical_emit_message'))sql";
   KS_ASSIGN(const auto facts, connection.SelectOne(kFacts));
-  if (facts[1] == "t") findings.Block("the server is a standby; point database.url at the primary");
+  if (facts[1] == "t") findings.Block(kStandby);
   if (facts[2] != "logical") {
     findings.Block(Cat("wal_level is ", facts[2],
                        "; run: ALTER SYSTEM SET wal_level = logical; and restart the server, or do "
@@ -68,48 +119,35 @@ Status CheckStreaming(Connection& connection, Findings& findings) {
   return {};
 }
 
-Result<uint64_t> StartStream(Connection& replication, Duration silence) {
-  KS_ASSIGN(const auto standbys, replication.SelectOne("SHOW synchronous_standby_names"));
-  KS_TRY(CheckStandbyNames(standbys.at(0)));
-  // If keysieve freezes, before the stream or during it, the server drops the slot.
-  for (const char* setting : {"idle_session_timeout", "wal_sender_timeout"}) {
-    KS_TRY(replication.Select(Cat("SET ", setting, " = ", Milliseconds(silence))));
-  }
-  const std::string slot = Cat("keysieve_", RandomSeed());
-  KS_ASSIGN(const auto made,
-            replication.SelectOne(Cat("CREATE_REPLICATION_SLOT ", slot,
-                                      " TEMPORARY LOGICAL pgoutput (SNAPSHOT 'nothing')"),
-                                  {}, 24h));
-  const auto start = ParseLsn(made.at(1));
-  if (!start) return Error{"the slot's position is not understood"};
-  KS_TRY(replication.Select(Cat("START_REPLICATION SLOT ", slot,
-                                " LOGICAL 0/0 (proto_version '1', publication_names 'keysieve')")));
-  return *start;
+Result<Slot> ConnectForSlot(PrimaryConnector& connector) {
+  KS_ASSIGN(auto connection, connector.ConnectForReplication());
+  if (connection->standby()) return Error{kStandby};
+  return Slot{std::move(connection)};
 }
 
-Error ReadStream(Connection& replication, PgoutputDecoder& decoder, Duration silence,
-                 const std::function<void()>& moved) {
-  constexpr Duration kReportInterval = 500ms;
-  TimePoint heard = SystemClock().Now();
-  for (TimePoint report_at = heard;;) {
-    if (const TimePoint now = SystemClock().Now(); now >= report_at) {
-      report_at = now + kReportInterval;
-      ByteWriter report;  // Written, flushed and applied; no time; a reply, please.
-      const uint64_t lsn = decoder.position();
-      report.Bytes("r").Big(lsn, 8).Big(lsn, 8).Big(lsn, 8).Big(0, 8).Big(1, 1);
-      KS_TRY(replication.Send(report.bytes()));
-    }
-    KS_ASSIGN(const std::string_view message, replication.Receive(kReportInterval));
-    if (message.empty()) {
-      if (SystemClock().Now() - heard > silence)
-        return Error{Cat("it was silent for ", Milliseconds(silence), " ms")};
-      continue;
-    }
-    heard = SystemClock().Now();
-    const uint64_t before = decoder.position();
-    KS_TRY(decoder.Decode(message));
-    if (decoder.position() != before) moved();
-  }
+Status MakeSlot(PrimaryConnector& connector, Slot& slot, const std::stop_token& stop) {
+  Connection& connection = *slot.connection;
+  const int process = connection.process_id();
+  const std::stop_callback interrupt(stop, [&connection] { connection.Interrupt(); });
+  // The stream has names and values as they are stored, since a conversion could fail.
+  KS_ASSIGN(const auto standbys,
+            connection.SelectOne(Cat("SET idle_session_timeout = ", Milliseconds(kMostSilence),
+                                     "; SET wal_sender_timeout = ", Milliseconds(kMostSilence),
+                                     "; SET client_encoding = SQL_ASCII;"
+                                     " SELECT current_setting('synchronous_standby_names')")));
+  KS_TRY(CheckStandbyNames(standbys[0]));
+  const Status created = Create(slot);
+  if (!created.ok() && stop.stop_requested()) Cancel(connector, connection.identity(), process);
+  KS_TRY(created);
+  return standbys[0].empty() ? Status() : AwaitEarlierWriters(connection, stop);
+}
+
+Status StartStream(Slot& slot, uint64_t from) {
+  const auto hex = [](uint64_t half) { return ToHex(ByteWriter().Big(half, 4).bytes()); };
+  return slot.connection
+      ->Select(Cat("START_REPLICATION SLOT ", slot.name, " LOGICAL ", hex(from >> 32), "/",
+                   hex(from & UINT32_MAX), " (proto_version '1', publication_names 'keysieve')"))
+      .status();
 }
 
 }  // namespace keysieve::postgres

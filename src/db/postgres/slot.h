@@ -1,10 +1,10 @@
 #pragma once
 
-#include <functional>
+#include <set>
+#include <stop_token>
 
 #include "db/database.h"
-#include "db/postgres/connection.h"
-#include "db/postgres/pgoutput.h"
+#include "db/postgres/primary_connector.h"
 
 // The temporary replication slot that the feed streams from. It ends with its connection.
 namespace keysieve::postgres {
@@ -15,14 +15,22 @@ Status CheckStreaming(Connection& connection, Findings& findings);
 // Fails if this value of synchronous_standby_names matches our stream.
 Status CheckStandbyNames(std::string_view names);
 
-// Makes the slot and starts its stream. That waits until all transactions that are writing now have
-// ended. Returns where the stream starts.
-Result<uint64_t> StartStream(Connection& replication, Duration silence);
+struct Slot {
+  std::unique_ptr<Connection> connection;
+  std::string name;
+  uint64_t start = 0;  // It has the commits after this position, and earlier ones are visible.
+  // The publication's marks, from before the slot was made. A transaction that was open when a
+  // table was published does not stream its earlier writes, and only making a slot waits for those.
+  std::set<std::string> published;
+};
 
-// Decodes the stream, and tells the server how far it may discard its WAL, until either fails or
-// nothing has come for `silence`. Calls `moved` whenever the decoder's position has.
-Error ReadStream(Connection& replication, PgoutputDecoder& decoder, Duration silence,
-                 const std::function<void()>& moved);
+// Gives a slot that has only its connection. MakeSlot() does the rest, and for that waits until all
+// transactions that are writing now have ended.
+Result<Slot> ConnectForSlot(PrimaryConnector& connector);
+Status MakeSlot(PrimaryConnector& connector, Slot& slot, const std::stop_token& stop);
+
+// Has the server send the commits after `from`, which is not before the slot's start.
+Status StartStream(Slot& slot, uint64_t from);
 
 // From the form 16/B374D848.
 std::optional<uint64_t> ParseLsn(std::string_view text);

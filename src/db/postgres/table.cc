@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "db/postgres/key_index.h"
+#include "db/postgres/relations.h"
 #include "key/text_rule.h"
 
 namespace keysieve::postgres {
@@ -14,7 +16,7 @@ struct ColumnInfo {
   }
 
   std::string name;
-  std::string type;  // Behind a domain.
+  std::string type;  // Behind all domains. With its schema, unless it is built in or citext.
   std::string full_type;
   bool deterministic;
   bool generated;
@@ -22,17 +24,21 @@ struct ColumnInfo {
   bool primary;
   bool readable;
   std::string type_schema;  // Quoted.
+  std::string own_type_id;
+  std::string collation_id;
+  std::string stored_name;  // In the server's encoding.
 };
 
-// As it is written, or else in lower case, as SQL would take it.
+// As it is written, or else in lower case, as SQL would take it. The server cuts long names short.
 Result<std::string> FindTable(Connection& connection, const std::string& wanted) {
   const size_t dot = wanted.find('.');
   std::string quoted = Quote(wanted.substr(0, dot), '"');
   if (dot != std::string::npos) quoted += "." + Quote(wanted.substr(dot + 1), '"');
   constexpr const char* kTable = R"sql(
     SELECT format('%s.%I', relnamespace::regnamespace, relname), relkind FROM pg_class
-    WHERE oid = coalesce(to_regclass($1), to_regclass($2)))sql";
-  KS_ASSIGN(const Rows rows, connection.Select(kTable, {quoted, Lower(quoted)}));
+    WHERE oid = coalesce(to_regclass($1), to_regclass($2), to_regclass($3)))sql";
+  KS_ASSIGN(const Rows rows,
+            connection.Select(kTable, {quoted, Lower(quoted), Quote(wanted, '"')}));
   if (rows.empty()) {
     return Error{Cat("the database has no table ", Quote(wanted, '"'),
                      "; outside the search path, write SCHEMA.NAME")};
@@ -44,11 +50,18 @@ Result<std::string> FindTable(Connection& connection, const std::string& wanted)
 
 Result<std::vector<ColumnInfo>> ReadColumns(Connection& connection, const std::string& table) {
   constexpr const char* kColumns = R"sql(
-    SELECT attname, base.typname, format_type(base.oid, -1), collisdeterministic,
+    SELECT attname,
+      CASE WHEN base.typnamespace <> 'pg_catalog'::regnamespace AND base.typname <> 'citext'
+        THEN base.typnamespace::regnamespace || '.' ELSE '' END || base.typname,
+      format_type(base.oid, -1), collisdeterministic,
       attgenerated <> '', i.is_primary IS NOT NULL, i.is_primary,
-      has_column_privilege(attrelid, attnum, 'SELECT'), base.typnamespace::regnamespace
-    FROM pg_attribute JOIN pg_type own ON own.oid = atttypid
-    JOIN pg_type base ON base.oid = coalesce(nullif(own.typbasetype, 0), own.oid)
+      has_column_privilege(attrelid, attnum, 'SELECT'), base.typnamespace::regnamespace,
+      atttypid, attcollation, encode(convert_to(attname, getdatabaseencoding()), 'hex')
+    FROM pg_attribute JOIN pg_type base ON base.oid = (
+      WITH RECURSIVE types(oid, depth) AS (SELECT atttypid, 0 UNION ALL
+        SELECT (SELECT typbasetype FROM pg_type WHERE oid = types.oid), depth + 1
+        FROM types WHERE oid <> 0)
+      SELECT oid FROM types WHERE oid <> 0 ORDER BY depth DESC LIMIT 1)
     LEFT JOIN pg_collation c ON c.oid = attcollation,
     LATERAL (SELECT bool_or(indisprimary) AS is_primary FROM pg_index WHERE indrelid = attrelid
       AND indisunique AND indisvalid AND indnkeyatts = 1 AND indkey[0] = attnum
@@ -58,7 +71,8 @@ Result<std::vector<ColumnInfo>> ReadColumns(Connection& connection, const std::s
   std::vector<ColumnInfo> columns;
   for (const auto& row : rows) {
     columns.push_back({row[0], row[1], row[2], row[3] != "f", row[4] == "t", row[5] == "t",
-                       row[6] == "t", row[7] == "t", row[8]});
+                       row[6] == "t", row[7] == "t", row[8], row[9], row[10],
+                       FromHex(row[11]).value_or("")});
   }
   return columns;
 }
@@ -66,6 +80,14 @@ Result<std::vector<ColumnInfo>> ReadColumns(Connection& connection, const std::s
 Status DescribeKey(const ColumnInfo& column, const std::string& encoding, Table& table) {
   table.key = column.name;
   table.key_expression = "t." + Quote(column.name, '"');
+  table.stored_key_name = column.stored_name;
+  table.key_signature = Cat("pg_typeof(", table.key_expression, ")::oid");
+  table.described_signature = column.own_type_id;
+  if (column.collation_id != "0") {
+    table.key_signature +=
+        Cat(" || ' ' || pg_collation_for(", table.key_expression, ")::regcollation::oid");
+    table.described_signature += " " + column.collation_id;
+  }
   table.key_type = column.type == "varchar" ? "text" : column.full_type;
   // Off the search path, a plain = would compare it as text.
   if (column.type == "citext") table.equals = Cat("OPERATOR(", column.type_schema, ".=)");
@@ -77,8 +99,9 @@ Status DescribeKey(const ColumnInfo& column, const std::string& encoding, Table&
   } else if (!column.IsAnyOf({"text", "varchar", "bpchar", "citext"})) {
     return Error{Cat("column ", full_name, " has type ", column.type,
                      "; a key must be an integer, text, varchar, char, citext, uuid or bytea")};
-  } else if (encoding != "UTF8") {
-    return Error{Cat("the database's encoding is ", encoding, "; a text key needs UTF8")};
+  } else if (encoding != "UTF8" && encoding != "SQL_ASCII") {
+    return Error{
+        Cat("the database's encoding is ", encoding, "; a text key needs UTF8 or SQL_ASCII")};
   } else if (column.type == "citext" || !column.deterministic) {
     table.codec = KeyCodec(TextRule{.order = TextRule::Order::kUnknown});
     table.bypass_reason =
@@ -100,52 +123,24 @@ Column ServedAs(const ColumnInfo& column) {
   return {column.name, name, column.type == "bytea" ? ValueKind::kBinary : ValueKind::kText};
 }
 
-// Once a table is published, its UPDATEs and DELETEs fail unless it has a replica identity.
-Status DescribeTree(Connection& connection, Table& table) {
-  constexpr const char* kRelations = R"sql(
-    SELECT c.oid, c.oid::regclass, relkind, relpersistence,
-      relispartition OR c.oid = to_regclass($1), relreplident = 'f' OR i.indrelid IS NOT NULL,
-      relreplident = 'f' OR a.attnum = ANY ((i.indkey::int2[])[:i.indnkeyatts - 1]),
-      EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND indimmediate),
-      EXISTS (SELECT FROM pg_attribute g
-        WHERE g.attrelid = c.oid AND g.attgenerated <> '' AND NOT g.attisdropped
-        AND (relreplident = 'f' OR g.attnum = ANY ((i.indkey::int2[])[:i.indnkeyatts - 1])))
-    FROM tree JOIN pg_class c USING (oid)
-    LEFT JOIN pg_attribute a ON attrelid = c.oid AND attname = $2
-    LEFT JOIN pg_index i ON indrelid = c.oid AND indimmediate AND indisvalid
-      AND (relreplident = 'd' AND indisprimary OR relreplident = 'i' AND indisreplident))sql";
-  KS_ASSIGN(const Rows rows,
-            connection.Select(Cat(WithTree("$1"), kRelations), {table.name, table.key}));
-  for (const auto& row : rows) {
-    table.relations.insert(ParseNumber<uint32_t>(row[0]).value_or(0));
-    const std::string& name = row[1];
-    std::string& why = table.unfollowable;
-    if (row[2] == "p") {
-      if (row[7] == "t") continue;
-      why = Cat(name, " has no primary key, so new partitions would lack a replica identity and ",
-                "refuse UPDATEs once it is published; add one");
-    } else if (row[2] != "r" || row[3] != "p") {
-      why = Cat(name,
-                " is unlogged or foreign, so its changes are not in the WAL; run: ", "ALTER TABLE ",
-                name, " SET LOGGED;");
-    } else if (row[4] != "t") {
-      why = Cat(name, " inherits from ", table.name,
-                ", whose unique index does not cover it; use partitions");
-    } else if (row[5] != "t") {
-      why = Cat(name, " has no replica identity, so publishing it would make its UPDATEs fail; ",
-                "add a primary key");
-      if (table.may_have_full_identity)
-        why += Cat(", or run: ALTER TABLE ", name, " REPLICA IDENTITY FULL;");
-    } else if (row[8] == "t" && !table.may_have_full_identity) {
-      why = Cat("the replica identity of ", name,
-                " has a generated column, so publishing it would make its UPDATEs fail; give it a "
-                "primary key without one, and run: ALTER TABLE ",
-                name, " REPLICA IDENTITY DEFAULT;");
-    } else {
-      table.key_in_identity &= row[6] == "t";
-    }
-  }
-  return {};
+// Neither expression reads a value that is stored out of line, or fails if the type changes.
+std::string SizeOf(const ColumnInfo& column) {
+  const std::string name = "t." + Quote(column.name, '"');
+  if (column.IsAnyOf({"text", "varchar"})) return Cat("octet_length(", name, "::text)");
+  return column.IsAnyOf({"bytea", "json"}) ? Cat("pg_column_size(", name, ")") : "";
+}
+
+// With its columns' names cut short as the server cuts them.
+Result<TableSpec> WithStoredNames(Connection& connection, TableSpec spec) {
+  const auto cut = [&connection](std::string& name) -> Status {
+    if (name.size() < 32) return {};
+    KS_ASSIGN(const auto row, connection.SelectOne("SELECT $1::text::name", {name}));
+    name = row[0];
+    return {};
+  };
+  KS_TRY(cut(spec.key));
+  for (std::string& name : spec.columns) KS_TRY(cut(name));
+  return spec;
 }
 
 }  // namespace
@@ -169,6 +164,7 @@ Result<TableOutline> OutlineTable(Connection& connection, const std::string& tab
 
 Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
   Table table;
+  table.spec = spec;
   table.server = connection.identity();
   KS_ASSIGN(table.name, FindTable(connection, spec.table));
   table.origin = Cat(table.name, " on ", table.server);
@@ -180,15 +176,18 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
   KS_ASSIGN(const auto facts, connection.SelectOne(kFacts, {table.name}));
   std::vector<std::string> names(columns.size());
   std::ranges::transform(columns, names.begin(), &ColumnInfo::name);
-  KS_ASSIGN(const ChosenColumns chosen, ChooseColumns(names, spec, spec.table));
+  KS_ASSIGN(const TableSpec wanted, WithStoredNames(connection, spec));
+  KS_ASSIGN(const ChosenColumns chosen, ChooseColumns(names, wanted, spec.table));
   const ColumnInfo& key = columns[chosen.key];
   KS_TRY(DescribeKey(key, facts[0], table));
   if (!key.unique) {
     return NoUniqueIndex(table.name.substr(table.name.find('.') + 1), table.key, table.name, '"');
   }
+  KS_TRY(MatchKeyIndex(connection, key.type == "varchar" ? "text" : key.full_type, table));
   bool readable = key.readable;
   for (const size_t position : chosen.served) {
     table.served.push_back(ServedAs(columns[position]));
+    table.sizes.push_back(SizeOf(columns[position]));
     readable &= columns[position].readable;
   }
   if (!readable) {
@@ -201,7 +200,7 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
   }
   table.may_have_full_identity =
       connection.version() < 180000 || std::ranges::none_of(columns, &ColumnInfo::generated);
-  KS_TRY(DescribeTree(connection, table));
+  KS_TRY(DescribeRelations(connection, table));
   if (key.generated)
     table.unfollowable =
         Cat(table.name, ".", table.key, " is a generated column, which the feed leaves out");

@@ -10,11 +10,20 @@
 namespace keysieve::postgres {
 
 struct Table : SqlTable {
+  TableSpec spec;
   std::string name;  // Quoted, with its schema.
   std::string server;
   std::set<uint32_t> relations;  // It and its partitions.
+  std::string stored_key_name;   // In the server's encoding.
   std::string key_type;          // That parameters are cast to.
   std::string equals = "=";
+  // A COLLATE clause, if the key's index has another collation than its column.
+  std::string index_collation;
+  // An expression that tells the key's type and collation, and its value when it was described.
+  std::string key_signature;
+  std::string described_signature;
+  // For each served column, an expression for the least size of its value, or "" if none is cheap.
+  std::vector<std::string> sizes;
   bool key_in_identity = true;
   // From PostgreSQL 18, a published table refuses UPDATEs if its identity has a generated column.
   bool may_have_full_identity = true;

@@ -105,6 +105,14 @@ Status Connection::Execute(const std::string& sql) {
 
 Status Connection::Query(const std::string& sql, std::span<const Value> parameters,
                          const RowVisitor& visit) {
+  return QueryWhile(sql, parameters, [&visit](const Row& row) {
+    visit(row);
+    return true;
+  });
+}
+
+Status Connection::QueryWhile(const std::string& sql, std::span<const Value> parameters,
+                              const std::function<bool(const Row&)>& visit) {
   auto& prepared = prepared_[sql];
   if (!prepared) {
     sqlite3_stmt* made = nullptr;
@@ -119,9 +127,11 @@ Status Connection::Query(const std::string& sql, std::span<const Value> paramete
     code = Bind(statement, static_cast<int>(i + 1), parameters[i]);
   }
   if (code == SQLITE_OK) {
-    while ((code = sqlite3_step(statement)) == SQLITE_ROW) visit(Row(statement));
+    do {
+      code = sqlite3_step(statement);
+    } while (code == SQLITE_ROW && visit(Row(statement)));
   }
-  Status status = code == SQLITE_DONE ? Status() : LastError();
+  Status status = code == SQLITE_DONE || code == SQLITE_ROW ? Status() : LastError();
   sqlite3_reset(statement);
   sqlite3_clear_bindings(statement);
   return status;

@@ -52,6 +52,9 @@ class Connection {
   Status Execute(const std::string& sql);
   // Runs one statement, which stays prepared for the next time.
   Status Query(const std::string& sql, std::span<const Value> parameters, const RowVisitor& visit);
+  // The same, until `visit` returns false.
+  Status QueryWhile(const std::string& sql, std::span<const Value> parameters,
+                    const std::function<bool(const Row&)>& visit);
   // The first column of each row.
   Result<std::vector<std::string>> Strings(const std::string& sql,
                                            const std::vector<Value>& parameters = {});

@@ -1,4 +1,5 @@
 #include <array>
+#include <atomic>
 #include <bit>
 
 #include "db/sql_source.h"
@@ -54,20 +55,28 @@ class SqliteSource final : public SqlSource<Table> {
 
     ReadResult result;
     KS_ASSIGN(const auto connection, client_.Take());
-    KS_TRY(connection->Query(sql, parameters, [&](const Row& row) {
+    size_t bytes = 0;
+    KS_TRY(connection->QueryWhile(sql, parameters, [&](const Row& row) {
+      result.cut_short = bytes >= kMaxReadBytes;
+      if (result.cut_short) return false;
       // While a statement runs, others on its connection see the same state.
       if (log_end_ != nullptr && result.rows.empty()) result.position = log_end_(*connection);
       const auto read = [&](size_t i, Field& field) {
         ReadField(row.value(static_cast<int>(i + 1)), field);
       };
       result.rows.push_back({KeyOf(row), RowToJson(table_.served, read)});
+      if (const auto& json = result.rows.back().json; json.ok()) bytes += json->size();
+      return true;
     }));
+    KS_TRY(CheckKey(*connection));
     return result;
   }
 
   Result<uint64_t> CountRows(const std::stop_token& /*stop*/) override {
     KS_ASSIGN(const auto connection, client_.Take());
-    KS_ASSIGN(const int64_t count, connection->Integer("SELECT count(*) FROM " + table_.from));
+    // count(*) takes the smallest index, even one whose collation only the application has.
+    KS_ASSIGN(const int64_t count, connection->Integer(Cat("SELECT count(", table_.key_expression,
+                                                           ") FROM ", table_.from)));
     return static_cast<uint64_t>(count);
   }
 
@@ -87,6 +96,17 @@ class SqliteSource final : public SqlSource<Table> {
   }
 
  private:
+  // Fails if the read before it may have compared keys in another way than the codec does.
+  Status CheckKey(Connection& connection) {
+    KS_ASSIGN(const int64_t version, connection.Integer("PRAGMA schema_version"));
+    if (version == checked_version_) return {};
+    KS_ASSIGN(const Table now, DescribeTable(connection, {table_.name, table_.key, {table_.key}}));
+    if (now.codec.type() != codec().type() || now.collation != table_.collation)
+      return KeyHasChanged(table_.name, table_.key);
+    checked_version_ = version;
+    return {};
+  }
+
   // A value of another type matches if the column's type has changed since it was described.
   Key KeyOf(const Row& row) const {
     return table_.KeyOf(row.value(0)).value_or(Key{.exact = false});
@@ -94,6 +114,7 @@ class SqliteSource final : public SqlSource<Table> {
 
   Client& client_;
   const Client::LogEnd log_end_;
+  std::atomic<int64_t> checked_version_ = -1;
 };
 
 }  // namespace

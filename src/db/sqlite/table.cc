@@ -97,6 +97,19 @@ Result<std::string> KeyCollation(Connection& connection, const Table& table) {
   return NoUniqueIndex(table.name, table.key, Quote(table.name, '"'), '"');
 }
 
+// A table can need a collation or a function that only its application has, as when it is WITHOUT
+// ROWID and its primary key has one.
+Status CheckReadable(Connection& connection, const Table& table) {
+  std::string select = "SELECT " + table.key_expression;
+  for (const Column& column : table.served) select += ", " + column.expression;
+  const Status read = connection.Execute(
+      Cat(select, " FROM ", table.from, " WHERE ", table.key_expression, " = NULL"));
+  if (read.ok()) return {};
+  return Error{Cat("cannot read ", table.name, " (", read.error().message,
+                   "); its primary key and served columns must need no collation or function that "
+                   "only its application has")};
+}
+
 }  // namespace
 
 std::optional<Key> Table::KeyOf(const Value& value) const {
@@ -167,6 +180,7 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
   // On the way into a UTF-16 file, U+FFFE and U+FFFF become U+FFFD.
   rule.inexact_with_noncharacters = encoding != std::vector<std::string>{"UTF-8"};
   table.codec = *type == KeyType::kText ? KeyCodec(rule) : KeyCodec(*type);
+  KS_TRY(CheckReadable(connection, table));
   return table;
 }
 

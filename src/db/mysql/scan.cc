@@ -1,0 +1,99 @@
+#include "db/mysql/scan.h"
+
+#include <algorithm>
+#include <array>
+
+#include "db/mysql/key_literal.h"
+
+namespace keysieve::mysql {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr uint64_t kLeastRowsToEstimate = 100'000;
+constexpr Duration kCountLimit = 1s;
+
+constexpr Duration kPageTime = 200ms;  // What pages are sized for.
+constexpr Duration kPageLimit = 2s;    // When the server ends one.
+constexpr size_t kFirstPageRows = 10'000;
+constexpr size_t kMostPageRows = 200'000;
+constexpr size_t kKeysPerVisit = 2048;
+
+size_t NextPageRows(size_t rows, Duration took) {
+  // A small page that is slow may be so for the round trip, and then a smaller one is no quicker.
+  const bool small = rows <= 1000;
+  if (took > kPageTime) return small ? rows : rows / 2;
+  return took < kPageTime / 2 || small ? std::min(2 * rows, kMostPageRows) : rows;
+}
+
+Result<uint64_t> ScanOnce(Connection& connection, Isolation isolation, const Table& table,
+                          const Source::KeyVisitor& visit, Duration patience) {
+  size_t page_rows = kFirstPageRows;
+  KeyPager pager(table, visit, page_rows, kKeysPerVisit);
+  std::string last;
+  const auto take = [&](Row row) {
+    const std::string_view value = row[0].value_or("");
+    Key& key = pager.Add();
+    if (table.key_column.to_utf8) {
+      key = table.key_column.FromBytes(value).value_or(Key{.exact = false});
+    } else {
+      ParsePrinted(table.codec, value, BytesAs::kRaw, key);
+    }
+    if (pager.page_full()) {
+      last = table.charset.empty() ? kLiterals.ValueOf(table.codec, key)
+                                   : TextLiteral(value, table.charset);
+    }
+    return pager.wanted();
+  };
+  while (pager.NextPage()) {
+    const std::string after = last;
+    for (const TimePoint first_try = SystemClock().Now();;) {
+      const TimePoint start = SystemClock().Now();
+      pager.Resize(page_rows);
+      const Status read =
+          connection.Run(isolation, std::array{Connection::Step{pager.Statement(after), take}});
+      const TimePoint now = SystemClock().Now();
+      page_rows = read.ok() ? NextPageRows(page_rows, now - start) : page_rows / 8 + 1;
+      if (read.ok()) break;
+      if (!connection.ran_out_of_time() || now - first_try > patience) return read.error();
+    }
+  }
+  return pager.Finish();
+}
+
+}  // namespace
+
+Result<uint64_t> CountRows(Connection& connection, const Table& table) {
+  KS_ASSIGN(
+      const auto statistics,
+      connection.SelectOne("SELECT TABLE_ROWS FROM information_schema.TABLES" + Where(table.name)));
+  const uint64_t estimate = ParseNumber<uint64_t>(statistics[0]).value_or(0);
+  KS_TRY(connection.LimitStatements(kCountLimit));
+  const auto ask = [&](const std::string& what) -> Result<uint64_t> {
+    const auto row = connection.SelectOne(Cat("SELECT ", what, " FROM ", table.name.Quoted()));
+    if (row.ok()) return ParseNumber<uint64_t>((*row)[0]).value_or(UINT64_MAX);
+    return connection.ran_out_of_time() ? Result<uint64_t>(estimate) : row.error();
+  };
+  // Counting takes as long as a pass of the scan. Ids with few gaps give a close bound for free.
+  if (estimate >= kLeastRowsToEstimate && table.codec.is_integer()) {
+    const std::string& key = table.key_expression;
+    KS_ASSIGN(const uint64_t bound,
+              ask(Cat("CAST(MAX(", key, ") AS DECIMAL(21)) - MIN(", key, ") + 1")));
+    if (bound <= estimate + estimate / 5) return bound;
+  }
+  if (estimate > kMostRowsToCount) return estimate;
+  return ask("COUNT(*)");
+}
+
+// The first pass finds rows that were logged before the call and are not yet committed, as with
+// XA PREPARE. The second finds those that the first saw deleted by a transaction that then rolls
+// back. Neither takes a row lock.
+Result<uint64_t> ScanKeys(Connection& connection, const Table& table,
+                          const Source::KeyVisitor& visit, Duration patience) {
+  KS_TRY(connection.LimitStatements(kPageLimit));
+  KS_TRY(connection.Query("SET character_set_results = binary"));  // Keys as the binlog has them.
+  KS_TRY(ScanOnce(connection, Isolation::kUncommitted, table, visit, patience));
+  return ScanOnce(connection, Isolation::kCommitted, table, visit, patience);
+}
+
+}  // namespace keysieve::mysql

@@ -1,0 +1,187 @@
+#include "db/postgres/row_reader.h"
+
+#include <algorithm>
+
+#include "db/sql_source.h"
+
+namespace keysieve::postgres {
+namespace {
+
+// The columns of a read. The served ones follow the key.
+enum Position : size_t { kSnapshot, kStandby, kSignature, kTooLarge, kKey, kFirstServed };
+
+// Empty if no value of the column can equal the key.
+using Element = std::optional<std::string>;
+constexpr Dialect<Element> kElements{
+    .integer =
+        [](const Key& key) {
+          return KeyCodec::ToSigned(key) ? Element(KeyCodec::ToDecimal(key)) : std::nullopt;
+        },
+    .text =
+        [](std::string_view text) {
+          return text.find('\0') == std::string::npos ? Element(text) : std::nullopt;
+        },
+    .uuid = [](std::string_view bytes) { return Element(ToHex(bytes)); },
+    .bytes = [](std::string_view bytes) { return Element("\\x" + ToHex(bytes)); }};
+
+bool IsText(ValueKind kind) { return kind == ValueKind::kText || kind == ValueKind::kJson; }
+
+std::string FromBytea(std::string_view printed) {
+  if (!printed.starts_with("\\x")) return std::string(printed);
+  return FromHex(printed.substr(2)).value_or("");
+}
+
+// Turns a bytea of text in the server's encoding into UTF-8. If it has a character that Unicode
+// lacks, the result is false and `value` its bytes.
+Result<bool> Convert(Client& client, std::string& value, int& statements) {
+  const std::string printed = std::exchange(value, FromBytea(value));
+  if (std::ranges::all_of(value, [](unsigned char c) { return c < 0x80; })) return true;
+  KS_ASSIGN(const auto connection, client.Take());
+  ++statements;
+  const auto text =
+      connection->SelectOne("SELECT convert_from($1, getdatabaseencoding())", {printed});
+  if (connection->error_code() == kUntranslatable) return false;
+  KS_TRY(text);
+  value = (*text)[0];
+  return true;
+}
+
+}  // namespace
+
+RowReader::RowReader(Client& client, const Table& table)
+    : client_(client),
+      table_(table),
+      select_(SelectFrom(/*unconverted=*/false)),
+      checked_signature_(table.described_signature) {}
+
+// The join gives a row, and so the snapshot, also when no key is found. A value that is too large
+// to serve stays on the server, where its size is cheap to tell.
+std::string RowReader::SelectFrom(bool unconverted) const {
+  std::string too_large = "false";
+  std::string served;
+  for (size_t i = 0; i < table_.served.size(); ++i) {
+    std::string value = table_.served[i].expression;
+    if (unconverted && IsText(table_.served[i].kind)) {
+      value = Cat("CASE WHEN num_nonnulls(", value, ") = 1 THEN convert_to(concat(", value,
+                  "), getdatabaseencoding()) END");
+    }
+    if (const std::string& size = table_.sizes[i]; !size.empty()) {
+      too_large += Cat(" OR ", size, " > ", kMaxServedRowBytes);
+      value = Cat("CASE WHEN ", size, " <= ", kMaxServedRowBytes, " THEN ", value, " END");
+    }
+    served += ", " + value;
+  }
+  return Cat("SELECT pg_current_snapshot(), pg_is_in_recovery(), ", table_.key_signature, ", ",
+             too_large, ", ", table_.key_expression, served, " FROM (SELECT) one LEFT JOIN ",
+             table_.from, " ON ");
+}
+
+std::string RowReader::Matching(std::span<const Key> keys) const {
+  std::vector<std::string> values;
+  for (const Key& key : keys) {
+    if (auto value = kElements.ValueOf(table_.codec, key)) values.push_back(std::move(*value));
+  }
+  const std::string is_any =
+      Cat(table_.equals, " ANY (", Literal(ArrayOf(values)), "::", table_.key_type, "[])");
+  std::string condition = Cat(table_.key_expression, " ", is_any);
+  if (table_.index_collation.empty()) return condition;
+  return Cat(table_.key_expression, " ", table_.index_collation, is_any, " AND ", condition);
+}
+
+// Rows past the limit can be refused only by closing the connection. So once rows have proved
+// large, the statement asks for no more of them than fit.
+Result<RowReader::Fetched> RowReader::Fetch(std::span<const Key> keys) {
+  const size_t expected = std::max<size_t>(row_bytes_, 1);
+  const size_t limit = (kMaxReadBytes + expected - 1) / expected;
+  const bool limited = limit < keys.size();
+  const std::string rest = Matching(keys) + (limited ? Cat(" LIMIT ", limit) : "");
+
+  KS_ASSIGN(const auto connection, client_.Take());
+  Fetched fetched{.server = connection->identity()};
+  size_t total = 0;
+  size_t largest = 0;
+  const auto keep = [&](Row row) {
+    fetched.cut_short = total >= kMaxReadBytes;
+    if (fetched.cut_short) return false;
+    size_t bytes = 0;
+    Values& kept = fetched.rows.emplace_back();
+    for (const auto& value : row) {
+      kept.emplace_back(value);
+      if (kept.size() > kKey) bytes += value.value_or("").size();
+    }
+    total += bytes;
+    largest = std::max(largest, bytes);
+    return true;
+  };
+  Status status = connection->ReadRows(select_ + rest, keep);
+  if (connection->error_code() == kUntranslatable) {
+    fetched.rows.clear();
+    fetched.unconverted = true;
+    total = 0;
+    status = connection->ReadRows(SelectFrom(/*unconverted=*/true) + rest, keep);
+  }
+  KS_TRY(status);
+  if (fetched.rows.empty()) return Error{"the server's answer to a read is not understood"};
+  if (!fetched.rows[0][kKey]) return fetched;
+  row_bytes_ = std::max(largest, std::min(expected, kMaxReadBytes) / 2);
+  fetched.cut_short |= limited && fetched.rows.size() == limit;
+  return fetched;
+}
+
+// A change from integer to bigint, or from varchar to text, does no harm.
+Status RowReader::CheckKey(const std::string& signature) {
+  MutexLock lock(mutex_);
+  if (signature == checked_signature_) return {};
+  lock.unlock();
+  KS_ASSIGN(const Table now, client_.Describe(table_.spec));
+  if (now.described_signature != signature || now.key_type != table_.key_type ||
+      now.bypass_reason != table_.bypass_reason) {
+    return KeyHasChanged(table_.name, table_.key);
+  }
+  lock.lock();
+  checked_signature_ = signature;
+  return {};
+}
+
+Result<StoredRow> RowReader::ToStoredRow(Values& row, bool unconverted, int& statements) {
+  Key key;
+  ParsePrinted(table_.codec, row[kKey].value_or(""), BytesAs::kHex, key);
+  if (row[kTooLarge] == "t") return StoredRow{std::move(key), RowTooLarge()};
+  Status status;
+  const auto read = [&](size_t i, Field& field) {
+    std::optional<std::string>& value = row[kFirstServed + i];
+    if (!value || !status.ok()) return;
+    if (field.kind == ValueKind::kBinary) {
+      value = FromBytea(*value);
+    } else if (unconverted && IsText(field.kind)) {
+      const Result<bool> converted = Convert(client_, *value, statements);
+      status = converted.status();
+      if (converted.ok() && !*converted) field.kind = ValueKind::kBinary;
+    }
+    field.value = *value;
+  };
+  StoredRow stored{std::move(key), RowToJson(table_.served, read)};
+  KS_TRY(status);
+  return stored;
+}
+
+Result<RowReader::Found> RowReader::Read(std::span<const Key> keys) {
+  KS_ASSIGN(Fetched fetched, Fetch(keys));
+  const Values& first = fetched.rows[0];
+  KS_TRY(CheckKey(first[kSignature].value_or("")));
+  Found found{{}, fetched.server, first[kSnapshot].value_or("")};
+  ReadResult& result = found.result;
+  result.cut_short = fetched.cut_short;
+  result.statements = fetched.unconverted ? 2 : 1;
+  if (first[kStandby] == "t" && !client_.takes_any_server()) {
+    result.may_lack_rows = Error{"the database is a standby, and may lack new rows"};
+  }
+  for (Values& row : fetched.rows) {
+    if (!row[kKey]) continue;
+    KS_ASSIGN(StoredRow stored, ToStoredRow(row, fetched.unconverted, result.statements));
+    result.rows.push_back(std::move(stored));
+  }
+  return found;
+}
+
+}  // namespace keysieve::postgres

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+
+#include "db/postgres/client.h"
+
+namespace keysieve::postgres {
+
+// Reads one table's rows by their keys, within kMaxReadBytes. Its Source owns it. Thread-safe.
+class RowReader {
+ public:
+  struct Found {
+    ReadResult result;
+    std::string server;    // That answered.
+    std::string snapshot;  // Of the statement.
+  };
+
+  // Both must outlive it.
+  RowReader(Client& client, const Table& table);
+
+  // Fails if the key no longer compares as it did when the table was described.
+  Result<Found> Read(std::span<const Key> keys);
+
+ private:
+  using Values = std::vector<std::optional<std::string>>;
+  struct Fetched {
+    std::vector<Values> rows;  // At least one, which has no key if none was found.
+    std::string server;
+    bool cut_short = false;
+    bool unconverted = false;  // Text is in the server's encoding, as a bytea.
+  };
+
+  std::string SelectFrom(bool unconverted) const;
+  std::string Matching(std::span<const Key> keys) const;
+  Result<Fetched> Fetch(std::span<const Key> keys);
+  Status CheckKey(const std::string& signature);
+  Result<StoredRow> ToStoredRow(Values& row, bool unconverted, int& statements);
+
+  Client& client_;
+  const Table& table_;
+  const std::string select_;
+  std::atomic<size_t> row_bytes_{0};  // Of the largest rows of late.
+
+  Mutex mutex_;
+  std::string checked_signature_ GUARDED_BY(mutex_);
+};
+
+}  // namespace keysieve::postgres
