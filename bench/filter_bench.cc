@@ -1,5 +1,5 @@
-// The blocked filter beside Boost.Bloom's fastest layouts, each sized for 1% false positives.
-// Both sides get huge pages, the same keys and batches of 1,024. They take turns, round after
+// The blocked filter and the exact set beside Boost.Bloom's fastest layouts, each sized for 1% false
+// positives. All get huge pages, the same keys and batches of 1,024. They take turns, round after
 // round, so that a noisy neighbour slows all of them alike.
 
 #include <algorithm>
@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "filter/filter.h"
+#include "filter/key_set.h"
 #include "filter/pages.h"
 
 namespace keysieve {
@@ -75,15 +76,44 @@ class Blocked {
   std::unique_ptr<Filter> filter_;
 };
 
-std::vector<uint64_t> RandomKeys(size_t count, uint64_t seed) {
-  std::vector<uint64_t> keys(count);
-  std::ranges::generate(keys, std::mt19937_64(seed));
-  return keys;
-}
+// What a guard with filter = "auto" makes of dense ids, with its headroom.
+class Exact {
+ public:
+  explicit Exact(size_t keys) : set_(std::move(*KeySet::Create(FilterKind::kAuto, keys, kRate))) {}
+  void Add(std::span<const uint64_t> keys) {
+    ids_.clear();
+    for (const uint64_t& key : keys) ids_.emplace_back(reinterpret_cast<const char*>(&key), 8);
+    set_->Add(ids_);
+  }
+  void Probe(std::span<const uint64_t> keys, uint8_t* answers) const {
+    set_->MayContain(keys, answers);
+  }
+  size_t bits() const { return 8 * set_->bytes(); }
+
+ private:
+  std::unique_ptr<KeySet> set_;
+  std::vector<std::string_view> ids_;
+};
+
+// Random 64-bit keys, or ids from 1 up of which a tenth are missing.
+struct Keys {
+  std::vector<uint64_t> OfRound(int round) const {
+    const size_t first = count * round / kRounds;
+    std::vector<uint64_t> keys(count * (round + 1) / kRounds - first);
+    std::ranges::generate(keys, std::mt19937_64(1000 + round));
+    for (size_t i = 0; dense && i < keys.size(); ++i) keys[i] = (first + i) * 10 / 9 + 1;
+    return keys;
+  }
+  // Absent. A dense one is in a gap, anywhere in the range.
+  uint64_t Absent(uint64_t random) const { return dense ? random % (count / 9) * 10 : random; }
+
+  size_t count;
+  bool dense;
+};
 
 struct Entrant {
   std::string name;
-  size_t bits;
+  std::function<size_t()> bits;
   std::function<void(std::span<const uint64_t>, uint8_t*)> probe;
   std::function<void(std::span<const uint64_t>)> add;
   std::vector<double> nanoseconds;  // A key, in each round.
@@ -94,7 +124,7 @@ struct Entrant {
 template <typename Subject, typename... Args>
 Entrant Enter(const char* name, size_t count, Args... args) {
   const auto filter = std::make_shared<Subject>(count, args...);
-  return {name, filter->bits(),
+  return {name, [filter] { return filter->bits(); },
           [filter](std::span<const uint64_t> batch, uint8_t* answers) {
             filter->Probe(batch, answers);
           },
@@ -106,8 +136,9 @@ double Median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-void Compare(size_t count) {
+void Compare(const Keys& kind) {
   namespace bloom = boost::bloom;
+  const size_t count = kind.count;
   std::vector<Entrant> entrants = {
       Enter<BoostBloom<bloom::fast_multiblock32<8>>>("Boost fast_multiblock32<8>", count),
       Enter<BoostBloom<bloom::fast_multiblock64<8>>>("Boost fast_multiblock64<8>", count),
@@ -118,11 +149,12 @@ void Compare(size_t count) {
         std::pair(CpuPath::kPortable, "keysieve portable")}) {
     if (path <= BestCpuPath()) entrants.push_back(Enter<Blocked>(name, count, path));
   }
+  if (kind.dense) entrants.push_back(Enter<Exact>("keysieve exact set", count));
 
   std::vector<uint64_t> batch(kBatch);
   for (int round = 0; round < kRounds; ++round) {
-    const size_t end = count * (round + 1) / kRounds - count * round / kRounds;
-    const std::vector<uint64_t> keys = RandomKeys(end, 1000 + round);
+    const std::vector<uint64_t> keys = kind.OfRound(round);
+    const size_t end = keys.size();
     for (Entrant& entrant : entrants) {
       Duration took{0};
       for (size_t at = 0; at < end; at += kBatch) {
@@ -138,8 +170,9 @@ void Compare(size_t count) {
 
   std::vector<uint8_t> answers(kBatch);
   for (int round = 0; round < kRounds; ++round) {
+    const std::vector<uint64_t> keys = kind.OfRound(round);
     for (const Entrant& entrant : entrants) {
-      entrant.probe(RandomKeys(kBatch, 1000 + round), answers.data());
+      entrant.probe({keys.data(), kBatch}, answers.data());
       if (std::ranges::count(answers, 0) > 0) std::printf("%s LOST KEYS\n", entrant.name.c_str());
     }
   }
@@ -149,7 +182,7 @@ void Compare(size_t count) {
       std::mt19937_64 random(2 + round);
       Duration took{0};
       for (size_t done = 0; done < kProbes; done += kBatch) {
-        std::ranges::generate(batch, std::ref(random));
+        std::ranges::generate(batch, [&] { return kind.Absent(random()); });
         const TimePoint start = SystemClock().Now();
         entrant.probe(batch, answers.data());
         took += SystemClock().Now() - start;
@@ -164,15 +197,15 @@ void Compare(size_t count) {
     for (size_t i = 1; i < peers; ++i) best = std::min(best, Median(entrants[i].*times));
     return best;
   };
-  std::printf("\nBatches in %zu keys; the median of %d rounds; ns a key, and times Boost's best\n",
-              count, kRounds);
+  std::printf("\nBatches in %zu %s; the median of %d rounds; ns a key, and times Boost's best\n",
+              count, kind.dense ? "dense ids" : "keys", kRounds);
   std::printf("%-28s %10s %16s %14s %14s\n", "", "bits a key", "false positives", "lookup",
               "insert");
   for (const Entrant& entrant : entrants) {
     const double lookup = Median(entrant.nanoseconds);
     const double insert = Median(entrant.insert_nanoseconds);
     std::printf("%-28s %10.2f %15.3f%% %8.2f %5.2f %8.2f %5.2f\n", entrant.name.c_str(),
-                static_cast<double>(entrant.bits) / static_cast<double>(count),
+                static_cast<double>(entrant.bits()) / static_cast<double>(count),
                 100.0 * static_cast<double>(entrant.false_positives) / kProbes / kRounds, lookup,
                 best_peer(&Entrant::nanoseconds) / lookup, insert,
                 best_peer(&Entrant::insert_nanoseconds) / insert);
@@ -187,9 +220,9 @@ int main(int argc, char** argv) {
   if (argc > 1) {
     const size_t count = keysieve::ParseNumber<size_t>(argv[1]).value_or(0);
     if (count < 100'000) return 2;
-    keysieve::Compare(count);
+    for (const bool dense : {false, true}) keysieve::Compare({count, dense});
     return 0;
   }
-  keysieve::Compare(500'000);
-  keysieve::Compare(100'000'000);
+  keysieve::Compare({500'000, false});
+  for (const bool dense : {false, true}) keysieve::Compare({100'000'000, dense});
 }

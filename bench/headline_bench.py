@@ -2,8 +2,6 @@
 
 import contextlib
 import dataclasses
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -11,10 +9,7 @@ from pathlib import Path
 import chart
 import shop
 import traffic
-from rig import ROOT
-from rig.process import free_port
-from rig.redis import RedisServer
-from rig.web import PhpFpm
+import usual
 
 REQUESTS = 1_000_000
 CONNECTIONS = 256
@@ -38,19 +33,8 @@ def measure(server: shop.Mysql, port: int, path: str, rate: int = 0) -> Figures:
 
 
 def usual_stack(server: shop.Mysql, folder: Path, strategy: str) -> Figures:
-    with contextlib.ExitStack() as stack:
-        redis = stack.enter_context(RedisServer(folder, f"loadmodule {os.path.abspath(os.environ['REDISBLOOM_SO'])}"))
-        environment = {"REDIS_PORT": str(redis.port), "DSN": f"mysql:host=127.0.0.1;port={server.port};dbname=shop"}
-        fpm = stack.enter_context(PhpFpm(folder, environment, "redis.pconnect.echo_check_liveness=0"))
-        http, php = free_port(), fpm.fastcgi(ROOT / "bench/usual.php")
-        stack.enter_context(shop.nginx(folder, http, f"server {{ listen 127.0.0.1:{http}; location / {{ {php} }} }}"))
-        fill = [f"BF.RESERVE bloom:coupon 0.01 {traffic.ROWS * 13 // 10}"]  # With the headroom that ours has.
-        fill += [f"BF.MADD bloom:coupon {' '.join(map(str, range(first, first + 100)))}"
-                 for first in range(1, traffic.ROWS, 100)]
-        subprocess.run(["redis-cli", "-p", str(redis.port)], input="\n".join(fill), text=True, check=True,
-                       stdout=subprocess.DEVNULL)
-        figures = measure(server, http, f"/{strategy}/")
-    return figures
+    with usual.Stack(server, folder) as stack:
+        return measure(server, stack.port, f"/{strategy}/")
 
 
 def keysieve(server: shop.Mysql, folder: Path, rate: int = 0) -> Figures:
@@ -59,14 +43,14 @@ def keysieve(server: shop.Mysql, folder: Path, rate: int = 0) -> Figures:
 
 
 def main() -> None:
-    if not os.environ.get("REDISBLOOM_SO"):
-        sys.exit("Set REDISBLOOM_SO to the path of the RedisBloom module.")
+    usual.require_redisbloom()
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         server = stack.enter_context(shop.Mysql("mysql", folder))
         server.make_coupons(traffic.ROWS)
         title = (f"MySQL {server.sql('SELECT VERSION()')}, {traffic.ROWS:,} rows: {REQUESTS:,} requests,"
                  " 80% for absent ids, from a cold cache")
+        shop.wait_closely(server.is_at_rest)
         alone, both = (usual_stack(server, folder, strategy) for strategy in ("alone", "both"))
         # Fewer requests share each fence and each read.
         paced, ours = keysieve(server, folder, round(both.rate)), keysieve(server, folder)
@@ -78,9 +62,10 @@ def main() -> None:
     for name, row in results.items():
         print(f"{name:31} {row.rate:10,.0f} {row.p99 / 1000:7.1f} {row.statements:11,} {row.database_cpu:15.1f}"
               f" {row.errors:7}")
-    print(f"keysieve: {ours.statements / REQUESTS:.3f} statements a request;"
-          f" 1/{alone.database_cpu / ours.database_cpu:.1f} of the database CPU of the cache alone;"
-          f" {ours.rate / max(alone.rate, both.rate):.1f} times the requests a second of the usual stack's best")
+    for name, row in list(results.items())[2:]:
+        print(f"{name}: {row.statements / REQUESTS:.4f} statements a request; of the stack with a filter,"
+              f" 1/{both.database_cpu / row.database_cpu:.1f} of the database CPU and"
+              f" {row.rate / both.rate:.1f} times the requests a second")
     for file in sys.argv[1:]:
         Path(file).write_text(chart.bars(title, list(results), {
             "Requests a second": [row.rate for row in results.values()],

@@ -1,5 +1,6 @@
-// load PORT CONNECTIONS RATE: GETs each path of standard input from 127.0.0.1. Prints the seconds
-// that it took, and then a line for each path: its status, and its latency in microseconds.
+// load PORT CONNECTIONS RATE: GETs each path of standard input from 127.0.0.1. A RATE above 0 is
+// kept at random times. Prints the seconds that it took, and then a line for each path: its status,
+// and its latency in microseconds.
 
 #include <iostream>
 #include <string>
@@ -13,7 +14,8 @@ int main(int argc, char** argv) {
   if (argc != 4) return 2;
   const LoadOptions options{.address = {"127.0.0.1", ParseNumber<uint16_t>(argv[1]).value_or(0)},
                             .connections = ParseNumber<size_t>(argv[2]).value_or(1),
-                            .rate = ParseNumber<double>(argv[3]).value_or(0)};
+                            .rate = ParseNumber<double>(argv[3]).value_or(0),
+                            .at_random_times = true};
   std::ios::sync_with_stdio(false);
   std::vector<std::string> targets;
   for (std::string line; std::getline(std::cin, line);) targets.push_back(line);

@@ -1,9 +1,10 @@
-"""How long a PostgreSQL fence takes, idle and under writes, and what it costs the server."""
+"""How long a PostgreSQL fence takes, and what it costs the server. An argument gives the table so many partitions."""
 
 import contextlib
 import socket
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -41,10 +42,15 @@ def main() -> None:
             return subprocess.run([program("psql"), *client, "-Atc", statement], check=True, capture_output=True,
                                   text=True).stdout
 
-        sql("CREATE TABLE coupons (id BIGSERIAL PRIMARY KEY)")
+        partitions = int(sys.argv[1]) if sys.argv[1:] else 0
+        sql("CREATE TABLE coupons (id BIGSERIAL PRIMARY KEY)" + " PARTITION BY HASH (id)" * (partitions > 0))
+        for first in range(0, partitions, 100):
+            sql("".join(f"CREATE TABLE part{number} PARTITION OF coupons FOR VALUES WITH"
+                        f" (MODULUS {partitions}, REMAINDER {number});"
+                        for number in range(first, min(partitions, first + 100))))
         (folder / "insert.sql").write_text("INSERT INTO coupons DEFAULT VALUES")
         daemon = stack.enter_context(shop.Daemon(folder, f"postgres://postgres@127.0.0.1:{port}/postgres",
-                                                 {"false_positive_rate": 1e-6}, {"fence_interval": "0s"}, prefix=[]))
+                                                 database={"fence_interval": "0s", "max_fence_wait": "0s"}, prefix=[]))
         fencer = int(sql("SELECT pid FROM pg_stat_activity WHERE query LIKE 'SELECT pg_current_wal_insert_lsn%'"))
         print(f"PostgreSQL {sql('SHOW server_version').split()[0]}; {SECONDS} s each")
         for name, synchronous in LOADS.items():

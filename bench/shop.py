@@ -19,6 +19,7 @@ from rig.process import wait_until
 from rig.web import Nginx
 
 BASELINE = os.environ.get("KEYSIEVE_BASELINE")
+STATEMENTS_OF_A_COUNTER = 3  # The client that reads one sends as many.
 
 
 def wait_closely(condition: Callable[[], object]) -> None:
@@ -45,6 +46,12 @@ class Daemon(Keysieve):
 
     def close(self) -> None:
         self.stop()
+
+
+def unpaced(folder: Path, url: str, guard: Section | None = None, threads: int = 0) -> Daemon:
+    """A daemon that sends a fence every millisecond while lookups wait: the baseline, if there is one."""
+    database = {} if BASELINE else {"max_fence_wait": "1ms"}
+    return Daemon(folder, url, guard, database, threads, prefix=[], binary=BASELINE or BINARY)
 
 
 @contextlib.contextmanager
@@ -103,8 +110,32 @@ class Mysql(MysqlServer):
     def counter(self, name: str) -> int:
         return int(self.sql(f"SHOW GLOBAL STATUS LIKE '{name}'").split()[1])
 
+    def is_at_rest(self) -> bool:
+        """After a large write it flushes pages for a while."""
+        return self.counter("Innodb_buffer_pool_pages_dirty") == 0
+
     def make_coupons(self, rows: int) -> None:
         """A table with the ids 1 to `rows`."""
         self.sql("CREATE TABLE coupons (id BIGINT PRIMARY KEY, amount INT NOT NULL DEFAULT 1);"
                  " INSERT INTO coupons (id) WITH RECURSIVE n(i) AS"
                  f" (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows}) SELECT i FROM n")
+
+
+class Session:
+    """One connection to MySQL that stays open. `output` is where its results go, as for Popen."""
+
+    def __init__(self, server: Mysql, output: int) -> None:
+        self.process = subprocess.Popen([*server.client, "--unbuffered", "shop"], stdin=subprocess.PIPE, stdout=output,
+                                        bufsize=0)
+
+    def send(self, statement: str) -> None:
+        assert self.process.stdin
+        self.process.stdin.write(f"{statement};\n".encode())
+
+    def run(self, statement: str) -> None:
+        """Returns once it has run. That needs an `output` of PIPE."""
+        self.send(f"{statement};\nSELECT ''")
+        assert self.process.stdout and self.process.stdout.readline()
+
+    def close(self) -> None:
+        self.process.communicate()

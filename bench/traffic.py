@@ -37,6 +37,9 @@ class Outcome:
     def of_real(self, values: list[int]) -> list[int]:
         return [value for key, value in zip(self.ids, values) if key <= ROWS]
 
+    def of_absent(self, values: list[int]) -> list[int]:
+        return [value for key, value in zip(self.ids, values) if key > ROWS]
+
 
 def p99(values: list[int]) -> int:
     return sorted(values)[len(values) * 99 // 100]

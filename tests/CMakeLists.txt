@@ -37,6 +37,9 @@ keysieve_tests(core
   SOURCES unit/audit_test.cc unit/budget_test.cc unit/filter_test.cc unit/key_test.cc unit/ledger_test.cc
           unit/lookup_test.cc unit/rebuild_test.cc unit/scheduler_test.cc unit/sieve_cache_test.cc
   LIBRARIES world rapidcheck)
+keysieve_tests(saving
+  SOURCES unit/exact_set_test.cc unit/learn_test.cc unit/pacer_test.cc unit/preload_test.cc
+  LIBRARIES world)
 keysieve_tests(library SOURCES unit/library_test.cc LIBRARIES keysieve::keysieve)
 keysieve_tests(wire
   SOURCES unit/binlog_test.cc unit/http_test.cc unit/redisson_test.cc unit/resp_test.cc unit/statement_test.cc

@@ -22,6 +22,10 @@ class BloomFilter {
     kBlocked,   // The fastest: one cache line a key. 10.1 bits a key at 1%.
     kClassic,   // The textbook filter: 9.6 bits, and much smaller at rates under 0.01%.
     kCounting,  // Four times as large as that, and has Remove().
+    // For integer ids. No false positives, no capacity, and a bit for each id of their range where
+    // they lie close together; up to 43 bytes for one that lies alone. Here "7" and 7 are one key.
+    // Other text is kept as a 64-bit hash. MayContain() takes a lock of the caller's own core.
+    kExact,
   };
 
   struct Options {

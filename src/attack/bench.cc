@@ -99,9 +99,11 @@ Config PrivateConfig(const Config& config, GuardOptions guard) {
 Config WithStrategy(Config config, const Strategy& strategy) {
   GuardOptions& guard = config.guards[0];
   const GuardOptions usual;
-  guard.filter = strategy.filter ? guard.filter ? guard.filter : usual.filter : std::nullopt;
+  guard.filter = guard.filter.value_or(FilterKind::kAuto);
+  if (!strategy.filter) guard.filter.reset();
   if (guard.null_ttl == 0s) guard.null_ttl = usual.null_ttl;
   if (!strategy.null_cache) guard.null_ttl = 0s;
+  guard.preload = Preload::kNever;  // So that the strategies differ in nothing else.
   return config;
 }
 

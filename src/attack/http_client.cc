@@ -9,9 +9,11 @@
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
+#include <cmath>
 #include <list>
 #include <optional>
 
+#include "base/random.h"
 #include "base/text.h"
 
 namespace keysieve {
@@ -138,6 +140,7 @@ struct Load {
   std::vector<Exchange> exchanges = std::vector<Exchange>(targets.size());
   TimePoint start;
   size_t taken = 0;
+  double gaps = 0;  // Until the next request is due, in units of the mean gap.
   size_t done = 0;
   error_code failure;
   asio::io_context io{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE};
@@ -158,7 +161,8 @@ class Caller {
     if (load_.taken == load_.targets.size()) return;
     index_ = load_.taken++;
     if (load_.options.rate == 0) return Send(SystemClock().Now());
-    const std::chrono::duration<double> due(static_cast<double>(index_) / load_.options.rate);
+    const std::chrono::duration<double> due(load_.gaps / load_.options.rate);
+    load_.gaps += load_.options.at_random_times ? -std::log1p(-RandomFraction()) : 1;
     timer_.expires_at(load_.start + std::chrono::duration_cast<Duration>(due));
     timer_.async_wait([this](const error_code&) { Send(timer_.expiry()); });
   }

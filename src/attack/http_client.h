@@ -36,7 +36,8 @@ struct LoadOptions {
   Address address;
   std::string token;  // May be empty.
   size_t connections = 1;
-  double rate = 0;  // Requests a second in all; 0 for as many as the server takes.
+  double rate = 0;               // Requests a second in all; 0 for as many as the server takes.
+  bool at_random_times = false;  // At that rate on average, as independent users come.
   std::function<void(size_t done)> progress;
 };
 

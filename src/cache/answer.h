@@ -2,14 +2,12 @@
 
 #include <array>
 #include <cstdint>
-#include <memory>
-#include <string>
 #include <string_view>
+
+#include "cache/shared_text.h"
 
 // What a lookup says of one key, and where that came from.
 namespace keysieve {
-
-using SharedText = std::shared_ptr<const std::string>;
 
 enum class Outcome : uint8_t {
   kPending,  // Never in a finished lookup.
@@ -28,7 +26,7 @@ inline constexpr std::array<std::string_view, 6> kStepNames = {"filter", "null-c
 
 struct Answer {
   static Answer Unavailable(Step step, std::string_view reason) {
-    return {Outcome::kUnavailable, step, false, false, std::make_shared<const std::string>(reason)};
+    return {Outcome::kUnavailable, step, false, false, SharedText(reason)};
   }
 
   Outcome outcome = Outcome::kPending;

@@ -12,17 +12,24 @@ namespace keysieve {
 struct CacheMemory {
   SieveCache rows;
   SieveCache nulls;
+
+  Mutex mutex;
+  std::vector<std::weak_ptr<const Caches>> users GUARDED_BY(mutex);
 };
 
 // One guard's cached rows and nulls, and the flights that will fill them. Lookups ask it, and the
 // feed invalidates it. Thread-safe.
 class Caches : public std::enable_shared_from_this<Caches> {
  public:
-  Caches(CacheMemory& memory, Duration ttl, Duration null_ttl, const Clock& clock);
+  static std::shared_ptr<Caches> Create(CacheMemory& memory, Duration ttl, Duration null_ttl,
+                                        const Clock& clock);
   ~Caches();
 
   // A cached row or null. A null is only as fresh as the feed.
   std::optional<Answer> Get(const Key& key, TimePoint now, bool with_nulls) const;
+  bool HasNull(std::string_view id, TimePoint now) const {
+    return memory_.nulls.bytes() > 0 && memory_.nulls.Get(null_space_, id, now);
+  }
 
   struct Joined {
     std::optional<Answer> cached;     // If set, the waiter was not taken.
@@ -32,13 +39,28 @@ class Caches : public std::enable_shared_from_this<Caches> {
   Joined JoinOrStart(const Key& key, const std::shared_ptr<RowSource>& source, bool with_nulls,
                      Flight::Waiter waiter);
 
+  // A flight that nobody else can join, and that fills nothing.
+  std::shared_ptr<Flight> StartUnlisted(const Key& key, const std::shared_ptr<RowSource>& source,
+                                        Flight::Waiter waiter);
+
   // Whether nobody needs the flight any more. If so nobody can join it, and it must be completed.
   bool Abandon(Flight& flight);
 
   // Caches the result, unless the key has changed since the flight started, and calls the waiters.
   void Complete(Flight& flight, const FlightResult& result);
 
-  // These also take from flights under way their right to fill.
+  // Calls `read`, and caches the rows that it gives, but for those that have changed meanwhile. One
+  // thread at a time may call this.
+  Result<ReadResult> Fill(const std::function<Result<ReadResult>()>& read);
+  // Frees the memory of all guards' dropped rows, and counts this one's. It visits every entry.
+  SieveCache::Census SweepRows();
+  // Changes whenever all rows are dropped.
+  SieveCache::Space row_space() const { return row_space_; }
+
+  // From the first call on, keeps the keys of rows that are hit and then change, until the next.
+  std::vector<Key> TakeChangedHotKeys();
+
+  // These also take from reads under way their right to fill.
   void Invalidate(std::span<const Change> changes);
   void DropRows();
   void DropNulls();
@@ -46,6 +68,7 @@ class Caches : public std::enable_shared_from_this<Caches> {
 
  private:
   struct FlightTable;
+  Caches(CacheMemory& memory, Duration ttl, Duration null_ttl, const Clock& clock);
   TimePoint Expiry(Duration ttl) const;
 
   CacheMemory& memory_;
@@ -54,6 +77,7 @@ class Caches : public std::enable_shared_from_this<Caches> {
   const Clock& clock_;
   std::atomic<SieveCache::Space> row_space_{SieveCache::NewSpace()};
   std::atomic<SieveCache::Space> null_space_{SieveCache::NewSpace()};
+  std::atomic<bool> keeps_hot_keys_{false};
   const std::unique_ptr<FlightTable> flights_;
 };
 

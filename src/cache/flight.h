@@ -35,8 +35,9 @@ struct Flight {
   SieveCache::Space row_space = 0;
   SieveCache::Space null_space = 0;
   TimePoint started;
-  bool suspect = false;  // A stale filter rejects the key, so it is read last and shed first.
-  bool alone = false;    // Not to be batched with other keys.
+  bool suspect = false;      // A stale filter rejects the key, so it is read last and shed first.
+  bool alone = false;        // Not to be batched with other keys.
+  bool needs_table = false;  // The shared cache will not do.
   // Once this is true, the flight is shed unless others have joined it. May be null.
   std::shared_ptr<const std::atomic<bool>> starter_gave_up;
   Waiter share;                 // If set, it gets a row that was cached.

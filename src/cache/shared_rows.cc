@@ -39,8 +39,9 @@ struct Misses {
 void SharedRows::Read(Flights flights) {
   const std::optional<LogPosition> position = ledger_.position();
   if (!position) return read_table_(std::move(flights));
-  const auto unlikely = std::ranges::partition(
-      flights, [](const auto& flight) { return !flight->suspect && !flight->key.overlong; });
+  const auto unlikely = std::ranges::partition(flights, [](const auto& flight) {
+    return !flight->suspect && !flight->key.overlong && !flight->needs_table;
+  });
   if (!unlikely.empty()) read_table_({unlikely.begin(), unlikely.end()});
   flights.erase(unlikely.begin(), unlikely.end());
   if (flights.empty()) return;
@@ -80,15 +81,14 @@ bool SharedRows::Complete(Flight& flight, const std::string& name, std::string_v
   const auto lifetime =
       std::chrono::milliseconds(static_cast<int64_t>(fields.Little(8)) - WallMilliseconds(clock_));
   if (lifetime.count() <= 0 || !ledger_.Unchanged(flight.key, read_at)) return false;
-  const Answer found{.outcome = Outcome::kFound,
-                     .step = Step::kShared,
-                     .text = std::make_shared<const std::string>(fields.Rest())};
+  const Answer found{
+      .outcome = Outcome::kFound, .step = Step::kShared, .text = SharedText(fields.Rest())};
   flight.caches->Complete(flight, {.answer = found, .cacheable = true, .lifetime = lifetime});
   return true;
 }
 
 void SharedRows::Share(const std::string& name, const LogPosition& read_at,
-                       const std::string& row) const {
+                       std::string_view row) const {
   if (row.size() > kMaxRowBytes) return;
   const auto ttl = std::chrono::ceil<std::chrono::milliseconds>(ttl_ * (1 - RandomFraction() / 10));
   ByteWriter body;

@@ -44,7 +44,7 @@ class SharedRows : public std::enable_shared_from_this<SharedRows> {
 
  private:
   bool Complete(Flight& flight, const std::string& name, std::string_view entry) const;
-  void Share(const std::string& name, const LogPosition& read_at, const std::string& row) const;
+  void Share(const std::string& name, const LogPosition& read_at, std::string_view row) const;
 
   SharedCache& cache_;
   const Clock& clock_;

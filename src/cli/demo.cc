@@ -174,8 +174,10 @@ Status RunDemo(bool serve) {
   StopSignals stop;
   std::cerr << "Making " << FormatCount(kRows) << " coupons in a temporary SQLite file\n";
   KS_ASSIGN(const auto table, DemoTable::Create(kRows));
-  Config config{.database = {.endpoint = {.name = table->path()}},
-                .guards = {{.name = "coupon", .table = {"coupons", "id", {"*"}}}}};
+  Config config{
+      .database = {.endpoint = {.name = table->path()}},
+      .guards = {
+          {.name = "coupon", .table = {"coupons", "id", {"*"}}, .filter = FilterKind::kAuto}}};
   config.listen.http.port = 0;
   KS_ASSIGN(const auto daemon, Daemon::Start(config));
   while (daemon->service().catalog.Get()->guards.at("coupon")->report().generation == 0) {

@@ -77,8 +77,9 @@ void AddFilterCommands(CLI::App& app, FilterArguments& arguments, Action& chosen
                                              kFilterKindNames.begin());
   };
   build
-      ->add_option_function<std::string>("--kind", choose_kind,
-                                         "Blocked if left out; only counting can remove")
+      ->add_option_function<std::string>(
+          "--kind", choose_kind,
+          "Blocked if left out; only counting can remove; exact is for integers")
       ->check(CLI::IsMember(
           std::vector<std::string>(kFilterKindNames.begin(), kFilterKindNames.end())));
   AddRate(*build, arguments.rate, kDefaultRate);

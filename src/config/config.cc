@@ -34,6 +34,10 @@ void ReadDatabase(ConfigSection section, const std::filesystem::path& folder,
   section.Read("max_scans", database.max_scans, 1, 64);
   section.Read("timeout", endpoint.timeout, DurationBetween("10ms", "10m"));
   section.Read("fence_interval", database.fence_interval, DurationBetween("0s", "1s"));
+  section.Read("max_fence_wait", database.max_fence_wait, DurationBetween("0s", "1s"));
+  if (section.Has("max_fence_wait") && database.max_fence_wait < database.fence_interval) {
+    section.Reject("max_fence_wait", "is less than fence_interval");
+  }
 }
 
 void ReadListen(ConfigSection section, ListenConfig& listen) {
@@ -109,21 +113,38 @@ void ReadRate(ConfigSection& section, double& rate) {
   }
 }
 
+void ReadPreload(ConfigSection& section, Preload& preload) {
+  if (!section.Has("preload")) return;
+  if (section.HasText("preload")) {
+    std::string text;
+    section.Read("preload", text);
+    if (text != "auto") section.Reject("preload", R"(expected "auto", or true or false unquoted)");
+    return;
+  }
+  bool always = false;
+  section.Read("preload", always);
+  preload = always ? Preload::kAlways : Preload::kNever;
+}
+
 GuardOptions ReadGuard(ConfigSection section, const std::string& name, bool follow_log,
                        std::map<std::string, std::string>& filter_names) {
-  GuardOptions guard{.name = name};
+  GuardOptions guard{.name = name, .filter = FilterKind::kAuto};
   section.Require("table", "TABLE");
   section.Require("key", "COLUMN");
   section.Read("table", guard.table.table, NotEmpty);
   section.Read("key", guard.table.key, NotEmpty);
   section.Read("columns", guard.table.columns);
   section.Choose("filter", guard.filter,
-                 {{"blocked", FilterKind::kBlocked},
+                 {{"auto", FilterKind::kAuto},
+                  {"exact", FilterKind::kExact},
+                  {"blocked", FilterKind::kBlocked},
                   {"classic", FilterKind::kClassic},
                   {"none", std::nullopt}});
   ReadRate(section, guard.false_positive_rate);
   section.Read("ttl", guard.ttl, ParseDuration);
   section.Read("null_ttl", guard.null_ttl, ParseDuration);
+  ReadPreload(section, guard.preload);
+  section.Read("fresh_rows", guard.fresh_rows);
   section.Choose("consistency", guard.consistency,
                  {{"strict", Consistency::kStrict}, {"bounded", Consistency::kBounded}});
   if (!follow_log) guard.consistency = Consistency::kNoFeed;

@@ -28,6 +28,7 @@ struct DatabaseConfig {
   int max_reads_per_second = 5000;
   int max_scans = 2;
   Duration fence_interval = std::chrono::milliseconds(1);
+  Duration max_fence_wait = std::chrono::milliseconds(20);
 
   bool operator==(const DatabaseConfig&) const = default;
 };

@@ -139,6 +139,10 @@ std::vector<std::string> ConfigSection::Keys() const {
 
 bool ConfigSection::Has(const std::string& key) const { return table_->Find(key) != nullptr; }
 
+bool ConfigSection::HasText(const std::string& key) const {
+  return Has(key) && table_->Find(key)->is_string();
+}
+
 void ConfigSection::Read(const std::string& key, std::string& target) {
   const toml::node* node = table_->Take(key);
   if (node == nullptr) return;

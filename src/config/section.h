@@ -22,6 +22,7 @@ class ConfigSection {
   std::vector<ConfigSection> Children(const std::string& key);
   std::vector<std::string> Keys() const;
   bool Has(const std::string& key) const;
+  bool HasText(const std::string& key) const;
 
   // In strings, ${NAME} is replaced from the environment, and $${ stands for ${.
   void Read(const std::string& key, std::string& target);

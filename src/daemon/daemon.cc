@@ -24,7 +24,8 @@ size_t DescriptorsFor(const Config& config) {
 Daemon::Daemon(const Config& config)
     : started_with_(config),
       server_(config.listen.server),
-      memory_{SieveCache(config.cache.row_bytes), SieveCache(config.cache.null_bytes)} {}
+      memory_{SieveCache(config.cache.row_bytes),
+              SieveCache(config.cache.null_bytes, SieveCache::Usually::kMissed)} {}
 
 Result<std::unique_ptr<Daemon>> Daemon::Start(const Config& config) {
   std::unique_ptr<Daemon> daemon(new Daemon(config));

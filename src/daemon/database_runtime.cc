@@ -42,6 +42,7 @@ void DatabaseRuntime::OpenFeed() {
               : std::make_unique<NoFeed>(std::bind_front(&Database::Open, database_.get()));
   if (!config_.follow_log) return LogWarning(kNoFeedWarning);
   const FenceOptions options{.interval = config_.fence_interval,
+                             .max_wait = config_.max_fence_wait,
                              .timeout = config_.endpoint.timeout / 4};
   feed_fence_.emplace(*feed_, options, SystemClock());
 }
@@ -52,7 +53,9 @@ void DatabaseRuntime::StartFences() {
 
 void DatabaseRuntime::SetGuards(std::span<const GuardOptions> guards) {
   budget_.SetGuardCount(guards.size());
-  Duration heartbeat = FenceOptions().heartbeat;
+  // SQLite's log is read only by fences, and they cost no server anything.
+  Duration heartbeat =
+      std::chrono::milliseconds(config_.endpoint.kind == DatabaseKind::kSqlite ? 100 : 1000);
   for (const GuardOptions& guard : guards) {
     const bool leases =
         std::ranges::count(guard.mirrors, MirrorOptions::Layout::kFile, &MirrorOptions::layout) > 0;

@@ -19,10 +19,14 @@ RunningGuard::RunningGuard(const GuardOptions& options, const Services& services
                   .wake = [this] { builder_.Wake(); }}),
       builder_(services.database.scheduler(), Lane::kSlow,
                std::bind_front(&Rebuilder::Run, &rebuilder_)),
-      auditing_(services.database.scheduler(), Lane::kQuick, [this](auto&&...) {
-        auditor_.Step();
-        return NextRun::Every(std::chrono::milliseconds(100));
-      }) {}
+      auditing_(services.database.scheduler(), Lane::kQuick,
+                [this](auto&&...) {
+                  if (guard->options().audit_rate > 0) auditor_.Step();
+                  learner_.Step();
+                  return NextRun::Every(std::chrono::milliseconds(100));
+                }),
+      preloading_(services.database.scheduler(), Lane::kQuick,
+                  [this](Lane lane, auto&&) { return preloader_.Run(lane); }) {}
 
 // The feed may wake the job until the rebuilder is detached.
 RunningGuard::~RunningGuard() {
@@ -39,6 +43,10 @@ Status RunningGuard::Attach() {
   }
   if (!attached.ok()) return Error{Cat("guard ", options.name, ": ", attached.error().message)};
   const bool integers = guard->trust().view()->source->codec().is_integer();
+  if (options.filter == FilterKind::kExact && !integers) {
+    return Error{Cat("guard ", options.name,
+                     R"(: its key is not an integer, so filter cannot be "exact"; use "auto")")};
+  }
   for (const MirrorOptions& mirror : options.mirrors) {
     if (integers || mirror.java_type == MirrorOptions::JavaType::kString) continue;
     return Error{Cat("mirror ", mirror.name, ": the key of guard ", options.name,
@@ -49,7 +57,8 @@ Status RunningGuard::Attach() {
 
 void RunningGuard::StartBuilding() {
   builder_.Start();
-  if (guard->options().audit_rate > 0) auditing_.Start();
+  auditing_.Start();
+  preloading_.Start();
 }
 
 void RunningGuard::StartMirrors() {
@@ -81,6 +90,7 @@ void RunningGuard::Stop() {
   lock.unlock();
   keepers.clear();
   auditing_.Stop();
+  preloading_.Stop();
   builder_.Stop();
   rebuilder_.SaveSnapshot();
   // The successor's filter may be from before those hidden rows were written.
@@ -91,7 +101,7 @@ void RunningGuard::Stop() {
 GuardReport RunningGuard::report() const {
   // The build's report first: once that shows a build as over, the view has its result.
   RebuildReport rebuild = rebuilder_.report();
-  GuardReport report{guard->status(), std::move(rebuild)};
+  GuardReport report{guard->status(), std::move(rebuild), preloader_.report()};
   const MutexLock lock(mutex_);
   for (const auto& keeper : keepers_) report.mirrors.push_back(keeper->report());
   report.mirrors.resize(guard->options().mirrors.size());

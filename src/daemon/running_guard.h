@@ -5,11 +5,13 @@
 #include "mirror/mirror.h"
 #include "server/served_guard.h"
 #include "sync/auditor.h"
+#include "sync/learner.h"
+#include "sync/preloader.h"
 
 namespace keysieve {
 
-// A guard with the jobs that build and audit its filter, and keep its mirrors. RunningGuards starts
-// and stops it; requests may hold it for longer.
+// A guard with the jobs that build and audit its filter, fill its caches and keep its mirrors.
+// RunningGuards starts and stops it; requests may hold it for longer.
 class RunningGuard final : public ServedGuard {
  public:
   // What it uses until Stop().
@@ -44,8 +46,11 @@ class RunningGuard final : public ServedGuard {
   const bool from_the_start_;
   Rebuilder rebuilder_;
   Auditor auditor_{*guard, rebuilder_};
+  Learner learner_{guard};
+  Preloader preloader_{*guard};
   Job builder_;
   Job auditing_;
+  Job preloading_;
 
   mutable Mutex mutex_;
   std::vector<std::unique_ptr<Keeper>> keepers_ GUARDED_BY(mutex_);

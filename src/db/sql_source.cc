@@ -61,11 +61,8 @@ bool KeyPager::NextPage() {
 }
 
 std::string KeyPager::Statement(std::string_view last) const {
-  const std::string& key = table_.key_expression;
-  return Cat("SELECT ", key, " FROM ", table_.from, " WHERE ", key,
-             pages_ == 1 ? " IS NOT NULL" : Cat(" ", table_.greater, " ", last),
-             table_.condition.empty() ? "" : " AND ", table_.condition, " ORDER BY ", key,
-             table_.order, " LIMIT ", page_rows_);
+  return Cat("SELECT ", table_.key_expression, " FROM ", table_.from, " WHERE ",
+             table_.RowsAfter(pages_ == 1 ? "" : last), " LIMIT ", page_rows_);
 }
 
 void KeyPager::Visit() {

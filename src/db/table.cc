@@ -6,6 +6,11 @@
 
 namespace keysieve {
 
+std::string SqlTable::RowsAfter(std::string_view last) const {
+  return Cat(key_expression, last.empty() ? " IS NOT NULL" : Cat(" ", greater, " ", last),
+             condition.empty() ? "" : " AND ", condition, " ORDER BY ", key_expression, order);
+}
+
 Result<ChosenColumns> ChooseColumns(std::span<const std::string> names, const TableSpec& spec,
                                     const std::string& table) {
   const auto find = [names](const std::string& wanted, const std::string& in) -> Result<size_t> {

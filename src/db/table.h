@@ -25,6 +25,10 @@ struct Column {
 };
 
 struct SqlTable {
+  // What follows WHERE, for the rows in the order of their keys. `last` is the SQL for the key that
+  // they come after, or empty for all.
+  std::string RowsAfter(std::string_view last) const;
+
   std::string origin;  // For Source::origin().
   std::string key;     // The column's name.
   KeyCodec codec{KeyType::kInteger};

@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "base/mutex.h"
 #include "base/result.h"
+#include "filter/digest_set.h"
 #include "filter/pages.h"
 #include "filter/sizing.h"
 
@@ -17,11 +18,9 @@ namespace keysieve {
 enum class CpuPath { kPortable, kAvx2, kAvx512 };
 CpuPath BestCpuPath();
 
-// A Bloom filter of 64-bit keys. Other keys go through Digest() first.
-//
-// Thread-safe. Readers take no lock, and see every key whose Add() happened before their call.
-// The batch calls are several times faster a key once the filter outgrows the CPU's caches.
-class Filter {
+// A Bloom filter. Its readers take no lock. The batch calls are several times faster a key once the
+// filter outgrows the CPU's caches.
+class Filter : public DigestSet {
  public:
   // `shape` comes from PlanFilter(). `path` must not be above BestCpuPath().
   static Result<std::unique_ptr<Filter>> Create(const FilterShape& shape, uint64_t seed,
@@ -29,19 +28,6 @@ class Filter {
   // The filter whose bits are the first shape.bytes() of `pages`.
   static std::unique_ptr<Filter> Over(Pages pages, const FilterShape& shape, uint64_t seed,
                                       CpuPath path = BestCpuPath());
-  virtual ~Filter() = default;
-
-  // Returns how many of the keys were not already reported as present. `fresh`, if given, gets a 1
-  // for each of those and a 0 for the others.
-  size_t Add(std::span<const uint64_t> keys, uint8_t* fresh = nullptr) {
-    const MutexLock lock(writer_);
-    return Insert(keys, fresh);
-  }
-  bool Add(uint64_t key) { return Add({&key, 1}) == 1; }
-
-  // False means that the key was never added. `answers` gets a 0 or 1 for each key.
-  virtual bool MayContain(uint64_t key) const = 0;
-  virtual void MayContain(std::span<const uint64_t> keys, uint8_t* answers) const = 0;
 
   // Only a counting filter can. Returns false, and changes nothing, if the key is surely absent.
   virtual bool Remove(uint64_t /*key*/) { return false; }
@@ -49,18 +35,18 @@ class Filter {
   void Merge(const Filter& other);
   // The share of its bits, or of its counters, that are not zero.
   double Fill() const;
-  // How many different keys it holds, to judge by its bits (Swamidass and Baldi, 2007).
-  uint64_t EstimateKeys() const;
+  // To judge by its bits (Swamidass and Baldi, 2007).
+  uint64_t EstimateKeys() const final;
 
   // The bits. Not to be read during an Add(), unlike a copy.
   std::span<const uint64_t> words() const { return {pages_.words(), shape_.bytes() / 8}; }
   void CopyWords(size_t first, std::span<uint64_t> out) const;
 
-  // The 64-bit key that stands for `bytes` in this filter.
-  uint64_t Digest(std::string_view bytes) const { return Hash(bytes, seed_); }
-
+  uint64_t Digest(std::string_view text) const final { return Hash(text, seed_); }
+  uint64_t bytes() const final { return shape_.bytes(); }
+  double RateWith(uint64_t keys) const final { return PredictedRate(shape_, keys); }
   const FilterShape& shape() const { return shape_; }
-  uint64_t seed() const { return seed_; }
+  uint64_t seed() const final { return seed_; }
 
  protected:
   Filter(Pages pages, const FilterShape& shape, uint64_t seed)
@@ -76,6 +62,11 @@ class Filter {
   mutable Mutex writer_;
 
  private:
+  size_t LockAndInsert(std::span<const uint64_t> keys, uint8_t* fresh) final {
+    const MutexLock lock(writer_);
+    return Insert(keys, fresh);
+  }
+
   const FilterShape shape_;
   const uint64_t seed_;
 };

@@ -17,7 +17,9 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "words are stored as they are in memory");
 
-constexpr uint64_t kVersion = 1;
+// A Bloom filter keeps the first version, which older releases read too.
+constexpr uint64_t kBloomVersion = 1;
+constexpr uint64_t kVersion = 2;
 constexpr size_t kHeaderBytes = 80;
 constexpr size_t kChecksumBytes = 8;
 constexpr uint64_t kMaxNoteBytes = 1 << 20;
@@ -34,22 +36,28 @@ uint64_t Checksum(std::string_view header, std::string_view note,
 }
 
 Status WriteRecord(const File& file, const FilterRecord& record, size_t following) {
-  const Filter& filter = *record.filter;
+  const std::vector<uint64_t> runs = record.exact ? record.exact->Runs() : std::vector<uint64_t>();
+  const FilterShape shape =
+      record.exact ? FilterShape{FilterKind::kExact, 64 * runs.size()} : record.filter->shape();
   ByteWriter header;
-  header.Bytes(kFilterFileMagic)
-      .Little(kVersion, 4)
-      .Little(static_cast<uint64_t>(filter.shape().kind), 4);
-  header.Little(filter.shape().hashes, 4).Little(following, 4).Little(filter.shape().bits);
-  header.Little(filter.seed()).Little(record.capacity).Little(std::bit_cast<uint64_t>(record.rate));
+  header.Bytes(kFilterFileMagic).Little(record.exact ? kVersion : kBloomVersion, 4);
+  header.Little(static_cast<uint64_t>(shape.kind), 4).Little(shape.hashes, 4).Little(following, 4);
+  header.Little(shape.bits).Little(record.set().seed());
+  header.Little(record.capacity).Little(std::bit_cast<uint64_t>(record.rate));
   header.Little(record.keys).Little(record.note.size());
   header.Little(Hash(header.bytes()));
   KS_TRY(file.Append(header.bytes() + record.note));
 
   std::vector<uint64_t> hashes;
   std::vector<uint64_t> chunk;
-  for (size_t first = 0; first < filter.words().size(); first += chunk.size()) {
-    chunk.resize(std::min(kChunkBytes / 8, filter.words().size() - first));
-    filter.CopyWords(first, chunk);
+  const size_t words = shape.bytes() / 8;
+  for (size_t first = 0; first < words; first += chunk.size()) {
+    chunk.resize(std::min(kChunkBytes / 8, words - first));
+    if (record.exact) {
+      std::copy_n(&runs[first], chunk.size(), chunk.begin());
+    } else {
+      record.filter->CopyWords(first, chunk);
+    }
     hashes.push_back(Hash(BytesOf(chunk)));
     KS_TRY(file.Append(BytesOf(chunk)));
   }
@@ -123,7 +131,10 @@ Result<FilterRecord> ReadRecord(Cursor& cursor) {
   const uint64_t note_bytes = fields.Little(8);
   const uint64_t header_hash = fields.Little(kChecksumBytes);
   if (!fields.ok()) return Error{path + " is cut short"};
-  if (header_hash != Hash(header.substr(0, kHeaderBytes - kChecksumBytes)) || !shape.valid() ||
+  const bool exact = shape.kind == FilterKind::kExact;
+  const bool valid =
+      exact ? shape.bits % 64 == 0 && !cursor.more && cursor.offset == kHeaderBytes : shape.valid();
+  if (header_hash != Hash(header.substr(0, kHeaderBytes - kChecksumBytes)) || !valid ||
       note_bytes > kMaxNoteBytes || !(record.rate > 0 && record.rate < 1)) {
     return cursor.Damaged("its header is altered");
   }
@@ -132,7 +143,7 @@ Result<FilterRecord> ReadRecord(Cursor& cursor) {
   }
 
   KS_ASSIGN(record.note, cursor.Take(note_bytes));
-  KS_ASSIGN(Pages pages, Pages::Allocate(shape.bytes()));
+  KS_ASSIGN(Pages pages, Pages::Allocate(std::max<uint64_t>(shape.bytes(), 1)));
   KS_ASSIGN(const auto hashes, ReadChunks(cursor.file, cursor.offset,
                                           {reinterpret_cast<char*>(pages.words()), shape.bytes()}));
   cursor.offset += shape.bytes();
@@ -140,11 +151,31 @@ Result<FilterRecord> ReadRecord(Cursor& cursor) {
   if (ByteReader(checksum).Little(kChecksumBytes) != Checksum(header, record.note, hashes)) {
     return cursor.Damaged("its checksum is wrong");
   }
-  record.filter = Filter::Over(std::move(pages), shape, seed);
+  if (exact) {
+    record.exact = ExactSet::FromRuns({pages.words(), shape.bytes() / 8}, seed);
+    if (!record.exact) return cursor.Damaged("its runs of ids are not well-formed");
+  } else {
+    record.filter = Filter::Over(std::move(pages), shape, seed);
+  }
   return record;
 }
 
 }  // namespace
+
+Result<FilterRecord> FilterRecord::Create(FilterKind kind, uint64_t capacity, double rate,
+                                          uint64_t seed) {
+  if (kind == FilterKind::kExact) {
+    KS_TRY(PlanFilter(FilterKind::kClassic, 1, rate));  // The file has it, so it must be valid.
+    constexpr uint64_t kMostReserved = uint64_t{1} << 30;
+    return FilterRecord{
+        .capacity = capacity,
+        .rate = rate,
+        .exact = std::make_shared<ExactSet>(seed, std::min(capacity, kMostReserved))};
+  }
+  KS_ASSIGN(const FilterShape shape, PlanFilter(kind, capacity, rate));
+  KS_ASSIGN(auto filter, Filter::Create(shape, seed));
+  return FilterRecord{std::move(filter), capacity, rate};
+}
 
 Status RequirePlain(const std::string& path, const FilterRecord& first, bool or_dedupe) {
   if (first.note.empty() || (first.note == kDedupeNote && or_dedupe)) return {};

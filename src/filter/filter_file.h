@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "filter/exact_set.h"
 #include "filter/filter.h"
 
 // Reads and writes filter files, for snapshots, the library and `keysieve filter`.
@@ -15,12 +16,20 @@ inline constexpr std::string_view kFilterFileMagic = "KEYSIEVE";
 
 // One filter of a file. docs/formats.md has the layout.
 struct FilterRecord {
+  // An empty one. `kind` is not kAuto.
+  static Result<FilterRecord> Create(FilterKind kind, uint64_t capacity, double rate,
+                                     uint64_t seed);
+
+  DigestSet& set() const { return exact ? static_cast<DigestSet&>(*exact) : *filter; }
+  FilterKind kind() const { return exact ? FilterKind::kExact : filter->shape().kind; }
+
   std::shared_ptr<Filter> filter;
   // What it was planned for.
   uint64_t capacity = 0;
   double rate = 0;
-  uint64_t keys = 0;  // That it holds, as far as its writer counted.
-  std::string note;   // Empty in a plain filter.
+  uint64_t keys = 0;                // That it holds, as far as its writer counted.
+  std::string note;                 // Empty in a plain filter.
+  std::shared_ptr<ExactSet> exact;  // In place of `filter`.
 };
 
 // Writes the records and commits. Keys may be added meanwhile; those added before the call are in

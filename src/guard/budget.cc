@@ -80,10 +80,31 @@ Flights Budget::TryTake() {
   Expire();
   const MutexLock lock(mutex_);
   const TimePoint now = clock_.Now();
-  tokens_ = std::min(burst_, tokens_ + Seconds(now - refilled_at_) * options_.reads_per_second);
-  refilled_at_ = now;
+  Refill(now);
   Line* line = NextLine(now);
   return line == nullptr ? Flights() : TakeBatch(*line, now);
+}
+
+bool Budget::TryTakeSpare(const std::shared_ptr<RowSource>& source) {
+  const MutexLock lock(mutex_);
+  Refill(clock_.Now());
+  Line& line = LineOf(source);
+  if (tokens_ < 1 || !HasConnectionFor(line) || !HasSpare(line)) return false;
+  CountRead(line);
+  return true;
+}
+
+void Budget::Refill(TimePoint now) {
+  tokens_ = std::min(burst_, tokens_ + Seconds(now - refilled_at_) * options_.reads_per_second);
+  refilled_at_ = now;
+}
+
+void Budget::CountRead(Line& line) {
+  tokens_ -= 1;
+  ++reading_;
+  ++line.reading;
+  reading_for_failing_ += line.failing ? 1 : 0;
+  statements_.Add();
 }
 
 Flights Budget::Take(const std::stop_token& stop) {
@@ -119,6 +140,7 @@ void Budget::Release(const RowSource& source, const Result<ReadResult>& read) {
   --line.reading;
   line.failing = !read.ok();
   if (line.failing) reading_for_failing_ += line.reading;
+  if (HasWork()) changed_.notify_one();
   if (!read.ok()) return;
 
   size_t bytes = 0;
@@ -145,11 +167,14 @@ Budget::Line* Budget::NextLine(TimePoint now) const {
   for (Line* line : waiting_) {
     if (!HasConnectionFor(*line)) continue;
     if (!line->regular.empty()) return line;
-    // Suspects leave half of the tokens and connections for real keys that come later.
-    const bool spare = tokens_ >= burst_ / 2 && line->reading < (options_.connections + 1) / 2;
-    if (spare && with_suspects == nullptr) with_suspects = line;
+    if (with_suspects == nullptr && HasSpare(*line)) with_suspects = line;
   }
   return with_suspects;
+}
+
+// Suspects and ranges leave half of the tokens and connections for real keys that come later.
+bool Budget::HasSpare(const Line& line) const {
+  return tokens_ >= burst_ / 2 && line.reading < (options_.connections + 1) / 2;
 }
 
 // A read of a locked table keeps its connection until it times out. So a guard leaves more
@@ -166,8 +191,8 @@ Duration Budget::Gathering(TimePoint now) const {
   return queued_ >= options_.max_batch || now >= gather_until_ ? Duration() : gather_until_ - now;
 }
 
-// Whether a taker has something to do. Flights that wait only for a connection are not that: the
-// reader that gives one back comes for them.
+// Whether a taker has something to do. Flights that wait only for a connection are not that:
+// Release() sees to them.
 bool Budget::HasWork() const {
   if (pacing_ || queued_ == 0) return false;
   const TimePoint now = clock_.Now();
@@ -191,11 +216,7 @@ Flights Budget::TakeBatch(Line& line, TimePoint now) {
   waiting_.remove(&line);
   if (line.size() > 0) waiting_.push_back(&line);
 
-  tokens_ -= 1;
-  ++reading_;
-  ++line.reading;
-  reading_for_failing_ += line.failing ? 1 : 0;
-  statements_.Add();
+  CountRead(line);
   keys_.Add(batch.size());
   // Flights that this statement could not take have done their waiting.
   const bool gathers = std::exchange(crowded_, false) && line.regular.empty() && !batch[0]->alone;

@@ -41,6 +41,8 @@ class Budget {
   Flights TryTake();
   // The same, but waits. Empty only once a stop is requested.
   Flights Take(const std::stop_token& stop);
+  // For a read without flights, which must leave room for lookups. Call Release() after it.
+  bool TryTakeSpare(const std::shared_ptr<RowSource>& source);
   void Release(const RowSource& source, const Result<ReadResult>& read);
   // Sheds the flights whose time is up. Call it often: all readers may be stuck.
   void Expire();
@@ -69,6 +71,9 @@ class Budget {
   Line* NextLine(TimePoint now) const REQUIRES(mutex_);
   bool HasConnectionFor(const Line& line) const REQUIRES(mutex_);
   Flights TakeBatch(Line& line, TimePoint now) REQUIRES(mutex_);
+  void Refill(TimePoint now) REQUIRES(mutex_);
+  void CountRead(Line& line) REQUIRES(mutex_);
+  bool HasSpare(const Line& line) const REQUIRES(mutex_);
   Duration Gathering(TimePoint now) const REQUIRES(mutex_);
   bool HasWork() const REQUIRES(mutex_);
 

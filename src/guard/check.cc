@@ -1,10 +1,14 @@
 #include "guard/check.h"
 
+#include <array>
+#include <bit>
 #include <cstring>
 
 #include "key/plain_integer.h"
 
 namespace keysieve {
+
+static_assert(std::endian::native == std::endian::little, "an integer's bytes are its id");
 
 void Check::Reserve(size_t keys) {
   takes_integers() ? integers_.reserve(keys) : keys_.reserve(keys);
@@ -34,27 +38,66 @@ Status Check::AddKeys(std::span<const std::string_view> texts) {
 void Check::Advance() {
   const auto [evidence, view] = Observe();
   Verdict verdict = Decide(evidence, as_of_);
-  AskFilter(*view);
+  // If the key column has changed since the keys were read, they may mean something else now.
+  const bool comparable = view->generation != nullptr && view->source == view_->source;
+  const bool learns = comparable && guard_->repeats() != nullptr;
+  may_exist_.assign(size(), 1);
+  if (comparable) AskFilter(*view);
+  if (learns) AskNulls(*view);
   const bool lacks_some = size() > 0 && std::memchr(may_exist_.data(), 0, size()) != nullptr;
   if (lacks_some && verdict == Verdict::kAwaitFence) {
     if (HoldKeys(keys_, /*each=*/16)) return AwaitFence();
     verdict = Verdict::kPassOn;
   }
 
-  guard_->tally().CountCheck(evidence, verdict, may_exist_, [this](size_t i) {
-    return i < integers_.size() ? KeyCodec::FromUnsigned(integers_[i])
-                                : keys_[i - integers_.size()];
-  });
+  if (learns && evidence.trusted()) NoteRepeats();
+  guard_->tally().CountCheck(evidence, verdict, may_exist_, [this](size_t i) { return KeyAt(i); });
   if (lacks_some && verdict == Verdict::kPassOn) may_exist_.assign(size(), 1);
 }
 
 void Check::AskFilter(const View& view) {
-  may_exist_.assign(size(), 1);
-  // If the key column has changed since the keys were read, they may mean something else now.
-  if (!view.generation || view.source != view_->source) return;
   if (!integers_.empty()) view.generation->MayContain(integers_, may_exist_.data());
   if (!keys_.empty()) view.generation->MayContain(keys_, may_exist_.data() + integers_.size());
   for (const size_t place : malformed_) may_exist_[place] = 0;
+}
+
+// The places are gathered first, since a branch on each answer would be mispredicted often.
+template <typename Visit>
+void Check::ForEachPassing(const Visit& visit) const {
+  std::array<size_t, 256> places;
+  for (size_t next = 0; next < size();) {
+    size_t count = 0;
+    for (const size_t end = std::min(size(), next + places.size()); next < end; ++next) {
+      places[count] = next;
+      count += may_exist_[next];
+    }
+    for (const size_t place : std::span(places).first(count)) {
+      if (place < integers_.size()) {
+        visit(place, std::string_view(reinterpret_cast<const char*>(&integers_[place]), 8));
+      } else if (const Key& key = keys_[place - integers_.size()]; key.exact && !key.overlong) {
+        visit(place, key.id);
+      }
+    }
+  }
+}
+
+void Check::AskNulls(const View& view) {
+  if (guard_->context().memory.nulls.bytes() == 0) return;
+  ForEachPassing([&](size_t place, std::string_view id) {
+    if (view.caches->HasNull(id, arrival_)) may_exist_[place] = 0;
+  });
+}
+
+void Check::NoteRepeats() {
+  Repeats& repeats = *guard_->repeats();
+  ForEachPassing([&](size_t place, std::string_view id) {
+    if (repeats.Note(id)) repeats.Offer(KeyAt(place));
+  });
+}
+
+Key Check::KeyAt(size_t place) const {
+  return place < integers_.size() ? KeyCodec::FromUnsigned(integers_[place])
+                                  : keys_[place - integers_.size()];
 }
 
 }  // namespace keysieve

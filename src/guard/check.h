@@ -4,8 +4,8 @@
 
 namespace keysieve {
 
-// Answers "absent" or "maybe" from the filter alone, and never reads the table. /v1/check, the gate
-// and BF.EXISTS make these.
+// Answers "absent" or "maybe" from the filter and the cached nulls, and never waits for the table.
+// /v1/check, the gate and BF.EXISTS make these.
 class Check final : public Request {
  public:
   using Request::Request;
@@ -21,6 +21,12 @@ class Check final : public Request {
  private:
   void Advance() override;
   void AskFilter(const View& view);
+  void AskNulls(const View& view);
+  void NoteRepeats();
+  // Calls visit(place, id) for each key that still may exist, and that a null could stand for.
+  template <typename Visit>
+  void ForEachPassing(const Visit& visit) const;
+  Key KeyAt(size_t place) const;
   bool takes_integers() const { return keys_.empty() && view_->source->codec().is_integer(); }
 
   std::vector<uint64_t> integers_;  // The first keys, for as long as they are plain integers.

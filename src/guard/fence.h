@@ -26,6 +26,8 @@ class Fence {
   virtual Duration time_taken() const = 0;
   // The time since passed_at(), or since the start if no fence has passed.
   virtual Duration lag() const = 0;
+  // The time between fences now, while lookups wait.
+  virtual Duration interval() const = 0;
 
   // Calls `done`, from any thread and within a bounded time: with true once a fence that was sent
   // after this call has passed, or with false if there is none to be had.

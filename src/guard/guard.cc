@@ -7,6 +7,11 @@ namespace keysieve {
 
 Guard::Guard(GuardOptions options, const GuardContext& context)
     : options_(std::move(options)), context_(context) {
+  // Without a feed, nothing would undo what was learned.
+  if (options_.consistency != Consistency::kNoFeed && options_.null_ttl > Duration::zero()) {
+    repeats_ = std::make_unique<Repeats>();
+    trust_.Listen(*repeats_);
+  }
   if (context.shared == nullptr || options_.ttl == Duration::zero()) return;
   shared_rows_ = std::make_shared<SharedRows>(
       *context.shared, context.clock, options_.ttl,
@@ -45,6 +50,7 @@ GuardStatus Guard::status() const {
   }
   if (const Generation* generation = view->generation.get(); generation && generation->keys()) {
     const KeySet& keys = *generation->keys();
+    status.filter = keys.record().kind();
     status.keys = generation->rows();
     status.capacity = keys.capacity();
     status.filter_bytes = keys.bytes();

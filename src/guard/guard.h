@@ -4,6 +4,7 @@
 #include "guard/budget.h"
 #include "guard/fence.h"
 #include "guard/promise.h"
+#include "guard/repeats.h"
 #include "guard/tally.h"
 #include "guard/trust.h"
 
@@ -27,6 +28,7 @@ struct GuardStatus {
   std::optional<std::string> reason;         // For being untrusted.
   std::optional<std::string> filter_bypass;  // Why a configured filter rejects nothing.
   uint64_t generation = 0;
+  std::optional<FilterKind> filter;
   uint64_t keys = 0;
   uint64_t capacity = 0;
   uint64_t filter_bytes = 0;
@@ -50,6 +52,8 @@ class Guard {
   const GuardContext& context() const { return context_; }
   Trust& trust() { return trust_; }
   Tally& tally() { return tally_; }
+  // Null if its checks do not learn.
+  Repeats* repeats() { return repeats_.get(); }
   Observation Observe() const;
   GuardStatus status() const;
 
@@ -70,6 +74,7 @@ class Guard {
   const GuardOptions options_;
   const GuardContext context_;
   std::shared_ptr<SharedRows> shared_rows_;  // Null without a shared cache.
+  std::unique_ptr<Repeats> repeats_;
   Trust trust_{options_, context_.memory, context_.clock};
   std::atomic<bool> shadow_{options_.shadow};
   Tally tally_{static_cast<size_t>(options_.audit_rate)};

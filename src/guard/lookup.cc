@@ -10,7 +10,7 @@ Answer Refusal(std::string_view reason, bool over_allowance) {
   return {.outcome = Outcome::kUnavailable,
           .step = Step::kShed,
           .over_allowance = over_allowance,
-          .text = std::make_shared<const std::string>(reason)};
+          .text = SharedText(reason)};
 }
 
 const Answer& NoRoom() {
@@ -36,6 +36,8 @@ void Lookup::Advance() {
   auto [evidence, view] = Observe();
   const Verdict verdict = Decide(evidence, as_of_);
   const bool may_reject = verdict != Verdict::kPassOn;
+  const Verdict on_rows = VerdictOnRows(evidence);
+  const bool own_read = on_rows == Verdict::kPassOn || got_old_row_;
   view_.swap(view);
   if (view_->source != view->source) ParseAgain();
 
@@ -51,14 +53,15 @@ void Lookup::Advance() {
     std::optional<Answer> known;
     if (may_reject && in_filter_[i] == 0) known = {Outcome::kAbsent, Step::kFilter};
     if (!known) known = view_->caches->Get(keys_[i], arrival_, /*with_nulls=*/may_reject);
-    if (!known) known = JoinFlight(i, /*with_nulls=*/may_reject, started);
+    if (known && known->outcome == Outcome::kFound && on_rows == Verdict::kPassOn) known.reset();
+    if (!known) known = JoinFlight(i, /*with_nulls=*/may_reject, own_read, started);
     if (!known) continue;  // OnRead() follows.
-    if (known->outcome == Outcome::kAbsent && verdict == Verdict::kAwaitFence) {
+    if ((known->outcome == Outcome::kAbsent ? verdict : on_rows) == Verdict::kAwaitFence) {
       needs_fence = true;
       continue;
     }
-    known->stale =
-        known->step != Step::kFilter && (view_->gap || guard_->context().fence.failing());
+    known->stale = known->step != Step::kFilter && !fresh_ &&
+                   (view_->gap || guard_->context().fence.failing());
     Keep(answers_[i] = std::move(*known));
   }
 
@@ -69,13 +72,30 @@ void Lookup::Advance() {
   guard_->tally().CountLookup(evidence, filtered, keys_, answers_, in_filter_);
 }
 
+// A cached row is fresh when no change to it can be on its way, which is when a null would be. So
+// kAbsent here means that it may be served. Without a feed, only the table can tell.
+Verdict Lookup::VerdictOnRows(Evidence evidence) const {
+  if (!fresh_) return Verdict::kAbsent;
+  evidence.shadow = false;
+  evidence.complete &= guard_->options().consistency != Consistency::kNoFeed;
+  return Decide(evidence, as_of_);
+}
+
 // Returns an answer instead if one was cached at the last moment.
-std::optional<Answer> Lookup::JoinFlight(size_t index, bool with_nulls, Flights& started) {
+std::optional<Answer> Lookup::JoinFlight(size_t index, bool with_nulls, bool own_read,
+                                         Flights& started) {
   const auto self = std::static_pointer_cast<Lookup>(shared_from_this());
-  auto joined = view_->caches->JoinOrStart(
-      keys_[index], view_->source, with_nulls, [self, index](const FlightResult& result) {
-        self->executor_.Post([self, index, result] { self->OnRead(index, result); });
-      });
+  Flight::Waiter waiter = [self, index](const FlightResult& result) {
+    self->executor_.Post([self, index, result] { self->OnRead(index, result); });
+  };
+  Caches& caches = *view_->caches;
+  Caches::Joined joined;
+  if (own_read) {
+    joined.started = caches.StartUnlisted(keys_[index], view_->source, std::move(waiter));
+    joined.started->needs_table = true;
+  } else {
+    joined = caches.JoinOrStart(keys_[index], view_->source, with_nulls, std::move(waiter));
+  }
   if (!joined.cached) ++waits_;
   if (joined.started) {
     joined.started->suspect = in_filter_[index] == 0;
@@ -91,12 +111,16 @@ std::optional<Answer> Lookup::JoinFlight(size_t index, bool with_nulls, Flights&
 //   2. The row is committed.
 //   3. This lookup arrives, and joins the flight.
 // The key then stays pending and goes round again, to find the null and be fenced, or be read anew.
+// So does a row that must be fresh.
 void Lookup::OnRead(size_t index, const FlightResult& result) {
-  if (result.answer.outcome != Outcome::kAbsent ||
-      Decide(Evidence::OfRead(result.sent), as_of_) == Verdict::kAbsent) {
+  const Outcome outcome = result.answer.outcome;
+  const bool must_be_new = outcome == Outcome::kAbsent || (outcome == Outcome::kFound && fresh_);
+  if (!must_be_new || Decide(Evidence::OfRead(result.sent), as_of_) == Verdict::kAbsent) {
     Answer& answer = answers_[index] = result.answer;
     answer.stale = answer.step == Step::kShared && guard_->context().fence.failing();
     Keep(answer);
+  } else {
+    got_old_row_ |= outcome == Outcome::kFound;
   }
   Resume();
 }
@@ -105,13 +129,14 @@ void Lookup::OnRead(size_t index, const FlightResult& result) {
 void Lookup::Keep(Answer& answer) {
   if (refusal_ != nullptr && answer.step == Step::kShed) answer = *refusal_;
   if (answer.outcome != Outcome::kFound) return;
-  if (kind_ == Kind::kExistence) return answer.text.reset();
-  if (!allowance_ || allowance_->last_row == answer.text.get()) return;
-  const size_t read = answer.step == Step::kCache ? 0 : answer.text->size();
+  if (kind_ == Kind::kExistence) answer.text = {};
+  const std::string_view row = *answer.text;
+  if (row.empty() || !allowance_ || allowance_->last_row == row.data()) return;
+  const size_t read = answer.step == Step::kCache ? 0 : row.size();
   if (read > 0 && allowance_->read_bytes > kMaxRowBytesOfAClient)
     return Refuse(answer, TooManyRows());
-  if (!Hold(answer.text->size())) return Refuse(answer, NoRoom());
-  allowance_->last_row.store(last_row_ = answer.text.get(), std::memory_order_relaxed);
+  if (!Hold(row.size())) return Refuse(answer, NoRoom());
+  allowance_->last_row.store(last_row_ = row.data(), std::memory_order_relaxed);
   if (read > 0) allowance_->read_bytes += read;
   read_bytes_ += read;
 }

@@ -12,8 +12,16 @@ class Lookup final : public Request {
 
   Lookup(std::shared_ptr<Guard> guard, Executor& executor, Kind kind = Kind::kRows,
          std::shared_ptr<Allowance> allowance = nullptr)
-      : Request(std::move(guard), executor, std::move(allowance)), kind_(kind) {}
+      : Request(std::move(guard), executor, std::move(allowance)), kind_(kind) {
+    if (guard_->options().fresh_rows) RequireFresh();
+  }
   ~Lookup() override;
+
+  // Has every answer, rows included, show each commit that returned before the arrival.
+  void RequireFresh() {
+    fresh_ = true;
+    as_of_ = arrival_;
+  }
 
   void Reserve(size_t keys) override;
   // Fails for a key that is too long or malformed.
@@ -25,13 +33,16 @@ class Lookup final : public Request {
 
  private:
   void Advance() override;
-  std::optional<Answer> JoinFlight(size_t index, bool with_nulls, Flights& started);
+  Verdict VerdictOnRows(Evidence evidence) const;
+  std::optional<Answer> JoinFlight(size_t index, bool with_nulls, bool own_read, Flights& started);
   void OnRead(size_t index, const FlightResult& result);
   void Keep(Answer& answer);
   void Refuse(Answer& answer, const Answer& refusal);
   void ParseAgain();
 
   const Kind kind_;
+  bool fresh_ = false;
+  bool got_old_row_ = false;  // From a flight that it joined late.
   size_t read_bytes_ = 0;
   const void* last_row_ = nullptr;
   const Answer* refusal_ = nullptr;             // Why it takes no more rows.

@@ -17,6 +17,8 @@ enum class Consistency {
   kNoFeed,   // The last rebuild, plus announced keys.
 };
 
+enum class Preload { kAuto, kAlways, kNever };
+
 // A copy of a guard's filter that others read without asking keysieve.
 struct MirrorOptions {
   enum class Layout { kRedisBloom, kRedisson, kFile };
@@ -40,6 +42,8 @@ struct GuardOptions {
   double false_positive_rate = 0.01;
   Duration ttl = std::chrono::hours(1);
   Duration null_ttl = std::chrono::minutes(5);
+  Preload preload = Preload::kAuto;
+  bool fresh_rows = false;
   Consistency consistency = Consistency::kStrict;
   Duration max_staleness = std::chrono::milliseconds(100);
   // After local midnight.

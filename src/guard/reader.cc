@@ -19,9 +19,8 @@ FlightResult ResultFor(const Flight& flight, const StoredRow* row, const Finishe
   }
   if (!row->json.ok())
     return {Answer::Unavailable(Step::kDatabase, row->json.error().message), read.sent};
-  const Answer found{.outcome = Outcome::kFound,
-                     .step = Step::kDatabase,
-                     .text = std::make_shared<const std::string>(*row->json)};
+  const Answer found{
+      .outcome = Outcome::kFound, .step = Step::kDatabase, .text = SharedText(*row->json)};
   // The feed will name the row by its stored key, so it is cached under no other.
   return {found, read.sent, settled && row->key.id == flight.key.id, read.result->position};
 }

@@ -50,7 +50,7 @@ class Request : public std::enable_shared_from_this<Request> {
   Executor& executor_;
   const std::shared_ptr<Allowance> allowance_;
   const TimePoint arrival_;
-  const TimePoint as_of_;  // "Absent" must hold for every commit that returned up to this time.
+  TimePoint as_of_;  // "Absent" must hold for every commit that returned up to this time.
   std::shared_ptr<const View> view_;  // Whose codec made the keys.
   size_t waits_ = 0;
 

@@ -27,6 +27,12 @@ class Source : public RowSource {
   // Why no key of this column is exact. Empty if some are.
   virtual std::string bypass_reason() const { return {}; }
 
+  // As Read(), for the first `limit` rows after that key, or from the start, in the order of their
+  // keys.
+  virtual Result<ReadResult> ReadRange(const std::optional<Key>& /*after*/, size_t /*limit*/) {
+    return Error{"this table cannot be read by ranges"};
+  }
+
   // Need not be exact.
   virtual Result<uint64_t> CountRows(const std::stop_token& stop) = 0;
 

@@ -33,6 +33,8 @@ class Tally {
   // Absent keys of lookups that could read the table, by whether a trusted filter stopped them.
   Counter true_negatives;
   Counter false_positives;
+  Counter learned;
+  Counter preloaded;
   Counter audited;
   Counter audit_misses;
   AbsentSample absent_sample;

@@ -12,7 +12,7 @@ void Trust::Adopt(std::shared_ptr<Source> source) {
   view_.source = std::move(source);
   if (!same_schema) {
     if (view_.generation && !view_.gap) view_.gap = "the table's schema changed";
-    view_.caches = std::make_shared<Caches>(memory_, options_.ttl, options_.null_ttl, clock_);
+    view_.caches = Caches::Create(memory_, options_.ttl, options_.null_ttl, clock_);
     view_.generation = nullptr;
   }
   Publish();

@@ -10,7 +10,7 @@ namespace {
 
 // Calls visit(first, digests) for each piece of `keys`.
 template <typename Visit>
-void WithDigests(const Filter& filter, std::span<const std::string_view> keys, Visit visit) {
+void WithDigests(const DigestSet& filter, std::span<const std::string_view> keys, Visit visit) {
   std::array<uint64_t, 1024> digests;
   for (size_t first = 0; first < keys.size(); first += digests.size()) {
     const size_t count = std::min(digests.size(), keys.size() - first);
@@ -30,14 +30,15 @@ BloomFilter::~BloomFilter() = default;
 
 Result<BloomFilter> BloomFilter::Create(const Options& options) {
   static_assert(static_cast<FilterKind>(Kind::kClassic) == FilterKind::kClassic &&
-                static_cast<FilterKind>(Kind::kCounting) == FilterKind::kCounting);
-  if (options.kind < Kind::kBlocked || options.kind > Kind::kCounting) return Error{"unknown kind"};
-  if (options.capacity == 0) return Error{"the capacity must be at least 1"};
-  KS_ASSIGN(const FilterShape shape, PlanFilter(static_cast<FilterKind>(options.kind),
-                                                options.capacity, options.false_positive_rate));
-  KS_ASSIGN(auto filter, Filter::Create(shape, options.seed));
-  return BloomFilter(std::make_unique<Parts>(
-      Parts{{std::move(filter), options.capacity, options.false_positive_rate}}));
+                static_cast<FilterKind>(Kind::kCounting) == FilterKind::kCounting &&
+                static_cast<FilterKind>(Kind::kExact) == FilterKind::kExact);
+  if (options.kind < Kind::kBlocked || options.kind > Kind::kExact) return Error{"unknown kind"};
+  if (options.capacity == 0 && options.kind != Kind::kExact)
+    return Error{"the capacity must be at least 1"};
+  KS_ASSIGN(auto record,
+            FilterRecord::Create(static_cast<FilterKind>(options.kind), options.capacity,
+                                 options.false_positive_rate, options.seed));
+  return BloomFilter(std::make_unique<Parts>(Parts{std::move(record)}));
 }
 
 Result<BloomFilter> BloomFilter::Load(const std::string& path) {
@@ -47,59 +48,59 @@ Result<BloomFilter> BloomFilter::Load(const std::string& path) {
   return BloomFilter(std::make_unique<Parts>(Parts{std::move(records[0])}));
 }
 
-bool BloomFilter::Add(std::string_view key) { return Add(parts_->filter->Digest(key)); }
-bool BloomFilter::Add(uint64_t key) { return parts_->filter->Add(key); }
-size_t BloomFilter::AddBatch(std::span<const uint64_t> keys) { return parts_->filter->Add(keys); }
+bool BloomFilter::Add(std::string_view key) { return Add(parts_->set().Digest(key)); }
+bool BloomFilter::Add(uint64_t key) { return parts_->set().Add(key); }
+size_t BloomFilter::AddBatch(std::span<const uint64_t> keys) { return parts_->set().Add(keys); }
 
 size_t BloomFilter::AddBatch(std::span<const std::string_view> keys) {
   size_t added = 0;
-  WithDigests(*parts_->filter, keys,
+  WithDigests(parts_->set(), keys,
               [&](size_t, std::span<const uint64_t> digests) { added += AddBatch(digests); });
   return added;
 }
 
 bool BloomFilter::MayContain(std::string_view key) const {
-  return MayContain(parts_->filter->Digest(key));
+  return MayContain(parts_->set().Digest(key));
 }
-bool BloomFilter::MayContain(uint64_t key) const { return parts_->filter->MayContain(key); }
+bool BloomFilter::MayContain(uint64_t key) const { return parts_->set().MayContain(key); }
 
 void BloomFilter::MayContainBatch(std::span<const uint64_t> keys, bool* answers) const {
   static_assert(sizeof(bool) == sizeof(uint8_t));
-  parts_->filter->MayContain(keys, reinterpret_cast<uint8_t*>(answers));
+  parts_->set().MayContain(keys, reinterpret_cast<uint8_t*>(answers));
 }
 
 void BloomFilter::MayContainBatch(std::span<const std::string_view> keys, bool* answers) const {
-  WithDigests(*parts_->filter, keys, [&](size_t first, std::span<const uint64_t> digests) {
+  WithDigests(parts_->set(), keys, [&](size_t first, std::span<const uint64_t> digests) {
     MayContainBatch(digests, answers + first);
   });
 }
 
-Status BloomFilter::Remove(std::string_view key) { return Remove(parts_->filter->Digest(key)); }
+Status BloomFilter::Remove(std::string_view key) { return Remove(parts_->set().Digest(key)); }
 
 Status BloomFilter::Remove(uint64_t key) {
-  if (parts_->filter->shape().kind != FilterKind::kCounting) {
+  if (parts_->kind() != FilterKind::kCounting) {
     return Error{"only a counting filter can remove keys"};
   }
   return parts_->filter->Remove(key) ? Status() : Error{"the key is not in the filter"};
 }
 
 Status BloomFilter::Merge(const BloomFilter& other) {
-  const Filter& theirs = *other.parts_->filter;
-  if (parts_->filter->shape() != theirs.shape() || parts_->filter->seed() != theirs.seed()) {
+  const FilterRecord& theirs = *other.parts_;
+  if (parts_->kind() != theirs.kind() || parts_->set().seed() != theirs.set().seed() ||
+      (!theirs.exact && parts_->filter->shape() != theirs.filter->shape())) {
     return Error{"only filters with the same kind, capacity, rate and seed can be merged"};
   }
-  parts_->filter->Merge(theirs);
+  theirs.exact ? theirs.exact->CopyTo(parts_->set()) : parts_->filter->Merge(*theirs.filter);
   return {};
 }
 
-uint64_t BloomFilter::EstimatedCount() const { return parts_->filter->EstimateKeys(); }
+uint64_t BloomFilter::EstimatedCount() const { return parts_->set().EstimateKeys(); }
 
-double BloomFilter::EstimatedRate() const {
-  return PredictedRate(parts_->filter->shape(), EstimatedCount());
-}
+double BloomFilter::EstimatedRate() const { return parts_->set().RateWith(EstimatedCount()); }
 
 Status BloomFilter::Save(const std::string& path) const {
-  const FilterRecord record{parts_->filter, parts_->capacity, parts_->rate, EstimatedCount()};
+  FilterRecord record = static_cast<const FilterRecord&>(*parts_);
+  record.keys = EstimatedCount();
   KS_ASSIGN(Replacement replacement, Replacement::Begin(path));
   return WriteFilterFile(replacement, {&record, 1});
 }

@@ -167,7 +167,7 @@ TableGuard::Answer TableGuard::Get(std::string_view key) const {
   while (!lookup->finished()) executor.RunOne();
   const keysieve::Answer& answer = lookup->answers()[0];
   if (answer.outcome == Outcome::kAbsent) return {kAbsent, ""};
-  return {answer.outcome == Outcome::kFound ? kFound : kUnavailable, *answer.text};
+  return {answer.outcome == Outcome::kFound ? kFound : kUnavailable, std::string(*answer.text)};
 }
 
 Status TableGuard::Announce(std::string_view key) {

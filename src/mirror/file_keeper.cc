@@ -65,7 +65,8 @@ NextRun FileKeeper::CopyIfDue() {
   const bool missing = !std::filesystem::exists(path_, absent);
   MutexLock lock(mutex_);
   Status copied;
-  if (view->complete() && (view->builds != live_.builds || missing)) {
+  if (view->complete() &&
+      (view->builds != live_.builds || missing || view->generation->load() > live_.capacity)) {
     lock.unlock();
     copied = CopyFilter(*view);
     if (!copied.ok() && report().problem != copied.error().message) {
@@ -100,17 +101,27 @@ Status FileKeeper::CopyFilter(const View& view) {
   const KeySet* keys = view.generation->keys();
   if (keys == nullptr || view.generation->bypassed())
     return Error{"the guard has no filter in use"};
-  const Filter& filter = *keys->record().filter;
+  const FilterRecord record = keys->record();
+  // Readers of every release know only Bloom filters, so an exact set is copied into one. That is
+  // made anew when it is full.
+  const uint64_t capacity = std::max(record.capacity, CapacityFor(view.generation->load()));
+  KS_ASSIGN(const FilterShape shape, record.exact
+                                         ? PlanFilter(FilterKind::kBlocked, capacity, record.rate)
+                                         : record.filter->shape());
   KS_TRY(MirrorFile::CheckReplaceable(path_));
   KS_TRY(Claim());
   KS_ASSIGN(Replacement replacement, Replacement::Begin(path_));
-  KS_ASSIGN(const auto file, MirrorFile::Create(replacement.file(), filter, view.source->codec()));
+  KS_ASSIGN(const auto file, MirrorFile::Create(replacement.file(), shape, record.set().seed(),
+                                                view.source->codec()));
   MutexLock lock(mutex_);
-  next_ = {file, view.source, view.builds, view.gaps};
+  next_ = {file, view.source, view.builds, view.gaps, record.exact ? capacity : UINT64_MAX};
   lock.unlock();
-  // After a newer build, the filter that we copy no longer gets the changes.
-  if (guard_.trust().view()->builds != view.builds) return {};
-  file->generation().keys()->record().filter->Merge(filter);
+  // After a newer build or a change of kind, the filter that we copy no longer gets the changes.
+  if (guard_.trust().view()->builds != view.builds || keys->record().exact != record.exact) {
+    return {};
+  }
+  Filter& copy = *file->generation().keys()->record().filter;
+  record.exact ? record.exact->CopyTo(copy) : copy.Merge(*record.filter);
   KS_TRY(replacement.Commit());
 
   lock.lock();

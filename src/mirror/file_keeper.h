@@ -24,6 +24,7 @@ class FileKeeper final : public Keeper {
     std::shared_ptr<Source> source;
     uint64_t builds = 0;
     uint64_t gaps = 0;
+    uint64_t capacity = 0;  // It is made anew once the guard has more keys.
   };
 
   void OnChanges(std::span<const Change> changes) override;

@@ -35,13 +35,12 @@ std::atomic_ref<uint64_t> LeaseIn(const Pages& header) {
 
 }  // namespace
 
-Result<std::shared_ptr<MirrorFile>> MirrorFile::Create(const File& file, const Filter& model,
-                                                       const KeyCodec& codec) {
-  const FilterShape& shape = model.shape();
+Result<std::shared_ptr<MirrorFile>> MirrorFile::Create(const File& file, const FilterShape& shape,
+                                                       uint64_t seed, const KeyCodec& codec) {
   const std::string rules = codec.Encode();
   ByteWriter fixed;
   fixed.Bytes(kMagic).Little(kVersion, 4).Little(static_cast<uint64_t>(shape.kind), 4);
-  fixed.Little(shape.hashes).Little(shape.bits).Little(model.seed()).Little(ClockIdentity());
+  fixed.Little(shape.hashes).Little(shape.bits).Little(seed).Little(ClockIdentity());
   fixed.Little(rules.size()).Little(Hash(fixed.bytes() + rules));
   KS_TRY(file.Append(fixed.bytes()));
   // A write to a mapped hole of a full disk would kill the process.
@@ -51,8 +50,8 @@ Result<std::shared_ptr<MirrorFile>> MirrorFile::Create(const File& file, const F
   KS_TRY(file.Append(rules));
   KS_ASSIGN(Pages header, Pages::Map(file, 0, kCellsOffset, /*writable=*/true));
   KS_ASSIGN(Pages cells, Pages::Map(file, kCellsOffset, shape.bytes(), /*writable=*/true));
-  return std::shared_ptr<MirrorFile>(new MirrorFile(
-      std::move(header), Filter::Over(std::move(cells), shape, model.seed()), codec, true));
+  return std::shared_ptr<MirrorFile>(
+      new MirrorFile(std::move(header), Filter::Over(std::move(cells), shape, seed), codec, true));
 }
 
 Result<std::shared_ptr<const MirrorFile>> MirrorFile::Open(const File& file) {

@@ -12,9 +12,9 @@ namespace keysieve {
 // until the lease in its header ends. docs/formats.md has the layout. Thread-safe.
 class MirrorFile {
  public:
-  // Fills the empty `file` with an empty filter like `model`, and no lease.
-  static Result<std::shared_ptr<MirrorFile>> Create(const File& file, const Filter& model,
-                                                    const KeyCodec& codec);
+  // Fills the empty `file` with an empty Bloom filter, and no lease.
+  static Result<std::shared_ptr<MirrorFile>> Create(const File& file, const FilterShape& shape,
+                                                    uint64_t seed, const KeyCodec& codec);
   static Result<std::shared_ptr<const MirrorFile>> Open(const File& file);
   // Fails if `path` holds something else, which must not be overwritten.
   static Status CheckReplaceable(const std::string& path);

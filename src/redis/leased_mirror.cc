@@ -77,10 +77,11 @@ Status LeasedMirror::RunStep(std::string_view body, std::vector<std::string> arg
 }
 
 Result<bool> LeasedMirror::Exists() {
-  KS_ASSIGN(const Reply found, client_.Call(keys_[1], {"TYPE", keys_[1]}));
-  if (found.text == "none") return false;
-  if (IsTypeOf(options_.layout, found.text)) return true;
-  return Error{Cat("the key holds a ", found.text, ", which keysieve will not overwrite")};
+  const Result<Reply> type = client_.Call(keys_[1], {"TYPE", keys_[1]});
+  if (!type.ok()) return type.error();
+  if (type->text == "none") return false;
+  if (IsTypeOf(options_.layout, type->text)) return true;
+  return Error{Cat("the key holds a ", type->text, ", which keysieve will not overwrite")};
 }
 
 Status LeasedMirror::RequestRebuild() {

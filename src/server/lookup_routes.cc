@@ -47,7 +47,7 @@ void WriteOne(std::string& out, const HttpFraming& framing, const Lookup& lookup
   if (answer.outcome == Outcome::kUnavailable) return WriteUnavailable(out, framing, answer);
   const std::string headers = HeadersFor(lookup.answers());
   if (answer.outcome == Outcome::kAbsent) return WriteAbsent(out, framing, lookup, headers);
-  if (!peer.MakeRoom(out, answer.text->size())) return WriteNoRoom(out, framing);
+  if (!peer.MakeRoom(out, answer.text.size())) return WriteNoRoom(out, framing);
   WriteHttpReply(out, framing, {200, headers}, {"{\"data\":", *answer.text, "}"});
 }
 
@@ -59,7 +59,7 @@ void WriteCheck(std::string& out, const HttpFraming& framing, const Check& check
 
 void WriteMany(std::string& out, const HttpFraming& framing, const Lookup& lookup, Peer& peer) {
   const auto text_of = [](const Answer& answer) -> std::string_view {
-    return answer.outcome == Outcome::kFound ? std::string_view(*answer.text) : "null";
+    return answer.outcome == Outcome::kFound ? *answer.text : "null";
   };
   size_t bytes = 0;
   for (const Answer& answer : lookup.answers()) {
@@ -92,9 +92,20 @@ void AnswerOne(const HttpCall& call, const std::shared_ptr<Kind>& request) {
                 });
 }
 
+bool AsksForFresh(std::string_view target) {
+  for (size_t at = target.find('?'); at != std::string_view::npos; at = target.find('&', at + 1)) {
+    const std::string_view parameter = target.substr(at + 1, target.find('&', at + 1) - at - 1);
+    if (parameter.substr(0, parameter.find('=')) != "fresh") continue;
+    if (parameter != "fresh=0" && parameter != "fresh=false") return true;
+  }
+  return false;
+}
+
 std::shared_ptr<Lookup> NewLookup(const HttpCall& call) {
-  return std::make_shared<Lookup>(call.guard(), call.peer.executor(), Lookup::Kind::kRows,
-                                  call.peer.allowance);
+  auto lookup = std::make_shared<Lookup>(call.guard(), call.peer.executor(), Lookup::Kind::kRows,
+                                         call.peer.allowance);
+  if (AsksForFresh(call.request.target)) lookup->RequireFresh();
+  return lookup;
 }
 
 }  // namespace

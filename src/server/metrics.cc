@@ -78,6 +78,10 @@ void AddGuard(Scrape& scrape, const ServedGuard& served) {
              labels);
   scrape.Add("audit_misses_total", "Rejected keys whose rows exist.", counts.audit_misses.Sum(),
              labels);
+  scrape.Add("learned_total", "Keys that checks passed until they were found to be absent.",
+             counts.learned.Sum(), labels);
+  scrape.Add("preloaded_rows_total", "Rows that were read into the cache by ranges.",
+             counts.preloaded.Sum(), labels);
   scrape.Add("build_failing", "1 while the last build has failed.",
              status.rebuild.last_error.has_value(), labels);
   scrape.Add("builds_total", "Finished builds.", status.generation, labels);

@@ -47,7 +47,7 @@ class Cursor {
 size_t RowBytes(const Requests& requests) {
   size_t bytes = 0;
   for (const auto& request : requests) {
-    for (const Answer& answer : AnswersOf(*request)) bytes += answer.text ? answer.text->size() : 0;
+    for (const Answer& answer : AnswersOf(*request)) bytes += answer.text.size();
   }
   return bytes;
 }
@@ -105,7 +105,7 @@ void RespBatch::Write(RespWriter out, const Command& command, const Requests& re
     }
     if (answer.outcome != Outcome::kFound) continue;
     ++found;
-    bytes += answer.text ? answer.text->size() : 0;
+    bytes += answer.text.size();
   }
   if (command.form == Form::kRowCount) return out.Integer(found);
   if (bytes > kMaxReplyBytes) return out.Fail(Cat("LIMIT ", kRowsOverLimit));

@@ -52,6 +52,8 @@ json::object Describe(const ServedGuard& served) {
       {"state", kTrustStateNames[static_cast<size_t>(status.state)]},
       {"reason", OrNull(status.reason)},
       {"generation", status.generation},
+      {"filter", status.filter ? json::value(kFilterKindNames[static_cast<size_t>(*status.filter)])
+                               : json::value()},
       {"keys", status.keys},
       {"capacity", status.capacity},
       {"filter_bytes", status.filter_bytes},
@@ -71,6 +73,12 @@ json::object Describe(const ServedGuard& served) {
                                {"expected", status.rebuild.expected},
                                {"failures", status.rebuild.failures},
                                {"last_error", OrNull(status.rebuild.last_error)}}},
+      {"preload",
+       json::object{
+           {"state", PreloadReport::kStateNames[static_cast<size_t>(status.preload.state)]},
+           {"rows", status.preload.rows},
+           {"loads", status.preload.loads}}},
+      {"learned", counts.learned.Sum()},
       {"mirrors", std::move(mirrors)},
   };
 }
@@ -83,6 +91,7 @@ std::string StatusJson(const Service& service) {
   for (const auto& [name, guard] : catalog->guards) guards[name] = Describe(*guard);
   const Fence& fence = service.context.fence;
   const json::object feed{{"lag_seconds", Seconds(fence.lag())},
+                          {"fence_interval_seconds", Seconds(fence.interval())},
                           {"fences", fence.sent()},
                           {"fence_seconds", Seconds(fence.time_taken())}};
   return json::serialize(json::object{{"guards", std::move(guards)}, {"feed", feed}});

@@ -10,7 +10,7 @@ namespace keysieve {
 
 using namespace std::chrono_literals;
 
-// The keys of one statement.
+// The keys that are read together.
 struct Auditor::Round : std::enable_shared_from_this<Round> {
   struct Suspect {
     Key key;
@@ -69,18 +69,13 @@ void Auditor::Begin(std::span<const Key> keys) {
     uint8_t may_exist = 1;
     if (now_view->generation) now_view->generation->MayContain({&suspect.key, 1}, &may_exist);
     if (may_exist != 0) continue;
-    // No cache lists this flight, so it fills none.
-    flights.push_back(std::make_shared<Flight>(Flight{.key = suspect.key,
-                                                      .source = view.source,
-                                                      .caches = view.caches,
-                                                      .started = clock_.Now(),
-                                                      .suspect = true}));
-    flights.back()->waiters.emplace_back(
-        [round, &found = suspect.found](const FlightResult& result) {
+    flights.push_back(view.caches->StartUnlisted(
+        suspect.key, view.source, [round, &found = suspect.found](const FlightResult& result) {
           found = result.answer.outcome == Outcome::kFound;
           if (result.answer.outcome != Outcome::kUnavailable) ++round->answered;
           --round->unread;
-        });
+        }));
+    flights.back()->suspect = true;
   }
   round->unread = flights.size();
   guard_.context().budget.Submit(std::move(flights));
@@ -139,12 +134,12 @@ void Auditor::Step() {
     guard_.tally().absent_sample.Age();
   }
   // Without a feed, a row that is not yet announced cannot be told from one that was missed.
-  const bool can_begin = !round && guard_.options().consistency != Consistency::kNoFeed;
-  const int rate = guard_.options().audit_rate;
-  credit_ = std::min(credit_ + rate, rate + 9);
-  std::vector<Key> keys = guard_.tally().absent_sample.Take(can_begin ? credit_ / 10 : 0);
-  credit_ -= 10 * static_cast<int>(keys.size());
-  if (!keys.empty()) Begin(keys);
+  const bool can_begin =
+      !round && now >= next_round_ && guard_.options().consistency != Consistency::kNoFeed;
+  const auto keys = guard_.tally().absent_sample.Take(can_begin ? guard_.options().audit_rate : 0);
+  if (keys.empty()) return;
+  next_round_ = now + 950ms;  // The tenth step from here: a second's keys share a statement.
+  Begin(keys);
 }
 
 }  // namespace keysieve

@@ -27,7 +27,7 @@ class Auditor final : private ChangeSink {
   Guard& guard_;
   Rebuilder& rebuilder_;
   const Clock& clock_;
-  int credit_ = 0;  // In tenths of a key.
+  TimePoint next_round_;
   TimePoint age_at_;
   TimePoint rebuild_after_;
   BackOff back_off_{std::chrono::seconds(5), std::chrono::minutes(30)};

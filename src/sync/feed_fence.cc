@@ -7,18 +7,27 @@
 
 namespace keysieve {
 
+using namespace std::chrono_literals;
+
 std::optional<std::string> FeedFence::fault() const {
   const MutexLock lock(mutex_);
   return fault_;
 }
 
+Duration FeedFence::interval() const {
+  const MutexLock lock(mutex_);
+  return pacer_.interval();
+}
+
 void FeedFence::Await(std::function<void(bool passed)> done) {
+  const TimePoint now = clock_.Now();
   MutexLock lock(mutex_);
   if (fault_ || waiters_.size() >= options_.max_waiters) {
     lock.unlock();
     done(false);
     return;
   }
+  pacer_.OnArrival(now);
   waiters_.push_back(std::move(done));
   if (waiters_.size() == 1) wanted_.Set();
 }
@@ -45,6 +54,7 @@ void FeedFence::Send() {
     std::ranges::move(std::exchange(waiters_, {}), std::back_inserter(waiters));
   }
   failing_ = !status.ok();
+  pacer_.OnRelease(clock_.Now());
   lock.unlock();
   for (const auto& waiter : waiters) waiter(status.ok());
 }
@@ -53,8 +63,11 @@ void FeedFence::Run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     const TimePoint start = clock_.Now();
     Send();
-    wanted_.Wait(start + heartbeat_.load() - clock_.Now(), stop);
-    std::this_thread::sleep_for(start + options_.interval - clock_.Now());
+    // Nobody can wait while fences fail, so the heartbeat is what finds the recovery.
+    const Duration heartbeat = std::min<Duration>(heartbeat_, failing_ ? 100ms : 1h);
+    wanted_.Wait(start + heartbeat - clock_.Now(), stop);
+    const Duration pause = std::max(options_.interval, std::min(interval(), heartbeat));
+    std::this_thread::sleep_for(start + pause - clock_.Now());
   }
 }
 

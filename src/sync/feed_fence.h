@@ -7,12 +7,14 @@
 #include "base/mutex.h"
 #include "guard/change_feed.h"
 #include "guard/fence.h"
+#include "sync/fence_pacer.h"
 
 namespace keysieve {
 
 struct FenceOptions {
   Duration interval = std::chrono::milliseconds(1);     // The least time between two fences.
-  Duration heartbeat = std::chrono::milliseconds(100);  // The most.
+  Duration max_wait = std::chrono::milliseconds(20);    // The most, while lookups wait.
+  Duration heartbeat = std::chrono::milliseconds(100);  // The most, while none do.
   Duration timeout = std::chrono::milliseconds(500);    // For the feed to catch up.
   size_t max_waiters = 100'000;
 };
@@ -32,6 +34,7 @@ class FeedFence final : public Fence {
   Duration lag() const override {
     return std::max(Duration(), clock_.Now() - std::max(passed_at(), started_));
   }
+  Duration interval() const override;
   void SetHeartbeat(Duration heartbeat) { heartbeat_ = heartbeat; }
   void Await(std::function<void(bool passed)> done) override;
 
@@ -54,6 +57,7 @@ class FeedFence final : public Fence {
 
   mutable Mutex mutex_;
   std::vector<std::function<void(bool)>> waiters_ GUARDED_BY(mutex_);
+  FencePacer pacer_ GUARDED_BY(mutex_){options_.interval, options_.max_wait};
   std::optional<std::string> fault_ GUARDED_BY(mutex_);
 };
 
@@ -66,6 +70,7 @@ class NoFence final : public Fence {
   uint64_t sent() const override { return 0; }
   Duration time_taken() const override { return {}; }
   Duration lag() const override { return {}; }
+  Duration interval() const override { return {}; }
   void Await(std::function<void(bool passed)> done) override { done(true); }
 };
 

@@ -180,8 +180,9 @@ Result<std::unique_ptr<KeySet>> Rebuilder::NewKeySet(Source& source, const std::
   MutexLock lock(mutex_);
   report_.expected = rows;
   lock.unlock();
-  return KeySet::Create(*options.filter, rows + wear_.SpareRows(clock_.Now(), rows),
-                        options.false_positive_rate);
+  const bool hashed = options.filter == FilterKind::kAuto && !source.codec().is_integer();
+  return KeySet::Create(hashed ? FilterKind::kBlocked : *options.filter,
+                        rows + wear_.SpareRows(clock_.Now(), rows), options.false_positive_rate);
 }
 
 // No row falls between the scan and the feed:

@@ -23,8 +23,18 @@ struct MirrorReport {
   std::optional<std::string> problem;
 };
 
+struct PreloadReport {
+  enum class State { kOff, kCold, kLoading, kWarm, kTooLarge };
+  static constexpr std::array<std::string_view, 5> kStateNames = {"off", "cold", "loading", "warm",
+                                                                  "too-large"};
+  State state = State::kOff;
+  uint64_t rows = 0;   // Of the load that is running, or else of the last one.
+  uint64_t loads = 0;  // That reached the table's end.
+};
+
 struct GuardReport : GuardStatus {
   RebuildReport rebuild;
+  PreloadReport preload;
   std::vector<MirrorReport> mirrors;  // In the order of the options.
 };
 

@@ -46,11 +46,13 @@ Result<Snapshot::Loaded> Snapshot::Load() const {
   if (note.Little(4) != kNoteVersion) return Error{path_ + " is not a snapshot of this version"};
   const auto source = guard_.trust().view()->source;
   if (note.Sized() != source->schema()) return Error{"the table or its columns have changed"};
-  if (record.filter->shape().kind != guard_.options().filter ||
+  const std::optional<FilterKind> wanted = guard_.options().filter;
+  const bool auto_chose = record.exact || record.kind() == FilterKind::kBlocked;
+  if (!wanted || (wanted == FilterKind::kAuto ? !auto_chose : record.kind() != wanted) ||
       record.rate != guard_.options().false_positive_rate) {
     return Error{"the filter's settings have changed"};
   }
-  Loaded loaded{.generation = std::make_shared<Generation>(KeySet::Over(record)),
+  Loaded loaded{.generation = std::make_shared<Generation>(KeySet::Over(record, *wanted)),
                 .bookmark = std::string(note.Sized()),
                 .scanned_at = WallTime(std::chrono::seconds(note.Little(8)))};
   loaded.generation->RestoreCounts(note);

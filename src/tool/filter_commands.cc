@@ -8,6 +8,7 @@
 #include <iostream>
 
 #include "base/text.h"
+#include "key/key.h"
 #include "tool/growing_filter.h"
 #include "tool/input.h"
 
@@ -17,7 +18,8 @@ namespace {
 using Keys = std::span<const std::string_view>;
 using Digests = std::span<const uint64_t>;
 
-Status ForEachBatch(const FilterArguments& arguments, uint64_t seed, bool prints,
+// The digests are those of `set`, or else of a Bloom filter with the seed 0.
+Status ForEachBatch(const FilterArguments& arguments, const DigestSet* set, bool prints,
                     const std::function<Status(Keys, Digests)>& visit) {
   std::optional<File> file;
   if (!arguments.input.empty() && arguments.input != "-") {
@@ -28,7 +30,9 @@ Status ForEachBatch(const FilterArguments& arguments, uint64_t seed, bool prints
   std::vector<uint64_t> digests;
   const auto digest = [&](Keys keys) {
     digests.clear();
-    for (const std::string_view key : keys) digests.push_back(Hash(key, seed));
+    for (const std::string_view key : keys) {
+      digests.push_back(set != nullptr ? set->Digest(key) : Hash(key));
+    }
     return visit(keys, digests);
   };
   return arguments.column.empty() ? ReadLines(input, digest)
@@ -59,6 +63,7 @@ Result<std::vector<FilterRecord>> Load(const std::string& path, bool or_dedupe =
 
 Status Save(Replacement& replacement, const std::string& path, std::span<FilterRecord> records) {
   FilterRecord& last = records.back();
+  if (last.exact) return WriteFilterFile(replacement, records);
   // In a crowded filter, many new keys look like old ones and are not counted.
   if (last.keys > last.capacity) last.keys = std::max(last.keys, last.filter->EstimateKeys());
   KS_TRY(WriteFilterFile(replacement, records));
@@ -72,25 +77,35 @@ Status Save(Replacement& replacement, const std::string& path, std::span<FilterR
   return {};
 }
 
+Status RequireIntegers(Keys keys) {
+  const KeyCodec integers(KeyType::kInteger);
+  Key parsed;
+  for (const std::string_view key : keys) {
+    if (integers.Parse(key, parsed).ok()) continue;
+    return Error{Cat(Quote(key.substr(0, 100), '"'),
+                     " is not an integer, as the keys of an exact set must be; if it is the header "
+                     "of a CSV file, use --column")};
+  }
+  return {};
+}
+
 Status Fill(const FilterArguments& arguments, FilterRecord& record) {
-  return ForEachBatch(arguments, record.filter->seed(), false, [&](Keys, Digests digests) {
-    record.keys += record.filter->Add(digests);
-    return Status();
+  return ForEachBatch(arguments, &record.set(), false, [&](Keys keys, Digests digests) -> Status {
+    if (record.exact) KS_TRY(RequireIntegers(keys));
+    record.keys += record.set().Add(digests);
+    return {};
   });
 }
 
 Result<FilterRecord> NewRecord(const FilterArguments& arguments, uint64_t capacity) {
-  const double rate = arguments.rate.value_or(kDefaultRate);
-  KS_ASSIGN(const FilterShape shape, PlanFilter(arguments.kind, capacity, rate));
-  KS_ASSIGN(auto filter, Filter::Create(shape, 0));
-  return FilterRecord{std::move(filter), capacity, rate};
+  return FilterRecord::Create(arguments.kind, capacity, arguments.rate.value_or(kDefaultRate), 0);
 }
 
 // The digests wait in `spool` until their number is known.
 Result<FilterRecord> BuildToFit(const FilterArguments& arguments, const File& spool) {
   constexpr uint64_t kLeastCapacity = 1000;
   uint64_t count = 0;
-  KS_TRY(ForEachBatch(arguments, 0, false, [&](Keys, Digests digests) {
+  KS_TRY(ForEachBatch(arguments, nullptr, false, [&](Keys, Digests digests) {
     count += digests.size();
     return spool.Append({reinterpret_cast<const char*>(digests.data()), digests.size_bytes()});
   }));
@@ -121,9 +136,10 @@ Status CheckReplaceable(const std::string& path) {
 Status BuildFilter(const FilterArguments& arguments) {
   KS_ASSIGN(Replacement replacement, Replacement::Begin(arguments.file));
   KS_TRY(CheckReplaceable(arguments.file));
-  KS_ASSIGN(FilterRecord record, arguments.capacity ? NewRecord(arguments, *arguments.capacity)
-                                                    : BuildToFit(arguments, replacement.file()));
-  if (arguments.capacity) KS_TRY(Fill(arguments, record));
+  const bool to_fit = !arguments.capacity && arguments.kind != FilterKind::kExact;
+  KS_ASSIGN(FilterRecord record, to_fit ? BuildToFit(arguments, replacement.file())
+                                        : NewRecord(arguments, arguments.capacity.value_or(0)));
+  if (!to_fit) KS_TRY(Fill(arguments, record));
   if (record.keys == 0)
     std::cerr << "keysieve: warning: the input had no keys, so the filter is empty\n";
   return Save(replacement, arguments.file, {&record, 1});
@@ -140,7 +156,7 @@ Status RemoveFromFilter(const FilterArguments& arguments) {
   KS_ASSIGN(Replacement replacement, Replacement::Begin(arguments.file));
   KS_ASSIGN(auto records, Load(arguments.file));
   FilterRecord& record = records.back();
-  if (record.filter->shape().kind != FilterKind::kCounting) {
+  if (record.kind() != FilterKind::kCounting) {
     return Error{arguments.file + " cannot remove keys; build it with --kind counting"};
   }
   const auto remove = [&](Keys keys, Digests digests) -> Status {
@@ -155,14 +171,14 @@ Status RemoveFromFilter(const FilterArguments& arguments) {
     }
     return {};
   };
-  KS_TRY(ForEachBatch(arguments, record.filter->seed(), false, remove));
+  KS_TRY(ForEachBatch(arguments, &record.set(), false, remove));
   return Save(replacement, arguments.file, records);
 }
 
 Status CheckFilter(const FilterArguments& arguments) {
   KS_ASSIGN(const auto layers, Load(arguments.file, /*or_dedupe=*/true));
   std::vector<uint8_t> present;
-  return ForEachBatch(arguments, layers[0].filter->seed(), true, [&](Keys keys, Digests digests) {
+  return ForEachBatch(arguments, &layers[0].set(), true, [&](Keys keys, Digests digests) {
     present.resize(keys.size());
     AnyMayContain(layers, digests, present.data());
     return Print(keys, present, !arguments.absent);
@@ -193,7 +209,7 @@ Status Dedupe(const FilterArguments& arguments) {
   }
   std::vector<uint8_t> fresh;
   bool all_printed = true;
-  Status read = ForEachBatch(arguments, filter->layers()[0].filter->seed(), true,
+  Status read = ForEachBatch(arguments, &filter->layers()[0].set(), true,
                              [&](Keys keys, Digests digests) -> Status {
                                fresh.resize(keys.size());
                                all_printed = false;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 
@@ -9,10 +8,6 @@
 
 // `keysieve plan`, and the commands of `keysieve filter`.
 namespace keysieve {
-
-// By the values of FilterKind.
-inline constexpr std::array<std::string_view, 3> kFilterKindNames = {"blocked", "classic",
-                                                                     "counting"};
 
 inline constexpr double kDefaultRate = 0.01;
 // A false positive there is a lost line.

@@ -11,7 +11,7 @@ void AnyMayContain(std::span<const FilterRecord> layers, std::span<const uint64_
   std::fill_n(answers, digests.size(), 0);
   std::vector<uint8_t> in_layer(digests.size());
   for (const FilterRecord& layer : layers) {
-    layer.filter->MayContain(digests, in_layer.data());
+    layer.set().MayContain(digests, in_layer.data());
     for (size_t i = 0; i < digests.size(); ++i) answers[i] |= in_layer[i];
   }
 }

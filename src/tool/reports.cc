@@ -12,7 +12,9 @@ Status Plan(uint64_t keys, double rate, bool json) {
   std::vector<std::string> kinds;
   for (size_t kind = 0; kind < kFilterKindNames.size(); ++kind) {
     const std::string_view name = kFilterKindNames[kind];
-    const auto shape = PlanFilter(static_cast<FilterKind>(kind), keys, rate);
+    const bool exact = static_cast<FilterKind>(kind) == FilterKind::kExact;
+    const auto shape = exact ? FilterShape{.bits = 8 * ExactSet::DenseBytes(keys)}
+                             : PlanFilter(static_cast<FilterKind>(kind), keys, rate);
     const std::string label = Cat(name, std::string(10 - name.size(), ' '));
     if (!shape.ok()) {
       kinds.push_back(json ? Cat('"', name, "\":null") : label + "too large at this rate");
@@ -22,7 +24,8 @@ Status Plan(uint64_t keys, double rate, bool json) {
         FormatFixed(8.0 * static_cast<double>(shape->bytes()) / static_cast<double>(keys), 2);
     kinds.push_back(
         json ? Cat('"', name, R"(":{"bytes":)", shape->bytes(), R"(,"bits_per_key":)", per_key, "}")
-             : Cat(label, FormatBytes(shape->bytes()), ", ", per_key, " bits a key"));
+             : Cat(label, FormatBytes(shape->bytes()), ", ", per_key, " bits a key",
+                   exact ? ", for integers without gaps" : ""));
   }
   if (json) {
     std::cout << Cat(R"({"keys":)", keys, R"(,"rate":)", FormatShortest(rate), R"(,"bits":)",
@@ -44,19 +47,24 @@ Status DescribeFilter(const std::string& path) {
   for (const FilterRecord& record : records) {
     keys += record.keys;
     capacity += record.capacity;
-    bytes += record.filter->shape().bytes();
-    predicted += PredictedRate(record.filter->shape(), record.keys);
+    bytes += record.set().bytes();
+    predicted += record.set().RateWith(record.keys);
   }
   const bool dedupe = records[0].note == kDedupeNote;
-  const FilterShape& shape = records.back().filter->shape();
-  std::cout << "kind              " << kFilterKindNames[static_cast<size_t>(shape.kind)]
+  const FilterRecord& last = records.back();
+  std::cout << "kind              " << kFilterKindNames[static_cast<size_t>(last.kind())]
             << (records.size() > 1 ? Cat(", in ", records.size(), " layers") : "")
             << (dedupe                    ? ", a dedupe's state"
                 : records[0].note.empty() ? ""
-                                          : ", a daemon's snapshot")
-            << "\nkeys              about " << FormatCount(keys) << "\ncapacity          "
+                                          : ", a daemon's snapshot");
+  if (last.exact) {
+    std::cout << "\nkeys              " << FormatCount(last.exact->EstimateKeys())
+              << "\nsize              " << FormatBytes(bytes) << "\nrate now          0\n";
+    return {};
+  }
+  std::cout << "\nkeys              about " << FormatCount(keys) << "\ncapacity          "
             << FormatCount(capacity) << "\nsize              " << FormatBytes(bytes)
-            << "\nhashes            " << shape.hashes << std::setprecision(3)
+            << "\nhashes            " << last.filter->shape().hashes << std::setprecision(3)
             << "\nrate at capacity  " << records[0].rate * (dedupe ? 2 : 1)
             << "\nrate now          " << predicted << '\n';
   return {};

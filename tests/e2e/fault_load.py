@@ -25,7 +25,7 @@ class IntegerTable:
     """Small. The run knows each row by a number, which here is its key."""
 
     name = "t"
-    guards = ["strict", "strict", "strict", "bounded"]
+    guards = ["strict", "strict", "fresh", "bounded"]
     key = literal = spelling = staticmethod(int)
 
 
@@ -70,7 +70,7 @@ class Reader:
             self.http = self.resp = None
         end = time.monotonic()
         via = f"{way.__name__} of {guard} on {self.node.name}"
-        self.history.reads.extend(Read(key, start, end, answer, SLACK.get(guard, 0), via)
+        self.history.reads.extend(Read(key, start, end, answer, SLACK.get(guard, 0), via, guard == "fresh")
                                   for key, answer in zip(keys, answers, strict=True))
 
     def request(self, method, path, body=None):

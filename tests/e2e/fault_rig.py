@@ -27,6 +27,7 @@ sys.stdin.read()"""
 
 GUARD = {"table": "t", "key": "id", "columns": ["*"]}
 GUARDS = {"strict": GUARD, "bounded": {**GUARD, "consistency": "bounded"}, "text": {**GUARD, "table": "s"},
+          "fresh": {**GUARD, "fresh_rows": True, "filter": "exact", "preload": True, "ttl": "3s"},
           "uncached": {**GUARD, "table": "s", "filter": "none", "ttl": "0s"}}
 
 

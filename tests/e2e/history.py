@@ -14,7 +14,7 @@ class Write:
 
 
 # `answer` is "absent", "maybe", "unavailable", "failed" or a row's value. `slack` is the guard's max_staleness.
-Read = collections.namedtuple("Read", "key start end answer slack via")
+Read = collections.namedtuple("Read", "key start end answer slack via fresh", defaults=[False])
 
 
 class History:
@@ -46,3 +46,7 @@ class History:
                 self.violations.append(("wrong absent", read, writes[-3:]))
             elif found and all(write.value != read.answer for write in writes):
                 self.violations.append(("a row that was never committed", read, writes[-3:]))
+            elif found and read.fresh and returned:
+                self.counts["fresh rows"] += 1
+                if all(write.value != read.answer for write in writes[returned[-1]:]):
+                    self.violations.append(("stale row", read, writes[-3:]))

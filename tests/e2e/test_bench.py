@@ -7,6 +7,7 @@ import time
 import pytest
 
 from daemon import run
+from databases import Mysql
 from promise import repeating
 from rig.keysieve import write_config
 
@@ -28,12 +29,13 @@ def test_four_strategies_beside_a_running_daemon(db, serve, tmp_path):
     db.sql("CREATE TABLE t (id INTEGER PRIMARY KEY)")
     db.fill("t", 1, 50)
     daemon = serve(db)
-    figures = report(bench(db, tmp_path, "--json", "--connections=1", listen={"http": f"127.0.0.1:{daemon.port}"}))
+    figures = report(bench(db, tmp_path, "--json", "--connections=1", guards={"g": {**GUARD, "audit_rate": 0}},
+                           listen={"http": f"127.0.0.1:{daemon.port}"}))
     assert (figures["mode"], figures["rows"]) == ("strict", 50)
     cache, nulls, sieve, both = rows = figures["strategies"]
     assert all(row["wrong_answers"] == row["unavailable"] == 0 for row in rows)
     assert all(0 < row["p50_microseconds"] <= row["p99_microseconds"] for row in rows)
-    reads = [row["statements"] - row["fences"] for row in rows]
+    reads = [(row["statements"] - row["fences"]) / (3 if isinstance(db, Mysql) else 1) for row in rows]
     assert reads[0] >= 1650 > reads[1] > 600 > max(reads[2:])
     assert [row["keys_read"] for row in rows] == reads
     assert both["fences"] > 1000 and sieve["memory_bytes"] > cache["memory_bytes"] < nulls["memory_bytes"]
@@ -65,7 +67,8 @@ def test_its_count_of_statements_is_the_servers(mysql, tmp_path):
         mysql.sql("SET GLOBAL general_log = 0")
     logged = [text for text, in mysql.sql("SELECT CONVERT(argument USING latin1) FROM mysql.general_log")]
     fences = sum(row["fences"] for row in rows)
-    assert sum(row["statements"] for row in rows) - fences == sum("`id` IN (" in text for text in logged)
+    selects = sum(text.count("`id` IN (") for text in logged)
+    assert sum(row["statements"] for row in rows) - fences == selects * 3 / 2  # One sets up each pair.
     # Each of the four daemons also sends some as it starts.
     assert fences <= sum(text in ("SHOW MASTER STATUS", "SHOW BINARY LOG STATUS") for text in logged) < fences + 200
 

@@ -27,7 +27,7 @@ def test_found_and_absent(table, serve):
 
 def test_new_rows_are_never_denied_across_rebuilds(table, serve):
     # So many false positives that many of the ids have a cached null when they are inserted.
-    daemon = serve(table, {"false_positive_rate": 0.3})
+    daemon = serve(table, {"filter": "blocked", "false_positive_rate": 0.3}, database={"max_fence_wait": "1ms"})
     with repeating(daemon.rebuild, pause=0.05):
         assert count_denials(table, daemon, range(100, 3100)) == 0
     assert daemon.status()["generation"] > 5

@@ -46,3 +46,12 @@ def test_the_checker_on_a_read_from_10_to_11(writes, answer, slack, verdict):
     history.reads.append(Read("k", 10, 11, answer, slack, ""))
     history.check()
     assert [violation[0] for violation in history.violations] == ([verdict] if verdict else [])
+
+
+@pytest.mark.parametrize("answer, stale", [(7, True), (8, False), (9, False)])
+def test_the_checker_on_a_fresh_read(answer, stale):
+    history = History()
+    history.writes["k"] = [Write(7, 1, 2), Write(8, 3, 4), Write(9, 10.5, 12)]
+    history.reads.append(Read("k", 10, 11, answer, 0, "", fresh=True))
+    history.check()
+    assert bool(history.violations) == stale

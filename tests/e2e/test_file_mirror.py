@@ -107,3 +107,14 @@ def test_a_second_daemon_leaves_the_path_alone(shop, mirrored):
     second, _ = mirrored(shop)
     assert "another guard or daemon" in second.status()["mirrors"][0]["problem"]
     wait_until(lambda: absent(999))
+
+
+def test_an_exact_set_is_mirrored_as_a_bloom_filter_that_grows_with_it(shop, mirrored, tmp_path):
+    shop.fill("t", 101, 30_000)
+    daemon, absent = mirrored(shop)
+    size = (tmp_path / "mirror").stat().st_size
+    shop.fill("t", 30_001, 90_000)
+    wait_until(lambda: (tmp_path / "mirror").stat().st_size > size and absent(90_001))
+    assert not any(absent(key) for key in range(1, 90_001, 97))
+    assert daemon.status()["filter"] == "exact"
+    assert (tmp_path / "mirror").read_bytes()[8:16] == bytes([1, 0, 0, 0, 0, 0, 0, 0])  # Version 1, blocked.

@@ -153,7 +153,7 @@ def test_bad_filter_files_and_sizes(tmp_path):
     whole = (tmp_path / "f").read_bytes()
     for content, cause in [(whole[:-1], "cut short"), (whole[:40], "cut short"), (whole + b"x", "past its end"),
                            (whole[:999] + b"?!" + whole[1001:], "checksum"), (b"a\nb\n", "not a keysieve filter"),
-                           (whole[:8] + struct.pack("<I", 2) + whole[12:], "newer keysieve"),
+                           (whole[:8] + struct.pack("<I", 3) + whole[12:], "newer keysieve"),
                            (whole[:24] + struct.pack("<Q", 1 << 40) + whole[32:], "header is altered")]:
         (tmp_path / "bad").write_bytes(content)
         assert cause in failure("filter", "check", "bad")
@@ -169,3 +169,15 @@ def test_files_of_version_1_open(name):
     stored = ROOT / f"tests/fuzz/corpus/filter_file/v1-{name}"
     assert tool("check", stored, "--absent", keys=range(1, 301)) == []
     assert len(tool("check", stored, keys=OTHERS)) < 1500
+
+
+def test_an_exact_set_holds_its_integers_and_no_others():
+    ids = [*range(1, 50_001), -7, 10**15]
+    tool("build", "f", "--kind", "exact", keys=ids)
+    tool("add", "f", keys=[60_000])
+    assert tool("check", "f", keys=[*range(49_999, 70_000), "-7", "007", "x", 10**15]) == [
+        "49999", "50000", "60000", "-7", "007", str(10**15)]
+    assert {"kind              exact", "keys              50,003"} <= set(tool("info", "f"))
+    assert '"id" is not an integer' in failure("filter", "add", "f", keys=["id", 70_000])
+    assert tool("check", "f", keys=[70_000]) == []
+    assert "counting" in failure("filter", "remove", "f", keys=[1])

@@ -173,7 +173,7 @@ def test_exit_codes(tmp_path):
 def test_ten_million_absent_ids_stay_within_the_memory_limits(shop, serve):
     shop.fill("t", 101, 500_000)
     # At this rate the false positives fill the null cache several times over.
-    daemon = serve(shop, {"false_positive_rate": 0.1})
+    daemon = serve(shop, {"filter": "blocked", "false_positive_rate": 0.1})
     for first in range(10**9, 10**9 + 10**7, 10_000):
         assert daemon.get_many(range(first, first + 10_000)).text.count("null") == 10_000
     assert daemon.metric("answers_total", source="database") > 200_000

@@ -8,12 +8,13 @@ from promise import repeating
 from rig.process import wait_until
 
 
-def test_one_node_scans_at_a_time_and_a_dead_one_gives_way(mysql, serve, start_redis):
-    mysql.script("CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (7)")
-    redis = start_redis()
-    first, second = (serve(mysql, redis=redis.config) for _ in range(2))
-    mysql.sql("LOCK TABLES t WRITE")  # Which holds up a scan.
+def test_one_node_scans_at_a_time_and_a_dead_one_gives_way(mysql, serve, start_redis, put_proxy_before):
+    mysql.script("CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (7654321)")
+    redis, proxy = start_redis(), put_proxy_before(mysql)
+    first, second = (serve(mysql, redis=redis.config, database={"timeout": "20s"}) for _ in range(2))
+    scan = proxy.stall_at(b"7654321")
     first.request("POST", "/v1/rebuild/g")
+    scan.result(30)
     [lock] = wait_until(lambda: redis("KEYS", "keysieve:scan:*"))
     owner = redis("GET", lock)
     second.request("POST", "/v1/rebuild/g")
@@ -21,7 +22,6 @@ def test_one_node_scans_at_a_time_and_a_dead_one_gives_way(mysql, serve, start_r
     assert redis("GET", lock) == owner
     assert second.status()["rebuild"]["waiting"]
     first.kill()
-    mysql.sql("UNLOCK TABLES")
     wait_until(lambda: second.status()["generation"] == 2, 10)
     wait_until(lambda: not redis("EXISTS", lock))
 

@@ -28,7 +28,8 @@ def assert_no_rebuild(daemon, guard="g"):
 @pytest.mark.long
 def test_twenty_thousand_new_rows_beside_writers_and_rebuilds(table, serve):
     table.sql("CREATE TABLE busy (id INT AUTO_INCREMENT PRIMARY KEY, v TEXT)")
-    daemon = serve(table, {"false_positive_rate": 0.1}, database={"fence_interval": "200us"})
+    daemon = serve(table, {"filter": "blocked", "false_positive_rate": 0.1},
+                   database={"fence_interval": "200us", "max_fence_wait": "200us"})
     first, second, rng = table.another_session(), table.another_session(), random.Random(1)
     with repeating(lambda: first.sql("INSERT INTO busy (v) VALUES (REPEAT('x', 500))"),
                    lambda: second.sql("REPLACE INTO t (id, v) VALUES (?, 'x')", -rng.randrange(1, 999)), pause=0.002):

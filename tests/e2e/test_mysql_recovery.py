@@ -41,14 +41,12 @@ def test_a_frozen_feed_is_noticed_and_resumed_without_a_rebuild(mysql, serve, pr
     proxy = behind(proxy_to, make_table(mysql))
     daemon = serve(mysql, database={"timeout": "1s"})
     age_the_binlog(mysql, daemon)
-    proxy.refusing = True
-    for link in proxy.links:
-        link.frozen = b"heartbeat" in link.sent
+    proxy.on_reply = lambda link, data: setattr(link, "frozen", link.is_feed)
     mysql.sql("INSERT INTO t VALUES (8)")
     assert daemon.get(8).status == 200
     assert daemon.status()["state"] == "untrusted"
     wait_until(lambda: "feed is down" in daemon.status()["reason"])
-    proxy.refusing = False
+    proxy.on_reply = lambda link, data: None
     assert_recovered(mysql, daemon)
     assert daemon.status()["generation"] == 1
 

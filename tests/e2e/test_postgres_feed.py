@@ -25,7 +25,7 @@ def assert_recovered(db, daemon, key=8):
 @pytest.mark.long
 @pytest.mark.parametrize("synchronous_commit", ["on", "off"])
 def test_twenty_thousand_new_rows_beside_an_open_transaction_and_rebuilds(postgres, serve, synchronous_commit):
-    daemon = serve(make_table(postgres), database={"fence_interval": "100us"})
+    daemon = serve(make_table(postgres), database={"fence_interval": "100us", "max_fence_wait": "100us"})
     other, keys = postgres.another_session(), itertools.count(10**6)
     other.sql("BEGIN")
     postgres.sql(f"SET synchronous_commit = {synchronous_commit}")

@@ -15,8 +15,8 @@ void Read(std::string_view bytes) {
   const auto records = ReadFilterFile(Cat("/proc/self/fd/", kFile));
   if (!records.ok()) return;
   for (const FilterRecord& record : *records) {
-    record.filter->Add(7);
-    Require(record.filter->MayContain(7) && record.filter->Fill() > 0);
+    record.set().Add(7);
+    Require(record.set().MayContain(7) && (record.exact || record.filter->Fill() > 0));
   }
 }
 

@@ -22,9 +22,10 @@ function(keysieve_mutant name file from to caught)
 endfunction()
 
 keysieve_mutant(integer_check guard/check.cc
-  "return AwaitFence();" "if (!keys_.empty()) return AwaitFence();" "an integer check denies")
+  "if (lacks_some && verdict == Verdict::kAwaitFence)"
+  "if (lacks_some && verdict == Verdict::kAwaitFence && !keys_.empty())" "an integer check denies")
 keysieve_mutant(check_after_a_schema_change guard/check.cc
-  " || view.source != view_->source" "" "check denies")
+  " && view->source == view_->source" "" "check denies")
 keysieve_mutant(lookup_after_a_schema_change guard/lookup.cc
   "view_->source != view->source" "false" "a lookup denies")
 keysieve_mutant(late_joiner guard/lookup.cc
@@ -34,6 +35,13 @@ keysieve_mutant(shared_cache cache/shared_rows.cc
   " || !ledger_.Unchanged(flight.key, read_at)" "" "old row: found row by redis")
 keysieve_mutant(file_mirror mirror/file_keeper.cc
   "evidence.complete &= " "evidence.complete |= " "the file mirror denies")
+keysieve_mutant(fresh_rows guard/lookup.cc
+  "if (!fresh_) return Verdict::kAbsent;" "return Verdict::kAbsent;" "fresh, a wrong or old row: found row by cache")
+keysieve_mutant(preload cache/caches.cc
+  " && !flights_->changed->contains(row.key.id)" "" "(old row|at rest): found row.* by cache")
+keysieve_mutant(learning guard/check.cc
+  "  if (learns) AskNulls(*view);\n  const bool lacks_some = size() > 0 && std::memchr(may_exist_.data(), 0, size()) != nullptr;"
+  "  const bool lacks_some = std::ranges::count(may_exist_, 0) > 0;\n  if (learns) AskNulls(*view);" "check denies")
 
 # For the fault run.
 keysieve_mutated(keysieve_unfenced guard/promise.cc "evidence.current_to > as_of" "true")

@@ -55,8 +55,7 @@ def freeze(process: "subprocess.Popen[bytes]") -> None:
 
 def cpu_seconds(pid: int) -> float:
     """User and system time of all of a process's threads."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return time.clock_gettime(~pid << 3 | 2)  # The clock that clock_getcpuclockid() names.
 
 
 class Server:

@@ -60,7 +60,7 @@ TEST(Audit, RebuildsLessOftenWhileMissesKeepComing) {
 TEST(Audit, NoOrderOfLoggedWritesIsAMiss) {
   Audited world({.audit_rate = 100});
   std::mt19937 random(1);
-  for (int step = 0; step < 20'000; ++step) {
+  for (int step = 0; step < 40'000; ++step) {
     const std::string key = Cat(step / 40 + random() % 3);
     const auto action = random() % 9;
     world.clock.Advance(5ms);

@@ -80,7 +80,7 @@ TEST(Config, NamesTheLineAndTheFix) {
       {"ttl = 60", "k.toml:6: guards.coupon.ttl: expected text in quotes, with a unit"},
       {"ttl = \"60\"", "k.toml:6: guards.coupon.ttl: expected a time with its unit"},
       {"ttl = \"-1s\"", "expected a time with its unit"},
-      {"filter = \"fast\"", R"(expected "blocked" or "classic" or "none")"},
+      {"filter = \"fast\"", R"(expected "auto" or "exact" or "blocked" or "classic" or "none")"},
       {"false_positive_rate = 1", "between 0 and 1"},
       {"rebuild_at = \"25:00\"", "expected a time of day"},
       {"columns = \"*\"", "expected a list"},

@@ -1,7 +1,7 @@
 // Interleaves writes, changes of the key's type, feed delays and breaks, failing reads, rebuilds,
-// shadow mode and an unreliable shared cache at random. Meanwhile it asks in every way that can say
-// "absent", and holds each answer against the table's history. tests/mutants shows that it can
-// fail.
+// shadow mode, learning, preloads and an unreliable shared cache at random. Meanwhile it asks in
+// every way that can say "absent", and holds each answer against the table's history. tests/mutants
+// shows that it can fail.
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
@@ -12,6 +12,8 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "mirror/file_keeper.h"
+#include "sync/learner.h"
+#include "sync/preloader.h"
 #include "world.h"
 
 namespace keysieve {
@@ -53,9 +55,12 @@ class Simulation {
   Simulation(uint64_t seed, bool with_fence, Findings& findings)
       : seed_(seed),
         random_(seed),
-        world_({.filter = seed % 5 == 0 ? std::nullopt : std::optional(FilterKind::kBlocked),
+        world_({.filter = seed % 5 == 0 ? std::nullopt
+                                        : std::optional(seed % 11 < 5 ? FilterKind::kBlocked
+                                                                      : FilterKind::kAuto),
                 .ttl = 2s,
                 .null_ttl = seed % 7 == 0 ? 0s : 1s,
+                .preload = seed % 13 < 5 ? Preload::kAlways : Preload::kAuto,
                 .consistency = seed % 3 == 0 ? Consistency::kBounded : Consistency::kStrict,
                 .max_staleness = 20ms,
                 .reject_malformed_keys = seed % 4 < 2},
@@ -66,6 +71,7 @@ class Simulation {
     world_.db.fence_skips_the_feed = !with_fence;
     world_.db.meanwhile = [this] {
       for (int steps = Below(6); steps > 0; --steps) Step();
+      if (preloading_ && Below(4) == 0) WriteAndDeliver();
     };
     if (seed % 5 == 1) keeper_.emplace(*world_.guard, mirror_path_, no_threads_);
   }
@@ -77,6 +83,8 @@ class Simulation {
     while (!held_.empty()) CompleteOne();
     for (const Question& question : questions_) world_.Finish(*question.asked);
     Judge();
+    findings_.answers["learned"] += static_cast<int>(world_.guard->tally().learned.Sum());
+    findings_.answers["preloaded"] += static_cast<int>(world_.guard->tally().preloaded.Sum());
     CheckCachesAreFresh();
     for (const char* ending : {"", ".lock"}) std::filesystem::remove(mirror_path_ + ending);
   }
@@ -92,6 +100,7 @@ class Simulation {
     TimePoint arrival;
     TimePoint rows_as_of;  // Unless they are marked stale, rows must be at least this new.
     bool in_shadow;        // Ever since the arrival.
+    bool fresh;
     std::shared_ptr<Asked> asked;
   };
 
@@ -135,6 +144,11 @@ class Simulation {
     Record(last_written_);
   }
 
+  void WriteAndDeliver() {
+    Write();
+    Exclusively(fencing_, [&] { world_.fence.Send(); });
+  }
+
   // Often the guard is rebuilt at once, while requests with keys of the old type still wait.
   void ChangeKeyType() {
     world_.db.ChangeKeyType(
@@ -155,10 +169,13 @@ class Simulation {
   void Ask() {
     const auto [evidence, view] = world_.guard->Observe();
     const bool check = Below(3) == 0;
+    const bool fresh = !check && Below(3) == 0;
     Question question{.way = check ? "an integer check" : "a lookup",
                       .arrival = world_.clock.Now(),
                       .rows_as_of = evidence.complete ? evidence.current_to : TimePoint::min(),
-                      .in_shadow = evidence.shadow};
+                      .in_shadow = evidence.shadow,
+                      .fresh = fresh};
+    if (fresh) question.rows_as_of = question.arrival;
     for (int count = 1 + Below(3); count > 0; --count) {
       const int number = Below(2) == 0 ? last_written_ : Below(kKeys);
       question.keys.push_back(SomeKey(number, check ? nullptr : &view->source->codec()));
@@ -166,7 +183,9 @@ class Simulation {
           view->source->codec().is_integer() && std::isdigit(question.keys.back()[0]) != 0;
       if (check && !plain) question.way = "a check";
     }
-    question.asked = world_.Ask(question.keys, check ? Way::kCheck : Way::kLookup);
+    question.asked = world_.Ask(question.keys, check   ? Way::kCheck
+                                               : fresh ? Way::kFreshLookup
+                                                       : Way::kLookup);
     questions_.push_back(std::move(question));
   }
 
@@ -219,7 +238,7 @@ class Simulation {
 
   void Judge(const Question& question, const std::string& key, const Answer& answer) {
     const GuardOptions& options = world_.guard->options();
-    const bool bounded = options.consistency == Consistency::kBounded;
+    const bool bounded = options.consistency == Consistency::kBounded && !question.fresh;
     const std::string kind = Describe({answer.outcome, answer.step, false, false, kNoText});
     ++findings_.answers[kind];
     if (answer.outcome == Outcome::kAbsent) {
@@ -230,9 +249,12 @@ class Simulation {
       if (!question.in_shadow) return;
       ++findings_.answers["absent in shadow mode"];
       if (answer.step != Step::kDatabase) Violation(key, "in shadow mode: " + kind);
-    } else if (answer.outcome == Outcome::kFound &&
-               !WasSo(key, *answer.text, answer.stale ? TimePoint::min() : question.rows_as_of)) {
-      Violation(key, "a wrong or old row: " + kind);
+    } else if (answer.outcome == Outcome::kFound) {
+      if (question.fresh) ++findings_.answers["fresh " + kind];
+      const bool excused = answer.stale && !question.fresh;
+      if (WasSo(key, std::string(*answer.text), excused ? TimePoint::min() : question.rows_as_of))
+        return;
+      Violation(key, Cat(question.fresh ? "fresh, " : "", "a wrong or old row: ", kind));
     }
   }
 
@@ -244,7 +266,8 @@ class Simulation {
     }
     for (int number = 0; number < kKeys; ++number) {
       const Answer answer = world_.Get(Cat(number));
-      const auto row = answer.text ? std::optional(*answer.text) : std::nullopt;
+      const auto row = answer.outcome == Outcome::kFound ? std::optional<std::string>(*answer.text)
+                                                         : std::nullopt;
       if (row != world_.db.RowOf(Cat(number)))
         Violation(Cat(number), "at rest: " + Describe(answer));
     }
@@ -254,7 +277,7 @@ class Simulation {
     findings_.violations.push_back(Cat("seed ", seed_, ", key ", key, ": ", what));
   }
 
-  static inline const SharedText kNoText = std::make_shared<const std::string>("row");
+  static inline const SharedText kNoText{"row"};
 
   // With their weights.
   const std::vector<std::pair<int, std::function<void()>>> actions_ = {
@@ -278,6 +301,8 @@ class Simulation {
       {10, [this] { keeper_ ? keeper_->CopyIfDue() : NextRun(); }},
       {40, [this] { keeper_ ? keeper_->Renew() : NextRun(); }},
       {40, [this] { AskMirror(); }},
+      {30, [this] { learner_.Step(); }},
+      {30, [this] { Exclusively(preloading_, [&] { preloader_.Run(Lane::kScan); }); }},
   };
 
   const uint64_t seed_;
@@ -285,6 +310,8 @@ class Simulation {
   UnreliableCache shared_;
   World world_;
   Findings& findings_;
+  Learner learner_{world_.guard};
+  Preloader preloader_{*world_.guard};
   const std::string mirror_path_ = Cat(testing::TempDir(), "keysieve-model-", RandomSeed());
   Scheduler no_threads_{{0, 0, 0, 0}};
   std::optional<FileKeeper> keeper_;
@@ -296,21 +323,28 @@ class Simulation {
   int rows_written_ = 0;
   bool fencing_ = false;
   bool building_ = false;
+  bool preloading_ = false;
 };
 
 TEST(Model, NoInterleavingBreaksThePromise) {
   Findings findings;
-  for (uint64_t seed = 1; seed <= 200; ++seed) {
-    Simulation(seed, true, findings).Run();
-    ASSERT_EQ(findings.violations, std::vector<std::string>());
+  // One fault shows in several ways, so the first violation does not end the search.
+  for (uint64_t seed = 1, failures = 0; seed <= 400 && failures < 40; ++seed) {
+    EXPECT_NO_THROW(Simulation(seed, true, findings).Run()) << "seed " << seed;
+    failures += findings.violations.size();
+    for (const std::string& violation : std::exchange(findings.violations, {})) {
+      ADD_FAILURE() << violation;
+    }
   }
   for (const char* kind :
        {"absent by filter", "absent by null-cache", "absent by database", "found row by cache",
         "found row by database", "maybe by filter", "unavailable by database",
         "unavailable by shed", "found row by redis", "absent in a check",
-        "absent in an integer check", "absent in shadow mode", "absent in the file mirror"}) {
+        "absent in an integer check", "absent in shadow mode", "absent in the file mirror",
+        "fresh found row by cache", "preloaded"}) {
     EXPECT_GT(findings.answers[kind], 500) << kind;
   }
+  EXPECT_GT(findings.answers["learned"], 50);
 }
 
 TEST(Model, CatchesAFenceThatDoesNotWaitForTheFeed) {

@@ -1,6 +1,7 @@
 #include "cache/sieve_cache.h"
 
 #include <gtest/gtest.h>
+#include <malloc.h>
 
 #include "base/text.h"
 
@@ -10,7 +11,7 @@ namespace {
 constexpr TimePoint kNow{};
 constexpr TimePoint kNever = TimePoint::max();
 
-SharedText Text(size_t bytes) { return std::make_shared<const std::string>(bytes, 'x'); }
+std::string Text(size_t bytes) { return std::string(bytes, 'x'); }
 
 TEST(SieveCache, AScanNeitherPassesTheLimitNorFlushesHotEntries) {
   SieveCache cache(100'000);
@@ -43,9 +44,41 @@ TEST(SieveCache, RowsOfAnEighthFitAmongSmallOnesWithinTheLimit) {
   }
 }
 
+TEST(SieveCache, AnEntryTakesAtMost80BytesMoreThanItsIdAndValueOnAverage) {
+  constexpr size_t kEntries = 100'000;
+  SieveCache cache(1 << 30);
+  const size_t heap_before = mallinfo2().uordblks + mallinfo2().hblkhd;
+  size_t payload = 0;
+  for (size_t i = 0; i < kEntries; ++i) {
+    cache.Put(1, Cat(i), Text(i % 64), kNever);
+    payload += Cat(i).size() + i % 64;
+  }
+  EXPECT_LE(cache.bytes(), payload + 80 * kEntries);
+  EXPECT_LE(mallinfo2().uordblks + mallinfo2().hblkhd - heap_before, cache.bytes());
+}
+
+TEST(SieveCache, AValueOutlastsItsEntry) {
+  SieveCache cache(10'000);
+  cache.Put(1, "a", "old", kNever);
+  const auto held = cache.Get(1, "a", kNow);
+  cache.Put(1, "a", "new", kNever);
+  EXPECT_EQ(*held.value(), "old");
+  EXPECT_EQ(*cache.Get(1, "a", kNow).value(), "new");
+}
+
+TEST(SieveCache, ASweepFreesWhatCanNoLongerBeHit) {
+  SieveCache cache(1 << 20, SieveCache::Usually::kMissed);
+  for (int i = 0; i < 3000; ++i) cache.Put(1 + i % 3, Cat(1000 + i), "v", i < 30 ? kNow : kNever);
+  ASSERT_TRUE(cache.Get(1, "1300", kNow));
+  const auto census = cache.Sweep(1, [](auto space) { return space == 2; }, kNow);
+  EXPECT_EQ(census.entries, 990);
+  EXPECT_EQ(census.hit, 1);
+  EXPECT_EQ(cache.bytes(), 2 * census.bytes);
+}
+
 TEST(SieveCache, SpacesAreSeparate) {
   SieveCache cache(10'000);
-  cache.Put(1, "a", nullptr, kNever);
+  cache.Put(1, "a", {}, kNever);
   EXPECT_FALSE(cache.Get(2, "a", kNow));
   cache.Erase(2, "a");
   EXPECT_TRUE(cache.Get(1, "a", kNow));

@@ -40,6 +40,19 @@ class FakeDatabase::Table final : public Source {
     return result;
   }
 
+  Result<ReadResult> ReadRange(const std::optional<Key>& after, size_t limit) override {
+    ++db_.ranges;
+    if (db_.reads_fail || outdated()) return Error{"the read failed"};
+    ReadResult result{.unsettled = db_.unsettled};
+    auto row = after ? db_.rows_.upper_bound(db_.IdentityOf(after->spelling)) : db_.rows_.begin();
+    for (; row != db_.rows_.end() && result.rows.size() < limit && !result.cut_short; ++row) {
+      result.rows.push_back({row->second.first, row->second.second});
+      result.cut_short = result.rows.size() == db_.rows_per_read;
+    }
+    db_.meanwhile();
+    return result;
+  }
+
   Result<uint64_t> CountRows(const std::stop_token& /*stop*/) override { return db_.rows_.size(); }
 
   Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& /*stop*/) override {
@@ -170,7 +183,9 @@ std::vector<Answer> Asked::answers() const {
 }
 
 std::shared_ptr<Asked> World::Ask(const std::vector<std::string>& keys, Way way) {
-  std::shared_ptr<Request> request = std::make_shared<Lookup>(guard, executor);
+  const auto lookup = std::make_shared<Lookup>(guard, executor);
+  if (way == Way::kFreshLookup) lookup->RequireFresh();
+  std::shared_ptr<Request> request = lookup;
   if (way == Way::kCheck) request = std::make_shared<Check>(guard, executor);
   for (const std::string& key : keys) {
     if (!request->AddKey(key).ok()) throw std::invalid_argument(key);
@@ -220,7 +235,7 @@ std::string World::FalsePositive() {
 std::string Describe(const Answer& answer) {
   if (answer.outcome == Outcome::kPending) return "pending";
   return Cat(kOutcomeNames[static_cast<size_t>(answer.outcome)],
-             answer.outcome == Outcome::kFound ? " " + *answer.text : "", " by ",
+             answer.outcome == Outcome::kFound ? Cat(" ", *answer.text) : "", " by ",
              kStepNames[static_cast<size_t>(answer.step)], answer.stale ? ", stale" : "");
 }
 

@@ -63,10 +63,11 @@ class FakeDatabase final : public ChangeFeed {
   bool feed_down = false;
   bool fence_skips_the_feed = false;  // A broken product, to show that tests can fail.
   std::vector<std::string> unsettled;
-  std::function<void()> meanwhile = [] {};  // Runs between scanned keys, and inside a fence.
+  std::function<void()> meanwhile = [] {};  // Runs inside scans, ranges and fences.
   // The database's own =, as a normal form. By default it is the codec's id.
   std::function<std::string(const std::string&)> identity;
   std::vector<size_t> reads;  // The keys in each statement.
+  int ranges = 0;             // That were read.
 
  private:
   class Table;
@@ -82,7 +83,7 @@ class FakeDatabase final : public ChangeFeed {
   ChangeSink* sink_ = nullptr;
 };
 
-enum class Way { kLookup, kCheck };
+enum class Way { kLookup, kFreshLookup, kCheck };
 
 // A lookup or a check that has been started.
 struct Asked {
@@ -111,7 +112,7 @@ struct World {
   FakeDatabase db;
   FeedFence fence{db, {}, clock};
   NoFence no_fence;
-  CacheMemory memory{SieveCache(1 << 20), SieveCache(1 << 20)};
+  CacheMemory memory{SieveCache(1 << 20), SieveCache(1 << 20, SieveCache::Usually::kMissed)};
   Budget budget;
   std::shared_ptr<Guard> guard;
   Rebuilder rebuilder;

@@ -15,6 +15,9 @@ namespace {
 // MySQL's own, which the MariaDB headers lack.
 constexpr unsigned kImpossibleConversion = 3988;
 
+constexpr const char* kNotFollowed =
+    "the feed does not follow the server that the address now leads to";
+
 // A literal has a character that the column's charset lacks.
 bool IsUnconvertible(unsigned error) {
   return error == ER_CANT_AGGREGATE_2COLLATIONS || error == ER_CANT_AGGREGATE_3COLLATIONS ||
@@ -55,11 +58,20 @@ class MysqlSource final : public SqlSource<Table> {
     if (client_.demoted)
       read->may_lack_rows = Error{"the database is read-only, and may lack new rows"};
     if (!client_.IsFollowed(*connection)) {
-      read->may_lack_rows =
-          Error{"the feed does not follow the server that the address now leads to"};
+      read->may_lack_rows = Error{kNotFollowed};
       for (const Key& key : keys) read->unsettled.push_back(key.id);
     }
     return read;
+  }
+
+  Result<ReadResult> ReadRange(const std::optional<Key>& after, size_t limit) override {
+    KS_ASSIGN(const auto connection, client_.Take());
+    const uint64_t statements = connection->statements();
+    const std::string rows = table_.RowsAfter(after ? kLiterals.ValueOf(codec(), *after) : "");
+    KS_ASSIGN(auto outcome, reader_.ReadRange(*connection, rows, limit));
+    if (!client_.IsFollowed(*connection)) return Error{kNotFollowed};
+    outcome.read.statements = static_cast<int>(connection->statements() - statements);
+    return std::move(outcome.read);
   }
 
   Result<uint64_t> CountRows(const std::stop_token& stop) override {
@@ -70,8 +82,7 @@ class MysqlSource final : public SqlSource<Table> {
 
   Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& stop) override {
     KS_ASSIGN(const auto connection, client_.ConnectPatiently());
-    if (!client_.IsFollowed(*connection))
-      return Error{"the feed does not follow the server that the address now leads to"};
+    if (!client_.IsFollowed(*connection)) return Error{kNotFollowed};
     const std::stop_callback interrupt(stop, [&] { connection->Interrupt(); });
     return ScanKeys(*connection, table_, visit, 30 * client_.endpoint().timeout);
   }

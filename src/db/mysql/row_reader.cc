@@ -75,13 +75,12 @@ RowReader::RowReader(const Table& table) : table_(table), seed_(RandomSeed()) {
     committed_ += ", " + size;
     row_bytes_ = kFirstGuessOfBytes;
   }
-  uncommitted_ += Cat(" FROM ", table.from, " WHERE ");
+  where_ = where_or_join_ = Cat(" FROM ", table.from, " WHERE ");
+  if (table.key_collation.empty()) return;
   // A result's metadata lacks the collation. The join gives a row to carry it even if none matches.
-  committed_ +=
-      table.key_collation.empty()
-          ? Cat(" FROM ", table.from, " WHERE ")
-          : Cat(", COLLATION(", key, ") FROM (SELECT 1 AS `keysieve row`) AS `keysieve row`",
-                " LEFT JOIN ", table.from, " ON ");
+  committed_ += Cat(", COLLATION(", key, ")");
+  where_or_join_ =
+      Cat(" FROM (SELECT 1 AS `keysieve row`) AS `keysieve row` LEFT JOIN ", table.from, " ON ");
 }
 
 // What the two statements of one read have returned.
@@ -99,11 +98,24 @@ struct RowReader::Reads {
 
 Result<RowReader::Outcome> RowReader::Read(Connection& connection, const std::string& condition,
                                            size_t most_rows) {
+  return ReadTwice(connection, where_or_join_, condition, most_rows, /*is_range=*/false);
+}
+
+// Without the join, which would have the server sort the rest of the table.
+Result<RowReader::Outcome> RowReader::ReadRange(Connection& connection,
+                                                const std::string& rows_after, size_t most_rows) {
+  return ReadTwice(connection, where_, rows_after, most_rows, /*is_range=*/true);
+}
+
+Result<RowReader::Outcome> RowReader::ReadTwice(Connection& connection, const std::string& from,
+                                                const std::string& condition, size_t most_rows,
+                                                bool is_range) {
   if (SystemClock().Now() < key_changed_until_.load()) return KeyChanged();
   const size_t expected_bytes = std::clamp<size_t>(row_bytes_, 1, kMaxReadBytes);
   const size_t limit = kMaxReadBytes / expected_bytes + 1;
   const bool limited = limit < most_rows;
-  const std::string tail = limited ? Cat(condition, " LIMIT ", limit) : condition;
+  const std::string tail =
+      limited || is_range ? Cat(condition, " LIMIT ", std::min(limit, most_rows)) : condition;
 
   Reads reads;
   const auto note = [&](Row row) {
@@ -112,7 +124,8 @@ Result<RowReader::Outcome> RowReader::Read(Connection& connection, const std::st
   };
   const auto keep = [&](Row row) { return Keep(row, reads); };
   const std::array<Connection::Step, 2> steps{
-      {{uncommitted_ + tail, note}, {committed_ + tail, keep, &reads.key_type}}};
+      {{Cat(uncommitted_, where_, tail), note},
+       {Cat(committed_, from, tail), keep, &reads.key_type}}};
   if (const Status ran = connection.Run(Isolation::kUncommitted, steps); !ran.ok()) {
     // There may have been too many bytes for the time.
     if (has_size_ && connection.ran_out_of_time())

@@ -43,12 +43,17 @@ class RowReader {
   // The rows that meet `condition`, which is SQL that at most `most_rows` can meet. Fails if the
   // key column no longer compares as the table's codec does.
   Result<Outcome> Read(Connection& connection, const std::string& condition, size_t most_rows);
+  // The first `most_rows` of those that `rows_after`, from SqlTable::RowsAfter(), names.
+  Result<Outcome> ReadRange(Connection& connection, const std::string& rows_after,
+                            size_t most_rows);
 
   Error KeyChanged() const;
 
  private:
   struct Reads;
 
+  Result<Outcome> ReadTwice(Connection& connection, const std::string& from,
+                            const std::string& condition, size_t most_rows, bool is_range);
   bool Keep(Row row, Reads& reads) const;
   uint64_t Fingerprint(Row row, bool has_digests) const;
   Key KeyOf(Row row) const;
@@ -56,10 +61,12 @@ class RowReader {
 
   const Table& table_;
   const uint64_t seed_;
-  // Each statement, up to its condition. Both give the key, the served columns, and the size of the
+  // Each statement, up to its FROM. Both give the key, the served columns, and the size of the
   // unbounded ones if there are any. The second then gives a text key's collation.
   std::string uncommitted_;
   std::string committed_;
+  std::string where_;          // From there to the condition.
+  std::string where_or_join_;  // The same, giving a row of NULLs if none matches a text key.
   bool has_size_ = false;
 
   // Of a recent row, from which the next read's LIMIT comes.

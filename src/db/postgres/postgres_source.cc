@@ -13,6 +13,7 @@ using namespace std::chrono_literals;
 // An ALTER, and all queries behind it, wait for a statement of ours to end. So the server ends
 // those of a build after a second, and pages are sized to take much less.
 constexpr const char* kBuildSettings = "SET statement_timeout = 1000; SET enable_sort = off";
+constexpr const char* kAnotherServer = "the address now leads to another server";
 constexpr Duration kPageTime = 200ms;
 constexpr size_t kFirstPage = 2'000;
 constexpr size_t kSmallestPage = 10;
@@ -51,6 +52,18 @@ class PostgresSource final : public SqlSource<Table> {
       if (unwatched || !snapshot.SeesAll(writers[i])) found.result.unsettled.push_back(keys[i].id);
     }
     return std::move(found.result);
+  }
+
+  Result<ReadResult> ReadRange(const std::optional<Key>& after, size_t limit) override {
+    const std::vector<uint32_t> writers = client_.invisible.All();
+    KS_ASSIGN(RowReader::Found found, reader_.ReadRange(after, limit));
+    if (followed_ && found.server != table_.server) return Error{kAnotherServer};
+    ReadResult& result = found.result;
+    if (result.rows.empty()) return std::move(result);
+    KS_ASSIGN(const Snapshot snapshot, Snapshot::Parse(found.snapshot));
+    if (snapshot.SeesAll(writers)) return std::move(result);
+    for (const StoredRow& row : result.rows) result.unsettled.push_back(row.key.id);
+    return std::move(result);
   }
 
   // The planner's estimate, if the rows are too many to count in a second.
@@ -111,8 +124,7 @@ class PostgresSource final : public SqlSource<Table> {
   // A scan of any other server could lack rows that the feed has passed.
   Result<std::unique_ptr<Connection>> ConnectForBuild() {
     KS_ASSIGN(auto connection, client_.ConnectPatiently());
-    if (followed_ && connection->identity() != table_.server)
-      return Error{"the address now leads to another server"};
+    if (followed_ && connection->identity() != table_.server) return Error{kAnotherServer};
     if (connection->standby() && !client_.takes_any_server()) {
       return Error{
           "the server is a standby; point database.url at the primary, or accept its lag "

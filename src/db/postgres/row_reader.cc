@@ -51,12 +51,11 @@ Result<bool> Convert(Client& client, std::string& value, int& statements) {
 RowReader::RowReader(Client& client, const Table& table)
     : client_(client),
       table_(table),
-      select_(SelectFrom(/*unconverted=*/false)),
+      select_(Select(/*unconverted=*/false)),
       checked_signature_(table.described_signature) {}
 
-// The join gives a row, and so the snapshot, also when no key is found. A value that is too large
-// to serve stays on the server, where its size is cheap to tell.
-std::string RowReader::SelectFrom(bool unconverted) const {
+// A value that is too large to serve stays on the server, where its size is cheap to tell.
+std::string RowReader::Select(bool unconverted) const {
   std::string too_large = "false";
   std::string served;
   for (size_t i = 0; i < table_.served.size(); ++i) {
@@ -72,8 +71,7 @@ std::string RowReader::SelectFrom(bool unconverted) const {
     served += ", " + value;
   }
   return Cat("SELECT pg_current_snapshot(), pg_is_in_recovery(), ", table_.key_signature, ", ",
-             too_large, ", ", table_.key_expression, served, " FROM (SELECT) one LEFT JOIN ",
-             table_.from, " ON ");
+             too_large, ", ", table_.key_expression, served, " FROM ");
 }
 
 std::string RowReader::Matching(std::span<const Key> keys) const {
@@ -90,11 +88,11 @@ std::string RowReader::Matching(std::span<const Key> keys) const {
 
 // Rows past the limit can be refused only by closing the connection. So once rows have proved
 // large, the statement asks for no more of them than fit.
-Result<RowReader::Fetched> RowReader::Fetch(std::span<const Key> keys) {
+Result<RowReader::Fetched> RowReader::Fetch(const std::string& from, size_t most_rows) {
   const size_t expected = std::max<size_t>(row_bytes_, 1);
   const size_t limit = (kMaxReadBytes + expected - 1) / expected;
-  const bool limited = limit < keys.size();
-  const std::string rest = Matching(keys) + (limited ? Cat(" LIMIT ", limit) : "");
+  const bool limited = limit < most_rows;
+  const std::string rest = Cat(from, " LIMIT ", std::min(limit, most_rows));
 
   KS_ASSIGN(const auto connection, client_.Take());
   Fetched fetched{.server = connection->identity()};
@@ -118,11 +116,10 @@ Result<RowReader::Fetched> RowReader::Fetch(std::span<const Key> keys) {
     fetched.rows.clear();
     fetched.unconverted = true;
     total = 0;
-    status = connection->ReadRows(SelectFrom(/*unconverted=*/true) + rest, keep);
+    status = connection->ReadRows(Select(/*unconverted=*/true) + rest, keep);
   }
   KS_TRY(status);
-  if (fetched.rows.empty()) return Error{"the server's answer to a read is not understood"};
-  if (!fetched.rows[0][kKey]) return fetched;
+  if (fetched.rows.empty() || !fetched.rows[0][kKey]) return fetched;
   row_bytes_ = std::max(largest, std::min(expected, kMaxReadBytes) / 2);
   fetched.cut_short |= limited && fetched.rows.size() == limit;
   return fetched;
@@ -165,8 +162,24 @@ Result<StoredRow> RowReader::ToStoredRow(Values& row, bool unconverted, int& sta
   return stored;
 }
 
+// The join gives a row, and so the snapshot, also when no key is found.
 Result<RowReader::Found> RowReader::Read(std::span<const Key> keys) {
-  KS_ASSIGN(Fetched fetched, Fetch(keys));
+  const std::string from = Cat("(SELECT) one LEFT JOIN ", table_.from, " ON ", Matching(keys));
+  KS_ASSIGN(Fetched fetched, Fetch(from, keys.size()));
+  if (fetched.rows.empty()) return Error{"the server's answer to a read is not understood"};
+  return ToFound(std::move(fetched));
+}
+
+Result<RowReader::Found> RowReader::ReadRange(const std::optional<Key>& after, size_t limit) {
+  const Element last = after ? kElements.ValueOf(table_.codec, *after) : std::nullopt;
+  if (after && !last) return Error{"a key that the table gave cannot be given back to it"};
+  const std::string rows = table_.RowsAfter(last ? Cat(Literal(*last), "::", table_.key_type) : "");
+  KS_ASSIGN(Fetched fetched, Fetch(Cat(table_.from, " WHERE ", rows), limit));
+  if (fetched.rows.empty()) return Found{.server = fetched.server};
+  return ToFound(std::move(fetched));
+}
+
+Result<RowReader::Found> RowReader::ToFound(Fetched fetched) {
   const Values& first = fetched.rows[0];
   KS_TRY(CheckKey(first[kSignature].value_or("")));
   Found found{{}, fetched.server, first[kSnapshot].value_or("")};

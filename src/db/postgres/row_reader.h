@@ -6,7 +6,8 @@
 
 namespace keysieve::postgres {
 
-// Reads one table's rows by their keys, within kMaxReadBytes. Its Source owns it. Thread-safe.
+// Reads one table's rows by their keys or in ranges, within kMaxReadBytes. Its Source owns it.
+// Thread-safe.
 class RowReader {
  public:
   struct Found {
@@ -20,19 +21,22 @@ class RowReader {
 
   // Fails if the key no longer compares as it did when the table was described.
   Result<Found> Read(std::span<const Key> keys);
+  // As Source::ReadRange(). If it finds no row, it has no snapshot.
+  Result<Found> ReadRange(const std::optional<Key>& after, size_t limit);
 
  private:
   using Values = std::vector<std::optional<std::string>>;
   struct Fetched {
-    std::vector<Values> rows;  // At least one, which has no key if none was found.
+    std::vector<Values> rows;
     std::string server;
     bool cut_short = false;
     bool unconverted = false;  // Text is in the server's encoding, as a bytea.
   };
 
-  std::string SelectFrom(bool unconverted) const;
+  std::string Select(bool unconverted) const;
   std::string Matching(std::span<const Key> keys) const;
-  Result<Fetched> Fetch(std::span<const Key> keys);
+  Result<Fetched> Fetch(const std::string& from, size_t most_rows);
+  Result<Found> ToFound(Fetched fetched);
   Status CheckKey(const std::string& signature);
   Result<StoredRow> ToStoredRow(Values& row, bool unconverted, int& statements);
 

@@ -52,24 +52,15 @@ class SqliteSource final : public SqlSource<Table> {
     std::string sql = Cat(select_, " WHERE ", table_.key_expression, " IN (?");
     for (size_t i = 1; i < parameters.size(); ++i) sql += ",?";
     sql += ')';
+    return Select(sql, parameters);
+  }
 
-    ReadResult result;
-    KS_ASSIGN(const auto connection, client_.Take());
-    size_t bytes = 0;
-    KS_TRY(connection->QueryWhile(sql, parameters, [&](const Row& row) {
-      result.cut_short = bytes >= kMaxReadBytes;
-      if (result.cut_short) return false;
-      // While a statement runs, others on its connection see the same state.
-      if (log_end_ != nullptr && result.rows.empty()) result.position = log_end_(*connection);
-      const auto read = [&](size_t i, Field& field) {
-        ReadField(row.value(static_cast<int>(i + 1)), field);
-      };
-      result.rows.push_back({KeyOf(row), RowToJson(table_.served, read)});
-      if (const auto& json = result.rows.back().json; json.ok()) bytes += json->size();
-      return true;
-    }));
-    KS_TRY(CheckKey(*connection));
-    return result;
+  Result<ReadResult> ReadRange(const std::optional<Key>& after, size_t limit) override {
+    std::vector<Value> parameters;
+    if (after) parameters.push_back(kParameters.ValueOf(codec(), *after));
+    parameters.emplace_back(static_cast<int64_t>(limit));
+    return Select(Cat(select_, " WHERE ", table_.RowsAfter(after ? "?" : ""), " LIMIT ?"),
+                  parameters);
   }
 
   Result<uint64_t> CountRows(const std::stop_token& /*stop*/) override {
@@ -96,6 +87,26 @@ class SqliteSource final : public SqlSource<Table> {
   }
 
  private:
+  Result<ReadResult> Select(const std::string& sql, std::span<const Value> parameters) {
+    ReadResult result;
+    KS_ASSIGN(const auto connection, client_.Take());
+    size_t bytes = 0;
+    KS_TRY(connection->QueryWhile(sql, parameters, [&](const Row& row) {
+      result.cut_short = bytes >= kMaxReadBytes;
+      if (result.cut_short) return false;
+      // While a statement runs, others on its connection see the same state.
+      if (log_end_ != nullptr && result.rows.empty()) result.position = log_end_(*connection);
+      const auto read = [&](size_t i, Field& field) {
+        ReadField(row.value(static_cast<int>(i + 1)), field);
+      };
+      result.rows.push_back({KeyOf(row), RowToJson(table_.served, read)});
+      if (const auto& json = result.rows.back().json; json.ok()) bytes += json->size();
+      return true;
+    }));
+    KS_TRY(CheckKey(*connection));
+    return result;
+  }
+
   // Fails if the read before it may have compared keys in another way than the codec does.
   Status CheckKey(Connection& connection) {
     KS_ASSIGN(const int64_t version, connection.Integer("PRAGMA schema_version"));

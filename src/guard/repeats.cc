@@ -1,0 +1,110 @@
+#include "guard/repeats.h"
+
+#include "key/id_hash.h"
+
+namespace keysieve {
+namespace {
+
+constexpr size_t kSlots = 1 << 16;
+constexpr size_t kMostOffered = 1024;  // On each core.
+
+// A slot's lowest two bits. The others tell its key from most others.
+enum State : uint8_t { kUnseen, kSeen, kOffered, kExists };
+constexpr uint16_t kStateBits = 3;
+
+Pages NewSlots() {
+  auto pages = Pages::Allocate(kSlots * sizeof(uint16_t));
+  if (!pages.ok()) throw std::bad_alloc();
+  return std::move(*pages);
+}
+
+std::atomic_ref<uint16_t> CellAt(const Pages& slots, size_t index) {
+  return std::atomic_ref(reinterpret_cast<uint16_t*>(slots.words())[index]);
+}
+
+}  // namespace
+
+// A key's view of its slot.
+struct Repeats::Slot {
+  State state() const {
+    const uint16_t value = cell.load(std::memory_order_relaxed);
+    return (value & ~kStateBits) == tag ? static_cast<State>(value & kStateBits) : kUnseen;
+  }
+  void Set(State state) const { cell.store(tag | state, std::memory_order_relaxed); }
+  bool Change(State from, State to) const {
+    uint16_t expected = tag | from;
+    return cell.compare_exchange_strong(expected, tag | to);
+  }
+
+  std::atomic_ref<uint16_t> cell;
+  uint16_t tag;
+};
+
+Repeats::Repeats() : slots_(NewSlots()) {}
+
+Repeats::Slot Repeats::SlotOf(std::string_view id) const {
+  const size_t hash = IdHash()(id);
+  return {CellAt(slots_, hash % kSlots), static_cast<uint16_t>(hash >> 48 & ~uint64_t{kStateBits})};
+}
+
+bool Repeats::Note(std::string_view id) {
+  const Slot slot = SlotOf(id);
+  const State state = slot.state();
+  if (state == kUnseen) slot.Set(kSeen);
+  return state == kSeen && !crowded_.load(std::memory_order_relaxed) &&
+         slot.Change(kSeen, kOffered);
+}
+
+void Repeats::Offer(Key key) {
+  Offered& offered = offered_.local();
+  const MutexLock lock(offered.mutex);
+  offered.keys.push_back(std::move(key));
+  if (offered.keys.size() >= kMostOffered) crowded_ = true;
+}
+
+// The earliest offers are taken, since the keys that are asked for most come first.
+std::vector<Key> Repeats::Take(size_t most) {
+  const bool outdated = outdated_.exchange(false);
+  for (size_t i = 0; outdated && i < kSlots; ++i) {
+    const auto cell = CellAt(slots_, i);
+    const uint16_t value = cell.load(std::memory_order_relaxed);
+    if ((value & kStateBits) >= kOffered)
+      cell = static_cast<uint16_t>((value & ~kStateBits) | kSeen);
+  }
+  std::vector<std::vector<Key>> lists;
+  for (Offered& offered : offered_.all()) {
+    const MutexLock lock(offered.mutex);
+    if (!offered.keys.empty()) lists.push_back(std::exchange(offered.keys, {}));
+  }
+  crowded_ = false;
+  std::vector<Key> taken;
+  for (size_t place = 0; !lists.empty(); ++place) {
+    for (std::vector<Key>& keys : lists) {
+      if (taken.size() < most) {
+        taken.push_back(std::move(keys[place]));
+      } else {
+        Settle(keys[place].id, /*exists=*/false);
+      }
+    }
+    std::erase_if(lists, [place](const auto& keys) { return keys.size() == place + 1; });
+  }
+  return taken;
+}
+
+void Repeats::Settle(std::string_view id, bool exists) {
+  const Slot slot = SlotOf(id);
+  // A delete that was reported meanwhile has taken the key out of kOffered.
+  if (exists) {
+    slot.Change(kOffered, kExists);
+  } else if (slot.state() != kUnseen) {
+    slot.Set(kSeen);
+  }
+}
+
+void Repeats::OnChanges(std::span<const Change> changes) {
+  for (const Change& change : changes) {
+    if (change.kind == Change::Kind::kDelete) Settle(change.key.id, /*exists=*/false);
+  }
+}
+
+}  // namespace keysieve

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "guard/guard.h"
+
+namespace keysieve {
+
+// Looks up the keys that a guard's checks keep passing. For one that has no row, a deleted id or a
+// false positive, the read leaves a null in the cache, and checks then reject it as lookups do. An
+// insert drops that null like any other. A scheduler calls Step().
+class Learner {
+ public:
+  explicit Learner(std::shared_ptr<Guard> guard) : guard_(std::move(guard)) {}
+
+  // Never waits. Call it every 100 ms.
+  void Step();
+
+ private:
+  const std::shared_ptr<Guard> guard_;
+  TimePoint next_round_;
+  size_t asked_ = 0;  // In the last round.
+  uint64_t learned_before_ = 0;
+};
+
+}  // namespace keysieve

@@ -1,0 +1,193 @@
+#include "sync/preloader.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/text.h"
+
+namespace keysieve {
+namespace {
+
+using namespace std::chrono_literals;
+
+// About as many rows of a scan cost the server what one point read does.
+constexpr uint64_t kRowsPerMiss = 1000;
+constexpr uint64_t kLeastMisses = 100;
+constexpr uint64_t kMostPatience = 1024;
+constexpr uint64_t kPageBytes = 1 << 20;
+constexpr uint64_t kMostPageRows = 4096;
+
+// 0 if the guard has no filter to count them.
+uint64_t RowsOf(const View& view) { return view.generation ? view.generation->rows() : 0; }
+
+}  // namespace
+
+Preloader::Preloader(Guard& guard) : guard_(guard), clock_(guard.context().clock) {
+  const GuardOptions& options = guard.options();
+  // Without a feed, a row that is read early is stale for longer. Without a filter, nothing tells
+  // how large the table is.
+  const bool can_choose = options.consistency != Consistency::kNoFeed && options.filter;
+  const bool wanted = always_ || (options.preload == Preload::kAuto && can_choose);
+  if (wanted && options.ttl > Duration::zero()) SetState(State::kCold);
+}
+
+PreloadReport Preloader::report() const {
+  const MutexLock lock(mutex_);
+  return report_;
+}
+
+void Preloader::SetState(State state) {
+  const MutexLock lock(mutex_);
+  report_.state = state;
+}
+
+uint64_t Preloader::Misses() const {
+  return guard_.tally().answers(Step::kDatabase, Outcome::kFound).Sum();
+}
+
+NextRun Preloader::Run(Lane lane) {
+  if (report().state == State::kOff) return {};
+  const auto [evidence, view] = guard_.Observe();
+  const TimePoint now = clock_.Now();
+  const bool dropped = view->caches->row_space() != space_;
+  if (load_ && (dropped || !evidence.complete)) End(State::kCold);
+  if (dropped && renew_at_ != TimePoint::max()) {
+    renew_at_ = TimePoint::max();
+    patience_ = std::min(2 * patience_, kMostPatience);
+    SetState(State::kCold);
+  }
+  if (!evidence.trusted()) return NextRun::Every(100ms);
+
+  if (now >= reread_at_) RereadChangedRows(*view);
+  if (!load_ && !Due(*view, now)) return NextRun::Every(100ms);
+  if (lane != Lane::kScan) return {now, Lane::kScan};
+  if (!load_) Begin(*view, now);
+  const Duration pause = load_ ? ReadRange(*view) : Duration();
+  return {clock_.Now() + pause, load_ ? std::optional(Lane::kScan) : std::nullopt};
+}
+
+// A load is due once the misses of one TTL have cost what it would.
+bool Preloader::Due(const View& view, TimePoint now) {
+  if (now - misses_since_ > guard_.options().ttl) {
+    misses_since_ = now;
+    misses_before_ = Misses();
+  }
+  if (now < not_before_) return false;
+  const State state = report().state;
+  if (now >= renew_at_ || (always_ && state == State::kCold)) return true;
+  if (always_ && state == State::kTooLarge) return false;
+  const uint64_t cost = std::max(kLeastMisses, RowsOf(view) / kRowsPerMiss);
+  return view.generation->keys() != nullptr && Misses() - misses_before_ >= patience_ * cost;
+}
+
+void Preloader::Begin(const View& view, TimePoint now) {
+  const State state = report().state;
+  const bool expiring = now >= renew_at_;
+  const SieveCache::Census cached = view.caches->SweepRows();
+  misses_before_ = Misses();
+  misses_since_ = now;
+  not_before_ = now + 9 * (clock_.Now() - now);  // The sweep takes time too.
+  reread_at_ = now;
+  if (expiring) {
+    renew_at_ = TimePoint::max();
+    // Without a load, each row that was in use would be missed once.
+    const bool used = state == State::kWarm && cached.hit > RowsOf(view) / kRowsPerMiss;
+    if (used) patience_ = 1;
+    if (!used && !always_) return SetState(State::kCold);
+  } else if (cached.entries > RowsOf(view) / 10 * 9 && !(always_ && state == State::kCold)) {
+    return;  // The misses are of new and changed rows.
+  }
+
+  // It evicts none of the other guards' rows, and leaves some room for their next ones.
+  const SieveCache& memory = guard_.context().memory.rows;
+  const uint64_t others = memory.bytes() - std::min(memory.bytes(), cached.bytes);
+  const uint64_t usable = memory.limit() / 10 * 9;
+  load_ = {.source = view.source,
+           .caches = view.caches,
+           .room = usable - std::min(usable, others),
+           .renews = expiring && state != State::kCold,
+           .started = now};
+  space_ = view.caches->row_space();
+  const MutexLock lock(mutex_);
+  report_.state = State::kLoading;
+  report_.rows = 0;
+}
+
+Duration Preloader::ReadRange(const View& view) {
+  Load& load = *load_;
+  Budget& budget = guard_.context().budget;
+  if (!budget.TryTakeSpare(load.source)) return 5ms;
+  const TimePoint start = clock_.Now();
+  bool fits = true;
+  const Result<ReadResult> read = load.caches->Fill([&] {
+    Result<ReadResult> range = load.source->ReadRange(load.last, load.page_rows);
+    budget.Release(*load.source, range);
+    if (range.ok()) fits = KeepWhatFits(range->rows, RowsOf(view));
+    return range;
+  });
+  load.busy += clock_.Now() - start;
+  if (!read.ok() && std::exchange(last_error_, read.error().message) != read.error().message) {
+    LogWarning(Cat("guard ", guard_.options().name, " cannot preload: ", last_error_));
+  }
+  if (!read.ok() || !fits || (read->rows.size() < load.page_rows && !read->cut_short)) {
+    End(!read.ok() ? State::kCold : fits ? State::kWarm : State::kTooLarge);
+    return {};
+  }
+  load.last = read->rows.back().key;
+  load.page_rows = std::clamp<uint64_t>(kPageBytes * load.rows / load.bytes, 1, kMostPageRows);
+  // A renewal has a tenth of the TTL, so it can go gently.
+  const auto pages = static_cast<int64_t>(1 + RowsOf(view) / load.page_rows);
+  return load.renews ? std::min<Duration>(100ms, guard_.options().ttl / 20 / pages) : Duration();
+}
+
+// Counts the rows, and removes those that there is no room for. Returns false if the load must end.
+bool Preloader::KeepWhatFits(std::vector<StoredRow>& rows, uint64_t table_rows) {
+  Load& load = *load_;
+  size_t kept = 0;
+  for (; kept < rows.size(); ++kept) {
+    const StoredRow& row = rows[kept];
+    const uint64_t bytes =
+        SieveCache::BytesFor(row.key.id, row.json.ok() ? std::string_view(*row.json) : "");
+    if (load.bytes + bytes > load.room) break;
+    load.bytes += bytes;
+  }
+  const bool all_kept = kept == rows.size();
+  rows.erase(rows.begin() + kept, rows.end());
+  load.rows += kept;
+  guard_.tally().preloaded.Add(kept);
+  const MutexLock lock(mutex_);
+  report_.rows = load.rows;
+  // The rows so far tell how large the rest are.
+  return all_kept &&
+         (always_ || load.rows == 0 || load.bytes / load.rows * table_rows <= load.room);
+}
+
+void Preloader::End(State state) {
+  const Load load = *std::exchange(load_, std::nullopt);
+  const bool loaded = state == State::kWarm || (state == State::kTooLarge && always_);
+  if (!loaded) patience_ = std::min(2 * patience_, kMostPatience);
+  // Loads take at most a tenth of the time.
+  not_before_ = clock_.Now() + std::max<Duration>(9 * load.busy, loaded ? 0s : 1s);
+  // Rows expire after nine tenths of the TTL at the earliest.
+  renew_at_ = loaded ? load.started + guard_.options().ttl / 10 * 8 : TimePoint::max();
+  misses_before_ = Misses();
+  const MutexLock lock(mutex_);
+  report_.state = state;
+  report_.loads += state == State::kWarm ? 1 : 0;
+}
+
+// The log's copy of a row will not do, since that change may never commit. A row that is read again
+// counts as hot only after another hit, so this never reads more than lookups would have.
+void Preloader::RereadChangedRows(const View& view) {
+  reread_at_ = clock_.Now() + 150ms;
+  Flights flights;
+  for (const Key& changed : view.caches->TakeChangedHotKeys()) {
+    Key key;
+    if (!view.source->codec().Parse(changed.spelling, key).ok()) continue;
+    auto joined = view.caches->JoinOrStart(key, view.source, /*with_nulls=*/true, [](auto&&) {});
+    if (joined.started) flights.push_back(std::move(joined.started));
+  }
+  if (!flights.empty()) guard_.Read(std::move(flights));
+}
+
+}  // namespace keysieve

@@ -1,0 +1,92 @@
+#include <gtest/gtest.h>
+
+#include "base/text.h"
+#include "sync/learner.h"
+#include "world.h"
+
+namespace keysieve {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct Learning : World {
+  explicit Learning(GuardOptions options = {}) : World(std::move(options)) {
+    for (int i = 0; i < 1000; ++i) db.Put(Cat(i), "row");
+    rebuilder.Step();
+  }
+  // Asks for the keys ten times in a second. Returns how many of them pass after that.
+  size_t Replay(const std::vector<std::string>& keys) {
+    for (int tick = 0; tick < 10; ++tick) {
+      Finish(*Ask(keys, Way::kCheck));
+      clock.Advance(100ms);
+      learner.Step();
+      while (auto read = StartRead()) CompleteBatch(std::move(*read), budget);
+    }
+    const auto asked = Ask(keys, Way::kCheck);
+    Finish(*asked);
+    return std::ranges::count(asked->answers(), Outcome::kMaybe, &Answer::outcome);
+  }
+
+  Learner learner{guard};
+};
+
+TEST(Learning, AFalsePositiveStopsPassingUntilItIsInserted) {
+  Learning world;
+  const std::string key = world.FalsePositive();
+  EXPECT_EQ(world.Replay({key}), 0);
+  world.db.Put(key, "row");
+  EXPECT_EQ(Describe(world.Get(key, Way::kCheck)), "maybe by filter");
+}
+
+TEST(Learning, AKeyThatExistsIsReadOnceAndAgainAfterItsDelete) {
+  Learning world({.filter = FilterKind::kExact, .ttl = 0s});
+  EXPECT_EQ(world.Replay({"7"}) + world.Replay({"7"}), 2);
+  EXPECT_EQ(world.db.reads.size(), 1);
+  world.db.Erase("7");
+  world.fence.Send();
+  EXPECT_EQ(world.Replay({"7"}), 0);
+}
+
+TEST(Learning, ADeleteWhoseKeyIsNotKnownIsLearnedToo) {
+  Learning world;
+  EXPECT_EQ(world.Replay({"7"}), 1);
+  world.db.Erase("7");
+  world.db.ForgetChanges();
+  world.guard->trust().OnUnknownRows();
+  EXPECT_EQ(world.Replay({"7"}), 0);
+}
+
+TEST(Learning, NothingIsLearnedFromAReadThatIsNotSettled) {
+  Learning world;
+  world.db.Erase("7");
+  world.db.unsettled = {KeyCodec::FromSigned(7).id};
+  EXPECT_EQ(world.Replay({"7"}), 1);
+  world.db.unsettled.clear();
+  EXPECT_EQ(world.Replay({"7"}), 0);
+}
+
+TEST(Learning, KeysThatExistCostAStatementARoundAndDeletedOnesAreLearnedFaster) {
+  Learning world;
+  std::vector<std::string> keys(1000);
+  for (size_t i = 0; i < keys.size(); ++i) keys[i] = Cat(i);
+  EXPECT_EQ(world.Replay(keys), 1000);
+  EXPECT_LE(world.db.reads.size(), 3);
+  for (const std::string& key : keys) world.db.Erase(key);
+  world.fence.Send();
+  EXPECT_LT(world.Replay(keys), 50);  // Those that share a slot take longer.
+}
+
+TEST(Learning, AKeyThatIsAskedForOnceIsNotRead) {
+  Learning world;
+  world.Get("7", Way::kCheck);
+  world.Replay({});
+  EXPECT_TRUE(world.db.reads.empty());
+}
+
+TEST(Learning, NotWithoutAFeed) {
+  Learning world({.consistency = Consistency::kNoFeed});
+  EXPECT_EQ(world.Replay({world.FalsePositive()}), 1);
+}
+
+}  // namespace
+}  // namespace keysieve
