@@ -1,6 +1,6 @@
-// The blocked filter and the exact set beside Boost.Bloom's fastest layouts, each sized for 1% false
-// positives. All get huge pages, the same keys and batches of 1,024. They take turns, round after
-// round, so that a noisy neighbour slows all of them alike.
+// The blocked filter and the exact set beside Boost.Bloom's fastest layouts, each sized for 1%
+// false positives. All get huge pages, the same keys and batches of 1,024. They take turns, round
+// after round, so that a noisy neighbour slows all of them alike.
 
 #include <algorithm>
 #include <boost/bloom.hpp>

@@ -33,7 +33,7 @@ def measure(server: shop.Mysql, port: int, path: str, rate: int = 0) -> Figures:
 
 
 def usual_stack(server: shop.Mysql, folder: Path, strategy: str) -> Figures:
-    with usual.Stack(server, folder) as stack:
+    with contextlib.closing(usual.Stack(server, folder)) as stack:
         return measure(server, stack.port, f"/{strategy}/")
 
 

@@ -142,7 +142,7 @@ def main() -> None:
         costs = sweep(server, Path(name))
 
     def each(figure: Callable[[Cost], float]) -> dict[str, list[float | None]]:
-        return {name: [cost and figure(cost) for cost in row] for name, row in costs.items()}
+        return {name: [figure(cost) if cost else None for cost in row] for name, row in costs.items()}
 
     panels = {"Database CPU, % of a core": each(lambda cost: cost.cpu),
               "Statements a second": each(lambda cost: cost.statements)}
