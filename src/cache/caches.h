@@ -15,6 +15,8 @@ struct CacheMemory {
 
   Mutex mutex;
   std::vector<std::weak_ptr<const Caches>> users GUARDED_BY(mutex);
+  // The preload that is under way. There is one at a time, or each would count on the same room.
+  std::weak_ptr<const void> load GUARDED_BY(mutex);
 };
 
 // One guard's cached rows and nulls, and the flights that will fill them. Lookups ask it, and the

@@ -58,10 +58,10 @@ Status RunningGuard::Attach() {
 void RunningGuard::StartBuilding() {
   builder_.Start();
   auditing_.Start();
-  preloading_.Start();
 }
 
-void RunningGuard::StartMirrors() {
+void RunningGuard::TakeOver() {
+  preloading_.Start();
   Scheduler& scheduler = services_.database.scheduler();
   const MutexLock lock(mutex_);
   for (const MirrorOptions& mirror : guard->options().mirrors) {
@@ -91,6 +91,8 @@ void RunningGuard::Stop() {
   keepers.clear();
   auditing_.Stop();
   preloading_.Stop();
+  preloader_.Stop();
+  guard->trust().view()->caches->DropRows();
   builder_.Stop();
   rebuilder_.SaveSnapshot();
   // The successor's filter may be from before those hidden rows were written.

@@ -29,8 +29,9 @@ class RunningGuard final : public ServedGuard {
   // once this has succeeded.
   Status Attach();
   void StartBuilding();
-  // Only one guard at a time may keep a mirror, so stop the one before this first.
-  void StartMirrors();
+  // Starts the mirrors and preloading. Stop the guard before this one first: only one at a time may
+  // keep a mirror, and its rows would leave no room.
+  void TakeOver();
   // From now on `next` gets the announcements too, and it alone saves snapshots. Null undoes that.
   void HandOverTo(const std::shared_ptr<RunningGuard>& next);
   // Saves the snapshot and ends the jobs. A guard that clients have seen needs this.

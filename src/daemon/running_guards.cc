@@ -59,7 +59,7 @@ Status RunningGuards::Set(std::span<const GuardOptions> wanted,
   for (const auto& [name, running] : old) {
     if (started.contains(name) || !guards_.contains(name)) running->Stop();
   }
-  for (const auto& [name, running] : started) running->StartMirrors();
+  for (const auto& [name, running] : started) running->TakeOver();
   return {};
 }
 

@@ -41,6 +41,11 @@ constexpr std::string_view kLocked = " is locked by another session; its guard w
 Error TableIsLocked(const std::string& table) { return Error{Cat(table, kLocked)}; }
 bool IsTableLocked(const Error& error) { return error.message.ends_with(kLocked); }
 
+bool WorthWaitingForLock(TimePoint scan_began, TimePoint waiting_since, TimePoint now) {
+  return now - waiting_since <
+         std::max<Duration>(std::chrono::seconds(1), waiting_since - scan_began);
+}
+
 Error KeyHasChanged(const std::string& table, const std::string& column) {
   return Error{Cat("column ", table, ".", column,
                    " has changed its type or collation; the guard needs a rebuild, which starts by "

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "guard/source.h"
 
 // A guarded table's schema, as far as all databases agree. Each one's DescribeTable() fills it in,
@@ -59,6 +60,9 @@ Result<ChosenColumns> ChooseColumns(std::span<const std::string> names, const Ta
 // For a table that cannot be described now. Its guard keeps trying, and the others start.
 Error TableIsLocked(const std::string& table);
 bool IsTableLocked(const Error& error);
+// Whether a scan should go on waiting for its table's lock, while other guards may be waiting for
+// their turn to scan. It waits as long as it would take to get this far again, and at least 1 s.
+bool WorthWaitingForLock(TimePoint scan_began, TimePoint waiting_since, TimePoint now);
 
 // For a read whose source was made when the key had another type or collation.
 Error KeyHasChanged(const std::string& table, const std::string& column);

@@ -55,7 +55,9 @@ GuardStatus Guard::status() const {
     status.capacity = keys.capacity();
     status.filter_bytes = keys.bytes();
     status.predicted_rate = keys.PredictedRate(generation->load());
-    status.fill = static_cast<double>(generation->load()) / static_cast<double>(status.capacity);
+    if (status.filter != FilterKind::kExact) {  // Which never fills up.
+      status.fill = static_cast<double>(generation->load()) / static_cast<double>(status.capacity);
+    }
     if (generation->bypassed()) {
       status.filter_bypass = "a stored key has characters whose collation cannot be reproduced";
     }

@@ -20,6 +20,15 @@ constexpr uint64_t kMostPageRows = 4096;
 // 0 if the guard has no filter to count them.
 uint64_t RowsOf(const View& view) { return view.generation ? view.generation->rows() : 0; }
 
+// Null while another guard has it.
+std::shared_ptr<const void> TakeTurn(CacheMemory& memory) {
+  const MutexLock lock(memory.mutex);
+  if (!memory.load.expired()) return nullptr;
+  auto turn = std::make_shared<bool>();
+  memory.load = turn;
+  return turn;
+}
+
 }  // namespace
 
 Preloader::Preloader(Guard& guard) : guard_(guard), clock_(guard.context().clock) {
@@ -53,7 +62,7 @@ NextRun Preloader::Run(Lane lane) {
   if (load_ && (dropped || !evidence.complete)) End(State::kCold);
   if (dropped && renew_at_ != TimePoint::max()) {
     renew_at_ = TimePoint::max();
-    patience_ = std::min(2 * patience_, kMostPatience);
+    PutOffAfterLoss();
     SetState(State::kCold);
   }
   if (!evidence.trusted()) return NextRun::Every(100ms);
@@ -62,7 +71,7 @@ NextRun Preloader::Run(Lane lane) {
   if (!load_ && !Due(*view, now)) return NextRun::Every(100ms);
   if (lane != Lane::kScan) return {now, Lane::kScan};
   if (!load_) Begin(*view, now);
-  const Duration pause = load_ ? ReadRange(*view) : Duration();
+  const Duration pause = load_ ? ReadRange(*view) : 100ms;
   return {clock_.Now() + pause, load_ ? std::optional(Lane::kScan) : std::nullopt};
 }
 
@@ -81,6 +90,9 @@ bool Preloader::Due(const View& view, TimePoint now) {
 }
 
 void Preloader::Begin(const View& view, TimePoint now) {
+  CacheMemory& memory = guard_.context().memory;
+  auto turn = TakeTurn(memory);
+  if (!turn) return;
   const State state = report().state;
   const bool expiring = now >= renew_at_;
   const SieveCache::Census cached = view.caches->SweepRows();
@@ -92,17 +104,17 @@ void Preloader::Begin(const View& view, TimePoint now) {
     renew_at_ = TimePoint::max();
     // Without a load, each row that was in use would be missed once.
     const bool used = state == State::kWarm && cached.hit > RowsOf(view) / kRowsPerMiss;
-    if (used) patience_ = 1;
+    if (used || always_) patience_ = 1;
     if (!used && !always_) return SetState(State::kCold);
   } else if (cached.entries > RowsOf(view) / 10 * 9 && !(always_ && state == State::kCold)) {
     return;  // The misses are of new and changed rows.
   }
 
   // It evicts none of the other guards' rows, and leaves some room for their next ones.
-  const SieveCache& memory = guard_.context().memory.rows;
-  const uint64_t others = memory.bytes() - std::min(memory.bytes(), cached.bytes);
-  const uint64_t usable = memory.limit() / 10 * 9;
-  load_ = {.source = view.source,
+  const uint64_t others = std::max(memory.rows.bytes(), cached.bytes) - cached.bytes;
+  const uint64_t usable = memory.rows.limit() / 10 * 9;
+  load_ = {.turn = std::move(turn),
+           .source = view.source,
            .caches = view.caches,
            .room = usable - std::min(usable, others),
            .renews = expiring && state != State::kCold,
@@ -157,23 +169,29 @@ bool Preloader::KeepWhatFits(std::vector<StoredRow>& rows, uint64_t table_rows) 
   guard_.tally().preloaded.Add(kept);
   const MutexLock lock(mutex_);
   report_.rows = load.rows;
-  // The rows so far tell how large the rest are.
-  return all_kept &&
-         (always_ || load.rows == 0 || load.bytes / load.rows * table_rows <= load.room);
+  // The rows so far tell how large the rest are, once they are more than a few odd ones.
+  const bool can_tell = !always_ && load.bytes > load.room / 64;
+  return all_kept && (!can_tell || load.bytes / load.rows * table_rows <= load.room);
 }
 
 void Preloader::End(State state) {
   const Load load = *std::exchange(load_, std::nullopt);
   const bool loaded = state == State::kWarm || (state == State::kTooLarge && always_);
-  if (!loaded) patience_ = std::min(2 * patience_, kMostPatience);
   // Loads take at most a tenth of the time.
   not_before_ = clock_.Now() + std::max<Duration>(9 * load.busy, loaded ? 0s : 1s);
+  if (!loaded) PutOffAfterLoss();
   // Rows expire after nine tenths of the TTL at the earliest.
   renew_at_ = loaded ? load.started + guard_.options().ttl / 10 * 8 : TimePoint::max();
   misses_before_ = Misses();
   const MutexLock lock(mutex_);
   report_.state = state;
   report_.loads += state == State::kWarm ? 1 : 0;
+}
+
+// Some tables lose their cached rows again and again, as when deletes cascade to them.
+void Preloader::PutOffAfterLoss() {
+  not_before_ = std::max(not_before_, clock_.Now() + std::chrono::seconds(patience_ - 1));
+  patience_ = std::min(2 * patience_, kMostPatience);
 }
 
 // The log's copy of a row will not do, since that change may never commit. A row that is read again

@@ -14,6 +14,8 @@ class Preloader {
 
   // For Lane::kQuick. Each range is a run of its own in Lane::kScan, so that builds get their turn.
   NextRun Run(Lane lane);
+  // Call it when Run() will be called no more, so that other guards can load.
+  void Stop() { load_.reset(); }
   PreloadReport report() const;
 
  private:
@@ -21,6 +23,7 @@ class Preloader {
 
   // One pass over the table.
   struct Load {
+    std::shared_ptr<const void> turn;  // As CacheMemory::load.
     std::shared_ptr<Source> source;
     std::shared_ptr<Caches> caches;
     uint64_t room = 0;  // In bytes.
@@ -39,6 +42,7 @@ class Preloader {
   Duration ReadRange(const View& view);
   bool KeepWhatFits(std::vector<StoredRow>& rows, uint64_t table_rows);
   void End(State state);
+  void PutOffAfterLoss();
   void RereadChangedRows(const View& view);
   uint64_t Misses() const;
   void SetState(State state);

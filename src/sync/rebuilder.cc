@@ -180,7 +180,12 @@ Result<std::unique_ptr<KeySet>> Rebuilder::NewKeySet(Source& source, const std::
   MutexLock lock(mutex_);
   report_.expected = rows;
   lock.unlock();
-  const bool hashed = options.filter == FilterKind::kAuto && !source.codec().is_integer();
+  const bool hashed = !source.codec().is_integer() &&
+                      (options.filter == FilterKind::kAuto || options.filter == FilterKind::kExact);
+  if (hashed && options.filter == FilterKind::kExact) {
+    LogWarning(Cat("guard ", options.name, " gets a blocked filter, as its key is no longer an ",
+                   R"(integer; set filter = "auto", or the next start will fail)"));
+  }
   return KeySet::Create(hashed ? FilterKind::kBlocked : *options.filter,
                         rows + wear_.SpareRows(clock_.Now(), rows), options.false_positive_rate);
 }

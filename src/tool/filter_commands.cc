@@ -82,9 +82,10 @@ Status RequireIntegers(Keys keys) {
   Key parsed;
   for (const std::string_view key : keys) {
     if (integers.Parse(key, parsed).ok()) continue;
+    const bool like_a_name = key.find_first_of("0123456789") == std::string_view::npos;
     return Error{Cat(Quote(key.substr(0, 100), '"'),
-                     " is not an integer, as the keys of an exact set must be; if it is the header "
-                     "of a CSV file, use --column")};
+                     " is not an integer, as the keys of an exact set must be",
+                     like_a_name ? "; if it is the header of a CSV file, use --column" : "")};
   }
   return {};
 }
@@ -178,7 +179,9 @@ Status RemoveFromFilter(const FilterArguments& arguments) {
 Status CheckFilter(const FilterArguments& arguments) {
   KS_ASSIGN(const auto layers, Load(arguments.file, /*or_dedupe=*/true));
   std::vector<uint8_t> present;
-  return ForEachBatch(arguments, &layers[0].set(), true, [&](Keys keys, Digests digests) {
+  return ForEachBatch(arguments, &layers[0].set(), true, [&](Keys keys, Digests digests) -> Status {
+    // Or 1001.0 would be called absent where 1001 is there.
+    if (layers[0].exact) KS_TRY(RequireIntegers(keys));
     present.resize(keys.size());
     AnyMayContain(layers, digests, present.data());
     return Print(keys, present, !arguments.absent);

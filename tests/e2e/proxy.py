@@ -79,7 +79,7 @@ class Link:
 
     @property
     def is_feed(self):
-        return b"heartbeat" in self.sent or b"START_REPLICATION" in self.sent
+        return b"@master_heartbeat_period" in self.sent or b"START_REPLICATION" in self.sent
 
     def stall(self):
         """Until `flowing` is set again, nothing is read or passed on, not even that the client has gone."""

@@ -70,7 +70,8 @@ def test_its_count_of_statements_is_the_servers(mysql, tmp_path):
     selects = sum(text.count("`id` IN (") for text in logged)
     assert sum(row["statements"] for row in rows) - fences == selects * 3 / 2  # One sets up each pair.
     # Each of the four daemons also sends some as it starts.
-    assert fences <= sum(text in ("SHOW MASTER STATUS", "SHOW BINARY LOG STATUS") for text in logged) < fences + 200
+    heads = sum(text.count("SHOW MASTER STATUS") + text.count("SHOW BINARY LOG STATUS") for text in logged)
+    assert fences <= heads < fences + 200
 
 
 def test_it_keeps_to_the_budget(shop, tmp_path):

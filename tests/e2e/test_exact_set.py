@@ -21,7 +21,7 @@ def test_dense_ids_with_outliers_get_a_set_without_false_positives(db, serve):
     near = [key + step for key in outliers for step in (-1, 1)]
     assert passing(daemon, [*range(29_999, 39_000), *near, *outliers]) == [29_999, 30_000, *outliers]
     status = daemon.status()
-    assert (status["filter"], status["predicted_false_positive_rate"]) == ("exact", 0)
+    assert (status["filter"], status["predicted_false_positive_rate"], status["fill"]) == ("exact", 0, 0)
     assert status["filter_bytes"] < 30_000 // 2
 
 
@@ -55,3 +55,4 @@ def test_an_exact_set_loses_no_key_when_its_column_becomes_text(mysql, serve):
     mysql.script("ALTER TABLE t MODIFY id VARCHAR(20)", "INSERT INTO t VALUES ('Abc'), ('12345678')")
     wait_until(lambda: daemon.status()["generation"] > 1 and passing(daemon, ["nope"]) == [])
     assert passing(daemon, ["1", "abc", "12345678", "01"]) == ["1", "abc", "12345678"]
+    assert daemon.status()["filter"] == "blocked" and "the next start will fail" in daemon.log

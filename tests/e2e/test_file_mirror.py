@@ -114,6 +114,7 @@ def test_an_exact_set_is_mirrored_as_a_bloom_filter_that_grows_with_it(shop, mir
     daemon, absent = mirrored(shop)
     size = (tmp_path / "mirror").stat().st_size
     shop.fill("t", 30_001, 90_000)
+    time.sleep(STALENESS)
     wait_until(lambda: (tmp_path / "mirror").stat().st_size > size and absent(90_001))
     assert not any(absent(key) for key in range(1, 90_001, 97))
     assert daemon.status()["filter"] == "exact"

@@ -175,9 +175,10 @@ def test_an_exact_set_holds_its_integers_and_no_others():
     ids = [*range(1, 50_001), -7, 10**15]
     tool("build", "f", "--kind", "exact", keys=ids)
     tool("add", "f", keys=[60_000])
-    assert tool("check", "f", keys=[*range(49_999, 70_000), "-7", "007", "x", 10**15]) == [
+    assert tool("check", "f", keys=[*range(49_999, 70_000), "-7", "007", 10**15]) == [
         "49999", "50000", "60000", "-7", "007", str(10**15)]
     assert {"kind              exact", "keys              50,003"} <= set(tool("info", "f"))
     assert '"id" is not an integer' in failure("filter", "add", "f", keys=["id", 70_000])
     assert tool("check", "f", keys=[70_000]) == []
+    assert '"7.0" is not an integer' in failure("filter", "check", "f", "--absent", keys=["7.0"])
     assert "counting" in failure("filter", "remove", "f", keys=[1])

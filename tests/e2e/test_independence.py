@@ -54,6 +54,18 @@ def test_locked_tables_do_not_fail_another_guard(db, serve):
     wait_until(lambda: daemon.get(999, "a").status == 200)
 
 
+@SERVERS
+def test_a_build_that_waits_for_a_lock_lets_another_guard_scan(db, serve):
+    daemon = serve(db, guards=make_guards(db, "a", "free"), database={"max_scans": 1})
+    with locked(db, "a"):
+        daemon.request("POST", "/v1/rebuild/a")
+        time.sleep(0.2)
+        daemon.request("POST", "/v1/rebuild/free")
+        wait_until(lambda: daemon.status("free")["generation"] == 2)
+        assert "locked by another session" in wait_until(lambda: daemon.status("a")["rebuild"]["last_error"])
+    wait_until(lambda: daemon.status("a")["generation"] == 2)
+
+
 def test_keys_are_shed_while_every_reader_is_stuck(mysql, serve):
     daemon = serve(mysql, guards=make_guards(mysql, "t"), database={"connections": 1, "timeout": "6s"})
     with ThreadPoolExecutor() as pool, locked(mysql, "t"):

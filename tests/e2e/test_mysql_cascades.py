@@ -87,6 +87,10 @@ def test_a_versioned_parent(mariadb, serve, period, image):
         kept = after(mariadb, daemon, "UPDATE parent SET v = 1")
         assert kept == "kept" or image == "MINIMAL"
         assert after(mariadb, daemon, delete) is None
+    mariadb.script("ALTER TABLE parent ADD note INT", "INSERT INTO parent (id) VALUES (1)",
+                   "INSERT INTO t VALUES (7, 1)")
+    daemon.settle()
+    assert after(mariadb, daemon, "DELETE FROM parent") is None
 
 
 @pytest.mark.parametrize("period", ["", DECLARED.format("TIMESTAMP(6)")], ids=["hidden", "declared"])

@@ -51,7 +51,8 @@ def test_without_the_fence_new_rows_are_denied(table, serve, proxy_to):
 
 def test_absent_ids_stay_off_the_server(table, serve):
     table.fill("t", 100, 50_099)
-    daemon = serve(table, {"columns": ["id"], "audit_rate": 0})  # The audit's reads go by time, not by lookups.
+    # The audit's reads go by time, not by lookups.
+    daemon = serve(table, {"columns": ["id"], "audit_rate": 0, "filter": "blocked"})
     before = table.counter("Handler_read_key")
     for first in range(10**6, 10**6 + 200_000, 10_000):
         assert not any(daemon.get_many(range(first, first + 10_000)).data)

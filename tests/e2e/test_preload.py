@@ -1,11 +1,13 @@
 """The row cache is warmed by ranges, and stays right."""
 
 import contextlib
+import signal
 import time
 
 import pytest
 
 from promise import repeating
+from rig.keysieve import write_config
 from rig.process import wait_until
 
 
@@ -96,6 +98,50 @@ def test_a_table_that_does_not_fit_stays_within_the_caches_memory(sqlite, serve,
     assert 0 < daemon.metric("preloaded_rows_total") <= most_rows
     assert daemon.metric("cache_bytes", cache="rows") <= 1 << 20
     assert daemon.get(100_000).data == {"id": 100_000, "v": 0}
+
+
+def test_a_few_large_rows_at_the_start_do_not_make_the_table_too_large(sqlite, serve):
+    sqlite.sql("CREATE TABLE t (id INT PRIMARY KEY, v TEXT)")
+    sqlite.fill("t", 1, 50_000)
+    sqlite.sql("UPDATE t SET v = printf('%.8000c', 'x') WHERE id <= 300")
+    daemon = serve(sqlite)
+    daemon.get_many(range(1001, 1201))
+    wait_for(daemon, "warm")
+
+
+def test_two_guards_do_not_count_on_the_same_room(sqlite, serve):
+    guard = {"table": "t", "key": "id", "columns": ["*"], "preload": True}
+    daemon = serve(make_table(sqlite, 40_000), guards={"a": guard, "b": guard}, cache={"memory": "6MB"})
+
+    def states():
+        return {daemon.status(name)["preload"]["state"]: name for name in "ab"}
+
+    wait_until(lambda: not states().keys() & {"cold", "loading"})
+    assert states().keys() == {"warm", "too-large"}
+    assert daemon.get_many(range(1, 40_001, 5), states()["warm"]).source == "cache"
+
+
+def test_a_successor_has_the_room_of_the_guard_that_it_replaces(sqlite, serve):
+    guards = {"g": {"table": "t", "key": "id", "columns": ["*"], "preload": True}}
+    daemon = serve(make_table(sqlite, 40_000), guards=guards, cache={"memory": "6MB"})
+    wait_for(daemon, "warm")
+    write_config(daemon.config, sqlite.url, {"g": {**guards["g"], "ttl": "2h"}}, cache={"memory": "6MB"})
+    daemon.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: "reloaded" in daemon.log)
+    wait_for(daemon, "warm")
+
+
+def test_a_table_whose_rows_keep_being_dropped_is_loaded_ever_less_often(mariadb, serve):
+    mariadb.script("CREATE TABLE parent (id INT PRIMARY KEY)",
+                   "CREATE TABLE t (id INT PRIMARY KEY, p INT, "
+                   "FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE)")
+    mariadb.fill("t", 1, 100)
+    daemon = serve(mariadb, {"preload": True})
+    wait_for(daemon, "warm")
+    for _ in range(15):
+        mariadb.script("INSERT INTO parent VALUES (1)", "DELETE FROM parent")
+        time.sleep(0.2)
+    assert daemon.metric("preloaded_rows_total") <= 500
 
 
 def test_it_can_be_turned_off(sqlite, serve):

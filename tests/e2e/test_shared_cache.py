@@ -177,7 +177,7 @@ def test_sentinels_lead_to_the_new_primary(shop, serve, start_redis):
 
 @pytest.mark.sanitized
 def test_a_cluster_redirects_while_a_slot_moves(shop, serve, cluster):
-    daemon = serve(shop, redis=cluster.config, cache=NO_MEMORY)
+    daemon = serve(shop, {"preload": False}, redis=cluster.config, cache=NO_MEMORY)
     for key in range(1, 101):
         shared(daemon, key)
     assert all(node("KEYS", "keysieve:row:*") for node in cluster.primaries)

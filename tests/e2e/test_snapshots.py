@@ -122,7 +122,7 @@ def test_a_damaged_file(shop, start, snapshot, damage):
 
 def test_a_full_disk_leaves_no_snapshot(shop, start, snapshot):
     shop.fill("t", 101, 100_000)
-    first = start(shop)
+    first = start(shop, {"filter": "blocked"})  # An exact set would fit.
     wait_until(snapshot.exists)
     resource.prlimit(first.process.pid, resource.RLIMIT_FSIZE, (50_000, 50_000))
     first.rebuild()
@@ -130,7 +130,7 @@ def test_a_full_disk_leaves_no_snapshot(shop, start, snapshot):
     assert first.get(7).status == 200
     first.stop()
     assert list(snapshot.parent.iterdir()) == []
-    assert passes(start(shop), 7, 100_000)
+    assert passes(start(shop, {"filter": "blocked"}), 7, 100_000)
 
 
 @pytest.mark.parametrize("read_only", [["state"], ["state", "state/g.snapshot"]], ids=["folder", "folder and file"])

@@ -60,13 +60,16 @@ Status ReadPositions(Connection& connection, Parent& parent) {
             connection.Select("SELECT TABLE_TYPE FROM information_schema.TABLES" + where));
   parent.ancestor.any_change = columns.empty() || type.empty();
   // Unless they are declared, row_start and row_end come after the other columns.
-  if (type == Rows{{"SYSTEM VERSIONED"}}) parent.row_end = columns.size() + 1;
+  parent.ancestor.has_hidden_period = type == Rows{{"SYSTEM VERSIONED"}};
+  if (parent.ancestor.has_hidden_period) parent.row_end = columns.size() + 1;
   Names names(connection);
   for (const auto& column : columns) {
     const size_t position = ParseNumber<size_t>(column[1]).value_or(1) - 1;
     KS_ASSIGN(const std::string name, names.FoldColumn(column[0]));
     if (column[2].empty()) parent.positions[name] = position;
-    if (column[2] == "ROW END") parent.row_end = position;
+    if (column[2] != "ROW END") continue;
+    parent.row_end = position;
+    parent.ancestor.has_hidden_period = false;
   }
   return {};
 }

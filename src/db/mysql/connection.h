@@ -81,6 +81,8 @@ class Connection : public ServerConnection {
   unsigned last_error() const { return last_error_; }
   // Whether the server ended the last statement for running, or waiting for a lock, too long.
   bool ran_out_of_time() const;
+  // The same, but only for its wait for a lock.
+  bool met_lock() const;
   // How many the server has run.
   uint64_t statements() const { return statements_; }
 

@@ -146,7 +146,7 @@ Status Dispatcher::Apply(const StatementEffect& effect) {
   if (written.empty() && tables.empty()) return {};
 
   const bool through_view = std::ranges::any_of(written, is_view);
-  if (effect.reshapes && !effect.if_missing) ++reshapes_;
+  if (!tables.empty() && !effect.if_missing) ++reshapes_;
   ClearPosition();
   ForAll([&](ChangeSink& sink, const Watch& watch) -> Status {
     if (through_view || Holds(written, watch.name)) return Error{kLoggedAsStatement};
@@ -162,7 +162,7 @@ Status Dispatcher::Apply(const StatementEffect& effect) {
         return Error{
             Cat(ancestor.name.ToString(), ", whose changes cascade, was altered or renamed")};
       }
-      if (effect.reshapes) ForgetShape(ancestor, sink);
+      if (effect.reshapes || ancestor.has_hidden_period) ForgetShape(ancestor, sink);
     }
     return {};
   });

@@ -14,6 +14,7 @@ struct Ancestor {
   TableName name;  // With an empty table name, any table.
   bool on_delete = false;
   std::set<size_t> columns;  // An update cascades if it changes the column at such a position.
+  bool has_hidden_period = false;  // Which a new column moves, even one that is added last.
   // Its shape is not known, so every update and delete counts. The Dispatcher sets this too.
   mutable bool any_change = false;
 };
@@ -54,7 +55,7 @@ class Dispatcher final : public Subscribers<TableName, Watch>, public BinlogList
   Status Apply(const StatementEffect& effect);
 
   const Fold fold_;
-  std::atomic<uint64_t> reshapes_ = 0;  // Statements that may have moved some table's columns.
+  std::atomic<uint64_t> reshapes_ = 0;  // Statements that may have altered some table.
   LogPosition last_reached_;
   std::set<TableName> system_views_;  // Those that were seen to be made in the mysql schema.
 };

@@ -27,7 +27,7 @@ size_t NextPageRows(size_t rows, Duration took) {
 }
 
 Result<uint64_t> ScanOnce(Connection& connection, Isolation isolation, const Table& table,
-                          const Source::KeyVisitor& visit, Duration patience) {
+                          const Source::KeyVisitor& visit, TimePoint began, Duration patience) {
   size_t page_rows = kFirstPageRows;
   KeyPager pager(table, visit, page_rows, kKeysPerVisit);
   std::string last;
@@ -56,6 +56,8 @@ Result<uint64_t> ScanOnce(Connection& connection, Isolation isolation, const Tab
       page_rows = read.ok() ? NextPageRows(page_rows, now - start) : page_rows / 8 + 1;
       if (read.ok()) break;
       if (!connection.ran_out_of_time() || now - first_try > patience) return read.error();
+      if (connection.met_lock() && !WorthWaitingForLock(began, first_try, now))
+        return TableIsLocked(table.name.ToString());
     }
   }
   return pager.Finish();
@@ -91,9 +93,11 @@ Result<uint64_t> CountRows(Connection& connection, const Table& table) {
 Result<uint64_t> ScanKeys(Connection& connection, const Table& table,
                           const Source::KeyVisitor& visit, Duration patience) {
   KS_TRY(connection.LimitStatements(kPageLimit));
-  KS_TRY(connection.Query("SET character_set_results = binary"));  // Keys as the binlog has them.
-  KS_TRY(ScanOnce(connection, Isolation::kUncommitted, table, visit, patience));
-  return ScanOnce(connection, Isolation::kCommitted, table, visit, patience);
+  // Keys as the binlog has them. A wait for a lock ends before the page's time does.
+  KS_TRY(connection.Query("SET character_set_results = binary, lock_wait_timeout = 1"));
+  const TimePoint began = SystemClock().Now();
+  KS_TRY(ScanOnce(connection, Isolation::kUncommitted, table, visit, began, patience));
+  return ScanOnce(connection, Isolation::kCommitted, table, visit, began, patience);
 }
 
 }  // namespace keysieve::mysql

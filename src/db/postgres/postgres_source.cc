@@ -72,7 +72,7 @@ class PostgresSource final : public SqlSource<Table> {
     const std::stop_callback interrupt(stop, [&] { connection->Interrupt(); });
     KS_TRY(connection->Select("SET enable_seqscan = on"));
     std::string plan;
-    KS_TRY(Patiently(*connection, [&]() -> Status {
+    KS_TRY(Patiently(*connection, SystemClock().Now(), [&]() -> Status {
       KS_ASSIGN(const auto row,
                 connection->SelectOne("EXPLAIN (FORMAT YAML) SELECT FROM " + table_.name));
       plan = row[0];
@@ -113,8 +113,8 @@ class PostgresSource final : public SqlSource<Table> {
       rows = NextPageRows(rows, bytes, SystemClock().Now() - start);
       return status;
     };
-    while (pager.NextPage()) {
-      KS_TRY(Patiently(*connection, read_page));
+    for (const TimePoint began = SystemClock().Now(); pager.NextPage();) {
+      KS_TRY(Patiently(*connection, began, read_page));
       last = page_end;
     }
     return pager.Finish();
@@ -135,10 +135,16 @@ class PostgresSource final : public SqlSource<Table> {
   }
 
   // Tries again while the server ends the statement for its time, or for its wait for a lock.
-  Status Patiently(const Connection& connection, const std::function<Status()>& attempt) const {
-    for (const TimePoint deadline = SystemClock().Now() + client_.patience();;) {
+  Status Patiently(const Connection& connection, TimePoint scan_began,
+                   const std::function<Status()>& attempt) const {
+    for (const TimePoint first_try = SystemClock().Now();;) {
       Status status = attempt();
-      if (status.ok() || !TimedOut(connection) || SystemClock().Now() > deadline) return status;
+      const TimePoint now = SystemClock().Now();
+      if (status.ok() || !TimedOut(connection) || now - first_try > client_.patience())
+        return status;
+      if (connection.error_code() == kLockTimeout &&
+          !WorthWaitingForLock(scan_began, first_try, now))
+        return TableIsLocked(table_.name);
     }
   }
 

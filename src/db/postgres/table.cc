@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "db/postgres/key_index.h"
 #include "db/postgres/relations.h"
+#include "db/sql_source.h"
 #include "key/text_rule.h"
 
 namespace keysieve::postgres {
@@ -123,11 +124,21 @@ Column ServedAs(const ColumnInfo& column) {
   return {column.name, name, column.type == "bytea" ? ValueKind::kBinary : ValueKind::kText};
 }
 
-// Neither expression reads a value that is stored out of line, or fails if the type changes.
+// At least the bytes that the value is served in, if those are many. Empty for a type that is
+// always small. Only a compressed value that could be too large is unpacked to tell: LZ4 packs 255
+// to 1.
 std::string SizeOf(const ColumnInfo& column) {
   const std::string name = "t." + Quote(column.name, '"');
   if (column.IsAnyOf({"text", "varchar"})) return Cat("octet_length(", name, "::text)");
-  return column.IsAnyOf({"bytea", "json"}) ? Cat("pg_column_size(", name, ")") : "";
+  if (column.type == "bytea") return Cat("octet_length(", name, ")");
+  if (column.IsAnyOf({"bool", "int2", "int4", "int8", "float4", "float8", "numeric", "uuid", "date",
+                      "time", "timetz", "timestamp", "timestamptz", "interval"})) {
+    return "";
+  }
+  const std::string stored = Cat("pg_column_size(", name, ")");
+  return Cat("CASE WHEN ", stored, " BETWEEN 65536 AND ", kMaxServedRowBytes,
+             " AND pg_column_compression(", name, ") IS NOT NULL THEN octet_length(", name,
+             "::text) ELSE ", stored, " END");
 }
 
 // With its columns' names cut short as the server cuts them.

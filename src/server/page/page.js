@@ -99,7 +99,7 @@ function showGuard(card, guard, feed) {
     'predicted': percent(guard.predicted_false_positive_rate, 2),
     'observed': percent(guard.observed_false_positive_rate === null ? NaN : guard.observed_false_positive_rate, 2),
     'filter': `${count(guard.keys)} keys, ${count(guard.filter_bytes / 1000)} kB`,
-    'fill': percent(guard.fill),
+    'fill': guard.filter === 'exact' ? 'an exact set' : percent(guard.fill),
     'lag': milliseconds(feed.lag),
     'fence': milliseconds(feed.fence),
     'rebuild': rebuild.running ? building : `generation ${guard.generation}`,
