@@ -55,6 +55,10 @@ Status RunningGuard::Attach() {
   return {};
 }
 
+bool RunningGuard::locked_out() const {
+  return IsTableLocked(Error{rebuilder_.report().last_error.value_or("")});
+}
+
 void RunningGuard::StartBuilding() {
   builder_.Start();
   auditing_.Start();

@@ -39,6 +39,7 @@ class RunningGuard final : public ServedGuard {
 
   GuardReport report() const override;
   bool from_the_start() const override { return from_the_start_; }
+  bool locked_out() const override;
   void RequestRebuild() override { rebuilder_.Request(); }
   Result<std::vector<uint8_t>> Announce(std::span<const std::string_view> keys) override;
 

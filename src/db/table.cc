@@ -43,7 +43,7 @@ bool IsTableLocked(const Error& error) { return error.message.ends_with(kLocked)
 
 bool WorthWaitingForLock(TimePoint scan_began, TimePoint waiting_since, TimePoint now) {
   return now - waiting_since <
-         std::max<Duration>(std::chrono::seconds(1), waiting_since - scan_began);
+         std::max<Duration>(std::chrono::seconds(2), waiting_since - scan_began);
 }
 
 Error KeyHasChanged(const std::string& table, const std::string& column) {

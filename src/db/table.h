@@ -61,7 +61,7 @@ Result<ChosenColumns> ChooseColumns(std::span<const std::string> names, const Ta
 Error TableIsLocked(const std::string& table);
 bool IsTableLocked(const Error& error);
 // Whether a scan should go on waiting for its table's lock, while other guards may be waiting for
-// their turn to scan. It waits as long as it would take to get this far again, and at least 1 s.
+// their turn to scan. It waits as long as it would take to get this far again, and at least 2 s.
 bool WorthWaitingForLock(TimePoint scan_began, TimePoint waiting_since, TimePoint now);
 
 // For a read whose source was made when the key had another type or collation.

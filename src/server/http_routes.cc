@@ -41,16 +41,20 @@ void ShowMetrics(const HttpCall& call) {
 void Alive(const HttpCall& call) { call.Reply({}, R"({"status":"alive"})"); }
 
 // A guard that a reload has added, or whose table cannot be scanned, does not keep the others'
-// clients away.
+// clients away. On PostgreSQL, the transaction that locks one table holds up every first build.
 void Ready(const HttpCall& call) {
   const auto built = [](const auto& entry) {
     return entry.second->guard->trust().view()->builds > 0;
   };
-  const bool some_built = std::ranges::any_of(call.catalog->guards, built);
-  for (const auto& entry : call.catalog->guards) {
+  const auto locked = [](const auto& entry) { return entry.second->locked_out(); };
+  const GuardMap& guards = call.catalog->guards;
+  const bool some_serve =
+      std::ranges::any_of(guards, built) ||
+      (std::ranges::any_of(guards, locked) && !std::ranges::all_of(guards, locked));
+  for (const auto& entry : guards) {
     const auto& [name, served] = entry;
     if (built(entry) || !served->from_the_start()) continue;
-    if (some_built && served->report().rebuild.failures > 0) continue;
+    if (some_serve && served->report().rebuild.failures > 0) continue;
     return call.Fail(503, Cat("guard ", name, " is loading"), "Retry-After: 1\r\n");
   }
   call.Reply({}, R"({"status":"ready"})");

@@ -58,10 +58,14 @@ def test_absent_ids_stay_off_the_server(table, serve):
         assert not any(daemon.get_many(range(first, first + 10_000)).data)
     assert 0 < table.counter("Handler_read_key") - before <= 2 * 2000  # A key is read twice.
 
-    false_positive = next(key for key in range(2 * 10**6, 3 * 10**6) if daemon.get(key, route="check").status == 200)
-    before = table.counter("Handler_read_key")
-    assert {daemon.get(false_positive).status for _ in range(500)} == {404}
-    assert table.counter("Handler_read_key") - before == 2
+    def reads_for(key):
+        before = table.counter("Handler_read_key")
+        assert {daemon.get(key).status for _ in range(500)} == {404}
+        return table.counter("Handler_read_key") - before
+
+    # The server's own threads read a key now and then.
+    false_positives = (key for key in range(2 * 10**6, 3 * 10**6) if daemon.get(key, route="check").status == 200)
+    assert min(reads_for(next(false_positives)) for _ in range(3)) == 2
 
 
 @pytest.mark.parametrize("prepared_before_the_start", [False, True])

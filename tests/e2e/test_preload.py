@@ -131,15 +131,14 @@ def test_a_successor_has_the_room_of_the_guard_that_it_replaces(sqlite, serve):
     wait_for(daemon, "warm")
 
 
-def test_a_table_whose_rows_keep_being_dropped_is_loaded_ever_less_often(mariadb, serve):
-    mariadb.script("CREATE TABLE parent (id INT PRIMARY KEY)",
-                   "CREATE TABLE t (id INT PRIMARY KEY, p INT, "
-                   "FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE)")
-    mariadb.fill("t", 1, 100)
-    daemon = serve(mariadb, {"preload": True})
+def test_a_table_whose_rows_keep_being_dropped_is_loaded_ever_less_often(mysql, serve):
+    mysql.script("CREATE TABLE parent (id INT PRIMARY KEY)",
+                 "CREATE TABLE t (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE)")
+    mysql.fill("t", 1, 100)
+    daemon = serve(mysql, {"preload": True})
     wait_for(daemon, "warm")
     for _ in range(15):
-        mariadb.script("INSERT INTO parent VALUES (1)", "DELETE FROM parent")
+        mysql.script("INSERT INTO parent VALUES (1)", "DELETE FROM parent")
         time.sleep(0.2)
     assert daemon.metric("preloaded_rows_total") <= 500
 
