@@ -40,10 +40,12 @@ void AbsentSample::Offer(const Key& key, uint64_t stride) {
   part.weight += stride;
   if (++part.offers % (10 * kOffersPerTake) == 0) stride_ = 4 * stride;  // A flood has begun.
 
-  if (part.kept.size() < reservoir_) {
-    part.kept.push_back(key);
-  } else if (const uint64_t place = RandomBelow(reservoir_ + part.offers); place < reservoir_) {
-    part.kept[place] = key;
+  std::vector<Key>& kept = part.kept;
+  const uint64_t place =
+      kept.size() < reservoir_ ? kept.size() : RandomBelow(reservoir_ + part.offers);
+  // A hot key takes one place, or it would crowd the others out of the audit.
+  if (place < reservoir_ && std::ranges::find(kept, key.id, &Key::id) == kept.end()) {
+    (place < kept.size() ? kept[place] : kept.emplace_back()) = key;
   }
 
   std::vector<Slot>& slots = part.slots;
