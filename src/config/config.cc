@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "config/section.h"
 #include "config/values.h"
-#include "protocol/path_pattern.h"
+#include "protocol/route_pattern.h"
 #include "redis/redisson_layout.h"
 
 namespace keysieve {
@@ -162,7 +162,7 @@ GuardOptions ReadGuard(ConfigSection section, const std::string& name, bool foll
   }
   section.Read("routes", guard.routes);
   for (const std::string& route : guard.routes) {
-    const auto pattern = PathPattern::Parse(route);
+    const auto pattern = RoutePattern::Parse(route);
     if (!pattern.ok()) section.Reject("routes", pattern.error().message);
   }
   return guard;

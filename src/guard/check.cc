@@ -1,5 +1,6 @@
 #include "guard/check.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
@@ -37,7 +38,9 @@ Status Check::AddKeys(std::span<const std::string_view> texts) {
 
 void Check::Advance() {
   const auto [evidence, view] = Observe();
-  Verdict verdict = Decide(evidence, as_of_);
+  Evidence rehearsed = evidence;
+  rehearsed.shadow &= !rehearses_;
+  Verdict verdict = Decide(rehearsed, as_of_);
   // If the key column has changed since the keys were read, they may mean something else now.
   const bool comparable = view->generation != nullptr && view->source == view_->source;
   const bool learns = comparable && guard_->repeats() != nullptr;
@@ -47,6 +50,10 @@ void Check::Advance() {
   const bool lacks_some = size() > 0 && std::memchr(may_exist_.data(), 0, size()) != nullptr;
   if (lacks_some && verdict == Verdict::kAwaitFence) {
     if (HoldKeys(keys_, /*each=*/16)) return AwaitFence();
+    verdict = Verdict::kPassOn;
+  }
+  if (evidence.shadow) {
+    overruled_ = verdict == Verdict::kAbsent ? std::ranges::count(may_exist_, 0) : 0;
     verdict = Verdict::kPassOn;
   }
 

@@ -14,9 +14,13 @@ class Check final : public Request {
   // Fails only for a key that is too long.
   Status AddKeys(std::span<const std::string_view> texts) override;
   size_t size() const override { return integers_.size() + keys_.size(); }
+  // In shadow mode it then waits for the fence all the same, so that overruled() can be trusted.
+  void Rehearse() { rehearses_ = true; }
 
   // A 0 for each key that is absent and a 1 for each other, in the order of the keys.
   std::span<const uint8_t> may_exist() const { return may_exist_; }
+  // After Rehearse(), how many keys pass only because of shadow mode.
+  size_t overruled() const { return overruled_; }
 
  private:
   void Advance() override;
@@ -33,6 +37,8 @@ class Check final : public Request {
   std::vector<Key> keys_;           // The rest.
   std::vector<size_t> malformed_;   // The places of those that the guard rejects as such.
   std::vector<uint8_t> may_exist_;
+  size_t overruled_ = 0;
+  bool rehearses_ = false;
 };
 
 }  // namespace keysieve

@@ -7,7 +7,7 @@
 
 #include "base/published.h"
 #include "net/server.h"
-#include "protocol/path_pattern.h"
+#include "protocol/route_pattern.h"
 #include "server/served_guard.h"
 
 namespace keysieve {
@@ -23,7 +23,7 @@ struct Tokens {
 // The guards under all the names that clients have for them, and who may ask. It never changes.
 struct Catalog {
   struct Route {
-    PathPattern pattern;
+    RoutePattern pattern;
     ServedGuard* served;
   };
 

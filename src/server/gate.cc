@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "guard/check.h"
+#include "protocol/url.h"
 #include "server/reply_when_done.h"
 
 namespace keysieve {
@@ -21,7 +22,7 @@ std::string_view OriginalTarget(const HttpRequest& request) {
   const std::string_view own = std::string_view(request.target).substr(kGatePath.size());
   if (own.substr(0, own.find('?')).size() > 1) return own;
   if (const auto original = request.Header("X-Original-URI")) return *original;
-  return request.Header("X-Forwarded-Uri").value_or("");
+  return request.Header("X-Forwarded-Uri").value_or(own);
 }
 
 // Frameworks put these pages where a key would be, without their users ever typing the route.
@@ -30,43 +31,70 @@ bool IsConventionalPage(std::string_view key) {
   return EqualsIgnoringCase(stem, "new") || EqualsIgnoringCase(stem, "create");
 }
 
+// The keys that a URL may ask one route for.
+struct Match {
+  ServedGuard* served;
+  std::vector<std::string> keys;
+  bool well_formed;
+};
+
+Match Choose(ServedGuard& served, Readings readings) {
+  const auto view = served.guard->trust().view();
+  const auto malformed = [&](const std::string& text) {
+    Key key;
+    return text.size() <= kMaxKeyBytes && !view->source->codec().Parse(text, key).ok();
+  };
+  std::vector<std::string> keys = std::move(readings.certain);
+  for (const std::string& text : readings.possible) {
+    if (!malformed(text)) keys.push_back(text);
+  }
+  if (keys.empty()) keys = std::move(readings.possible);
+  const bool well_formed = std::ranges::none_of(keys, malformed);
+  return {&served, std::move(keys), well_formed};
+}
+
 // A check for each route that matches; none if the request must pass.
 Checks ChecksFor(const HttpCall& call) {
   if (!OnlyReads(call.request)) return {};
-  const std::vector<std::string> segments = UnambiguousSegments(OriginalTarget(call.request));
-  struct Match {
-    ServedGuard* guard;
-    std::string_view key;
-    bool well_formed;
-  };
+  const std::string_view target = OriginalTarget(call.request);
+  const std::vector<std::string> segments = UnambiguousSegments(target);
   std::vector<Match> matches;
   for (const auto& [pattern, served] : call.catalog->routes) {
-    const auto key = pattern.Match(segments);
-    if (!key) continue;
-    if (pattern.exception() || IsConventionalPage(*key)) return {};
-    Key parsed;
-    matches.push_back(
-        {served, *key, served->guard->trust().view()->source->codec().Parse(*key, parsed).ok()});
+    std::optional<Readings> readings = pattern.Match(segments, target);
+    if (!readings) continue;
+    if (readings->empty()) return {};
+    matches.push_back(Choose(*served, std::move(*readings)));
+    if (std::ranges::any_of(matches.back().keys, IsConventionalPage)) return {};
   }
   Checks checks;
   for (const Match& match : matches) {
     // /coupons/7.json is not a malformed /coupons/{key} if the guard has /coupons/{key}.json too.
     const auto explains = [&](const Match& other) {
-      return other.guard == match.guard && other.well_formed && match.key.starts_with(other.key);
+      return other.served == match.served && other.well_formed && match.keys.size() == 1 &&
+             match.keys[0].starts_with(other.keys[0]);
     };
     if (!match.well_formed && std::ranges::any_of(matches, explains)) continue;
-    checks.push_back(std::make_shared<Check>(Hold(call.catalog, *match.guard), call.peer.executor(),
-                                             call.peer.allowance));
-    if (!checks.back()->AddKey(match.key).ok()) return {};
+    checks.push_back(std::make_shared<Check>(Hold(call.catalog, *match.served),
+                                             call.peer.executor(), call.peer.allowance));
+    checks.back()->Rehearse();
+    for (const std::string& key : match.keys) {
+      if (!checks.back()->AddKey(key).ok()) return {};
+    }
   }
   return checks;
 }
 
 void WriteVerdict(std::string& out, const HttpFraming& framing, int denial, const Checks& checks) {
-  const auto absent = [](const auto& check) { return check->may_exist()[0] == 0; };
-  if (checks.empty() || !std::ranges::all_of(checks, absent)) {
+  bool all_absent = !checks.empty();
+  bool in_shadow = false;
+  for (const auto& check : checks) {
+    const size_t absent = std::ranges::count(check->may_exist(), 0);
+    all_absent &= absent + check->overruled() == check->size();
+    in_shadow |= check->overruled() > 0;
+  }
+  if (!all_absent || in_shadow) {
     // Without a body, because nginx closes the connection rather than read one.
-    return WriteHttpReply(out, framing, {}, {});
+    return WriteHttpReply(out, framing, {200, all_absent ? kWouldDeny : ""}, {});
   }
   const std::string body = ErrorBody(checks[0]->guard().options().name + " not found");
   WriteHttpReply(out, framing, {denial, "Keysieve-Source: filter\r\n"}, {body});

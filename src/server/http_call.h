@@ -36,6 +36,10 @@ HttpHandler ResolveRoute(HttpCall& call);
 void LookUpOne(const HttpCall& call);
 void LookUpMany(const HttpCall& call);
 void CheckOne(const HttpCall& call);
+void CheckMany(const HttpCall& call);
+
+// On a reply that lets a key pass only because of shadow mode.
+inline constexpr std::string_view kWouldDeny = "Keysieve-Would-Deny: true\r\n";
 
 inline constexpr std::string_view kGatePath = "/v1/gate";
 

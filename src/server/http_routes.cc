@@ -84,6 +84,7 @@ constexpr std::array kRoutes = std::to_array<Route>({
     {"GET", "/v1/check/", Tail::kGuardAndKey, Access::kUser, CheckOne},
     {"", kGatePath, Tail::kAnyPath, Access::kUser, Gate},
     {"POST", "/v1/lookup/", Tail::kGuard, Access::kUser, LookUpMany},
+    {"POST", "/v1/check/", Tail::kGuard, Access::kUser, CheckMany},
     {"POST", "/v1/rebuild/", Tail::kGuard, Access::kAdmin, Rebuild},
     {"POST", "/v1/announce/", Tail::kGuard, Access::kAdmin, Announce},
     {"PUT", "/v1/shadow/", Tail::kGuard, Access::kAdmin, SetShadow},

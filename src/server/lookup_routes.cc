@@ -51,10 +51,21 @@ void WriteOne(std::string& out, const HttpFraming& framing, const Lookup& lookup
   WriteHttpReply(out, framing, {200, headers}, {"{\"data\":", *answer.text, "}"});
 }
 
+std::string HeadersFor(const Check& check) {
+  return Cat("Keysieve-Source: filter\r\n", check.overruled() > 0 ? kWouldDeny : "");
+}
+
 void WriteCheck(std::string& out, const HttpFraming& framing, const Check& check, Peer& /*peer*/) {
-  constexpr std::string_view kHeaders = "Keysieve-Source: filter\r\n";
-  if (check.may_exist()[0] == 0) return WriteAbsent(out, framing, check, kHeaders);
-  WriteHttpReply(out, framing, {200, kHeaders}, {R"({"status":"maybe"})"});
+  if (check.may_exist()[0] == 0) return WriteAbsent(out, framing, check, HeadersFor(check));
+  WriteHttpReply(out, framing, {200, HeadersFor(check)}, {R"({"status":"maybe"})"});
+}
+
+void WriteChecks(std::string& out, const HttpFraming& framing, const Check& check, Peer& peer) {
+  std::string list;
+  for (const uint8_t maybe : check.may_exist()) list += maybe != 0 ? "true," : "false,";
+  if (!list.empty()) list.pop_back();
+  if (!peer.MakeRoom(out, list.size())) return WriteNoRoom(out, framing);
+  WriteHttpReply(out, framing, {200, HeadersFor(check)}, {"{\"data\":[", list, "]}"});
 }
 
 void WriteMany(std::string& out, const HttpFraming& framing, const Lookup& lookup, Peer& peer) {
@@ -82,14 +93,32 @@ void WriteMany(std::string& out, const HttpFraming& framing, const Lookup& looku
 }
 
 template <auto kWrite, typename Kind>
-void AnswerOne(const HttpCall& call, const std::shared_ptr<Kind>& request) {
-  if (const Status added = request->AddKey(call.key); !added.ok()) {
-    return call.Fail(400, added.error().message);
-  }
+void Start(const HttpCall& call, const std::shared_ptr<Kind>& request) {
   ReplyWhenDone(request, call.peer,
                 [framing = call.framing, &peer = call.peer](std::string& out, const Kind& done) {
                   kWrite(out, framing, done, peer);
                 });
+}
+
+template <auto kWrite, typename Kind>
+void AnswerOne(const HttpCall& call, const std::shared_ptr<Kind>& request) {
+  if (const Status added = request->AddKey(call.key); !added.ok()) {
+    return call.Fail(400, added.error().message);
+  }
+  Start<kWrite>(call, request);
+}
+
+template <auto kWrite, typename Kind>
+void AnswerMany(const HttpCall& call, const std::shared_ptr<Kind>& request) {
+  const auto keys = ParseKeyList(call.request.body, kMaxKeysPerRequest);
+  if (!keys.ok()) return call.Fail(400, keys.error().message);
+  request->Reserve(keys->size());
+  for (size_t i = 0; i < keys->size(); ++i) {
+    if (const Status added = request->AddKey((*keys)[i]); !added.ok()) {
+      return call.Fail(400, Cat("keys[", i, "]: ", added.error().message));
+    }
+  }
+  Start<kWrite>(call, request);
 }
 
 bool AsksForFresh(std::string_view target) {
@@ -108,29 +137,17 @@ std::shared_ptr<Lookup> NewLookup(const HttpCall& call) {
   return lookup;
 }
 
+std::shared_ptr<Check> NewCheck(const HttpCall& call) {
+  auto check = std::make_shared<Check>(call.guard(), call.peer.executor(), call.peer.allowance);
+  check->Rehearse();
+  return check;
+}
+
 }  // namespace
 
 void LookUpOne(const HttpCall& call) { AnswerOne<WriteOne>(call, NewLookup(call)); }
-
-void CheckOne(const HttpCall& call) {
-  AnswerOne<WriteCheck>(
-      call, std::make_shared<Check>(call.guard(), call.peer.executor(), call.peer.allowance));
-}
-
-void LookUpMany(const HttpCall& call) {
-  const auto keys = ParseKeyList(call.request.body, kMaxKeysPerRequest);
-  if (!keys.ok()) return call.Fail(400, keys.error().message);
-  const auto lookup = NewLookup(call);
-  lookup->Reserve(keys->size());
-  for (size_t i = 0; i < keys->size(); ++i) {
-    if (const Status added = lookup->AddKey((*keys)[i]); !added.ok()) {
-      return call.Fail(400, Cat("keys[", i, "]: ", added.error().message));
-    }
-  }
-  ReplyWhenDone(lookup, call.peer,
-                [framing = call.framing, &peer = call.peer](std::string& out, const Lookup& done) {
-                  WriteMany(out, framing, done, peer);
-                });
-}
+void LookUpMany(const HttpCall& call) { AnswerMany<WriteMany>(call, NewLookup(call)); }
+void CheckOne(const HttpCall& call) { AnswerOne<WriteCheck>(call, NewCheck(call)); }
+void CheckMany(const HttpCall& call) { AnswerMany<WriteChecks>(call, NewCheck(call)); }
 
 }  // namespace keysieve

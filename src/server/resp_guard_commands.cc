@@ -78,17 +78,38 @@ void Delete(const RespCall& call) {
   call.Reply().Integer(dropped);
 }
 
-template <bool kAsArray>
-void Add(const RespCall& call) {
+void Announce(const RespCall& call, std::span<const std::string_view> keys, bool as_array) {
   ServedGuard* served = FilterOf(call);
   if (served == nullptr) return;
   call.batch.Send(call.client.resp3);  // Earlier checks come first.
-  auto known = served->Announce(call.arguments.subspan(1));
+  auto known = served->Announce(keys);
   if (!WellFormed(call, known.status())) return;
   RespWriter out = call.Reply();
-  if (kAsArray) out.Array(known->size());
+  if (as_array) out.Array(known->size());
   for (uint8_t& value : *known) value ^= 1;  // The reply says whether each was new.
   out.Booleans(*known);
+}
+
+template <bool kAsArray>
+void Add(const RespCall& call) {
+  Announce(call, call.arguments.subspan(1), kAsArray);
+}
+
+// Its options are for making a filter, which exists already.
+void Insert(const RespCall& call) {
+  for (auto rest = call.arguments.subspan(1); rest.size() > 1;) {
+    const std::string option = Lower(rest[0]);
+    if (option == "items") {
+      if (rest.size() - 1 <= kMaxKeysPerRequest) return Announce(call, rest.subspan(1), true);
+      return call.Fail("LIMIT a command is over the limit of 10,000 keys");
+    }
+    const bool has_value = option == "capacity" || option == "error" || option == "expansion";
+    if (!has_value && option != "nocreate" && option != "nonscaling") {
+      return call.Fail(Cat("ERR unknown option ", Excerpt(rest[0]), "; the keys follow ITEMS"));
+    }
+    rest = rest.subspan(has_value ? 2 : 1);
+  }
+  call.Fail("ERR BF.INSERT needs ITEMS, followed by the keys");
 }
 
 void Reserve(const RespCall& call) {
@@ -136,6 +157,7 @@ constexpr std::array kCommands = std::to_array<RespCommand>({
     {"DEL", 1, kMaxKeysPerRequest, Delete},
     {"BF.ADD", 2, 2, Add<false>},
     {"BF.MADD", 2, 1 + kMaxKeysPerRequest, Add<true>},
+    {"BF.INSERT", 3, 10 + kMaxKeysPerRequest, Insert},
     {"BF.RESERVE", 3, 6, Reserve},
     {"BF.CARD", 1, 1, Cardinality},
     {"BF.INFO", 1, 2, Info},

@@ -59,7 +59,7 @@ class Reader:
 
     def ask(self, table, keys):
         guard = self.random.choice(table.guards)
-        way = self.random.choice([self.lookup, self.check, self.batch, self.mget, self.mexists])
+        way = self.random.choice([self.lookup, self.check, self.checks, self.batch, self.mget, self.mexists])
         keys = keys[:1] if way in (self.lookup, self.check) else keys
         start = time.monotonic()
         try:
@@ -101,6 +101,10 @@ class Reader:
 
     def check(self, guard, keys):
         return ["absent" if self.request("GET", f"/v1/check/{guard}/{quote(str(keys[0]))}")[0] == 404 else "maybe"]
+
+    def checks(self, guard, keys):
+        status, answers = self.request("POST", f"/v1/check/{guard}", json.dumps({"keys": keys}))
+        return ["unavailable"] * len(keys) if status == 503 else ["maybe" if each else "absent" for each in answers]
 
     def batch(self, guard, keys):
         status, rows = self.request("POST", f"/v1/lookup/{guard}", json.dumps({"keys": keys}))

@@ -38,6 +38,7 @@ def stack(sqlite, serve, tmp_path):
         site = (ROOT / "examples/nginx/keysieve.conf").read_text()
         for old, new in [(":8080 ", f":{daemon.port} "), (":8000;", f":{nginx};"), (":9000;", f":{laravel};"),
                          ("# proxy_set_header Auth", "proxy_set_header Auth"), ("TOKEN", token),
+                         ("# access_log /var/log/nginx", f"access_log {tmp_path}"),
                          ("location / {", "location / { client_max_body_size 20m;")]:
             site = site.replace(old, new)
         servers.enter_context(Nginx(tmp_path, nginx, site))
@@ -68,6 +69,15 @@ def test_absent_ids_are_stopped_and_faults_fail_open(stack, sqlite, front):
 def test_a_wrong_token_fails_open(stack, front):
     ask = stack(front, "wrong")[1]
     assert [ask(7), ask(999)] == [(200, True), (404, True)]
+
+
+def test_nginx_logs_what_shadow_mode_would_deny_beside_the_real_status(stack, tmp_path):
+    daemon, ask = stack("nginx")
+    assert daemon.request("PUT", "/v1/shadow/coupon", {"shadow": True}).status == 200
+    log = tmp_path / "keysieve.log"
+    wait_until(lambda: [ask(7), ask(999)] == [(200, True), (404, True)] and log.read_text())
+    assert {line.split(" ", 1)[1] for line in log.read_text().splitlines()} == {
+        'would_deny=true status=404 "GET /coupons/999 HTTP/1.1"'}
 
 
 def test_an_upload_that_the_application_allows_passes_nginx(stack):

@@ -6,23 +6,39 @@ import pytest
 @pytest.fixture
 def gate(shop, serve):
     shop.sql("CREATE UNIQUE INDEX v ON t (v)")
-    shop.sql("UPDATE t SET v = 'é 1' WHERE id = 7")
+    for key, code in enumerate(["é 1", "red-hat", "x,y", "%e4%b8%ad"], 7):
+        shop.sql("UPDATE t SET v = ? WHERE id = ?", code, key)
     exact = {"table": "t", "false_positive_rate": 1e-9}
     return serve(shop, guards={
         "g": {**exact, "key": "id",
-              "routes": ["/coupons/{key}", "/coupons/{key}.xml", "/shops/{shop}/c-{key}.json/", "/either/{key}"]},
-        "strict": {**exact, "key": "id", "malformed_keys": "reject", "routes": ["/strict/{key}"]},
-        "code": {**exact, "key": "v", "routes": ["/codes/{key}", "!/codes/popular", "/either/{key}"]}})
+              "routes": ["/coupons/{key}", "/coupons/{key}.xml", "/shops/{shop}/c-{key}.json/", "/either/{key}",
+                         "/p/{key}-{slug}", "/h/{slug}-{key}.html", "/m/{a}-{key}-{b}", "/products/{key}/*",
+                         "/product?id={key}", "/?p={key}", "/index.php?route=item&id={key}",
+                         "!/product?preview={any}", "!/products/{any}/admin/*"]},
+        "strict": {**exact, "key": "id", "malformed_keys": "reject", "routes": ["/strict/{key}", "/strict/{key}-{slug}"]},
+        "code": {**exact, "key": "v", "routes": ["/codes/{key}", "!/codes/popular", "/either/{key}",
+                                                 "/c/{key}-{slug}", "/product?code={key}"]}})
 
 
 DENIED = ["/coupons/999", "/coupons/999/", "/coupons/999?id=7&a=/b;c+d", "/coupons/%39%39%39", "/codes/nope",
-          "/shops/7/c-999.json", "/either/999", "/strict/abc", "/coupons/999.xml"]
+          "/shops/7/c-999.json", "/either/999", "/strict/abc", "/coupons/999.xml",
+          "/p/999-red-hat", "/p/999-7", "/h/7-red-999.html", "/m/7-998-999-7", "/products/999/reviews/7",
+          "/product?id=999", "/product/?x=7&id=%39%399&y", "/product?id=998&id=999", "/?p=999", "/product?code=a+b",
+          "/index.php?id=999&route=item", "/c/red-cap-x", "/strict/a-b-c", "/codes/%E6%96%87"]
 PASSED = ["/coupons/7", "/coupons/007/", "/coupons/7?x=999", "/coupons/%37", "/coupons/new", "/coupons/7.json",
           "/coupons/", "/coupons/999/edit", "/coupons//999", "/other/999", "/coupons/999/../7", "/coupons/%zz",
           "/codes/%C3%A9%201", "/codes/%c3%a9+1", "/codes/%C3%A9%201;jsessionid=1", "/codes/%25C3%25A9%25201",
           "/codes/new", "/codes/create/", "/codes/Popular", "/codes/a%2Fb", "/codes/..", "/codes/%E9%201",
           "/shops/999/c-7.json", "/either/7", "/either/%C3%A9%201", "/strict/new", "/codes/" + "x" * 5000, "/",
-          "/coupons/7.xml", "/coupons/999.json"]
+          "/coupons/7.xml", "/coupons/999.json",
+          "/p/7-999", "/p/red-hat", "/p/999", "/p/999-" + "x-" * 70, "/h/999-7.html", "/h/x--7.html", "/m/x-999-7-x",
+          "/products/7/999", "/products/999", "/products/999/../7/x", "/products/999/Admin/x", "/product", "/?p=7",
+          "/product?id=7", "/product?id=", "/product?id[]=999", "/product?id=999&id%5Bx%5D=998", "/product?id=7&id=999",
+          "/product?id=999&id=7", "/product?id=999&id=7x", "/product?id=999&ID=7", "/product?ID=999",
+          "/product?id=999;id=7", "/product?id=999&preview=1", "/product?id=999&code=red-hat", "/product?code=x&code=y",
+          "/product?code=%C3%A9+1", "/product?code=red-hat%C2%A0", "/product?code=%E2%80%8Bred-hat",
+          "/index.php?route=other&id=999", "/index.php?route=item&route=other&id=999", "/index.php?id=999",
+          "/product?xid=999", "/c/red-hat-x", "/c/red-hat-", "/strict/7-b-c", "/codes/%E4%B8%AD"]
 
 
 @pytest.mark.parametrize("header", [None, "X-Original-URI", "X-Forwarded-Uri"])
@@ -52,3 +68,19 @@ def test_a_new_row_passes_at_once(gate, shop):
         assert gate.request("GET", f"/v1/gate/either/{key}").status == 404
         shop.sql("INSERT INTO t (id) VALUES (?)", key)
         assert gate.request("GET", f"/v1/gate/either/{key}").status == 200
+
+
+def test_shadow_mode_marks_what_it_would_deny(gate, shop):
+    def ask(path, body=None):
+        reply = gate.request("POST" if body else "GET", path, body)
+        return reply.status, reply.headers["Keysieve-Would-Deny"]
+
+    marked, plain = (200, "true"), (200, None)
+    assert ask("/v1/gate/coupons/999") == ask("/v1/check/g/999") == (404, None)
+    gate.request("PUT", "/v1/shadow/g", {"shadow": True})
+    assert ask("/v1/gate/either/999") == ask("/v1/check/g", {"keys": [7, 999]}) == marked
+    assert ask("/v1/gate/product?id=999&code=red-hat") == ask("/v1/gate/m/x-999-7-x") == plain
+    for key in range(200, 300):
+        assert ask(f"/v1/gate/coupons/{key}") == ask(f"/v1/check/g/{key}") == marked
+        shop.sql("INSERT INTO t (id) VALUES (?)", key)
+        assert ask(f"/v1/gate/coupons/{key}") == ask(f"/v1/check/g/{key}") == plain

@@ -29,6 +29,15 @@ def exchange(daemon, data):
     return read_all(connection)
 
 
+def test_a_batch_of_checks(shop, serve):
+    daemon = serve(shop)
+    for key in range(200, 250):
+        shop.sql("INSERT INTO t (id) VALUES (?)", key)
+        reply = daemon.request("POST", "/v1/check/g", {"keys": [key, 999, "007", "malformed", key + 1]})
+        assert reply.data == [True, False, True, True, False]
+    assert daemon.request("POST", "/v1/check/g", {"keys": []}).data == []
+
+
 def test_each_step_names_itself(shop, serve):
     daemon = serve(shop)
     assert [daemon.get(key).source for key in (1, 1, 999)] == ["database", "cache", "filter"]
@@ -55,6 +64,8 @@ def test_each_step_names_itself(shop, serve):
     ("POST", "/v1/lookup/g", {"keys": [1, 7.0]}, 400, "keys[1]: malformed"),
     ("POST", "/v1/lookup/g", {"keys": [1] * 10_001}, 400, "10,000"),
     ("POST", "/v1/lookup/g", b" " * (9 << 20), 413, "8 MiB"),
+    ("POST", "/v1/check/g", {"keys": [1] * 10_001}, 400, "10,000"),
+    ("POST", "/v1/check/g", {"keys": [1, "1" * 4097]}, 400, "keys[1]: the key is longer"),
     ("POST", "/v1/announce/g", {"keys": ["x"]}, 400, "malformed"),
 ], ids=lambda value: str(value)[:24])
 def test_bad_requests_name_their_cause(shop, serve, method, path, body, status, cause):

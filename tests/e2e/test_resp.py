@@ -36,7 +36,17 @@ def test_bloom_commands(shop, serve, protocol, kind):
         "Capacity", "Size", "Number of filters", "Number of items inserted", "Expansion rate"]
 
 
+def test_bf_insert_ignores_its_options(shop, serve):
+    redis = serve(shop, EXACT).resp()
+    assert redis("BF.INSERT", "bloom:coupon", "ITEMS", 7, 999) == [0, 1]
+    assert redis("BF.INSERT", "g", "capacity", 5, "ERROR", 0.5, "EXPANSION", 2, "NOCREATE", "NONSCALING", "items",
+                 998) == [1]
+    assert redis("BF.MEXISTS", "g", 999, 998, 5000) == [1, 1, 0]
+
+
 @pytest.mark.parametrize("command, cause", [
+    (["BF.INSERT", "g", 7, 8], "unknown option '7'"), (["BF.INSERT", "g", "NOCREATE", "ITEMS"], "needs ITEMS"),
+    (["BF.INSERT", "g", "ITEMS", *[1] * 10_001], "10,000 keys"), (["BF.INSERT", "typo", "ITEMS", 7], "NOGUARD"),
     (["BF.EXISTS", "typo", 7], "NOGUARD"), (["BF.ADD", "typo", 7], "'typo'"), (["MGET", "g:7", "7"], "NOGUARD"),
     (["MGET", "g:7", "g:7abc"], "BADKEY malformed"), (["BF.EXISTS", "g", "1" * 5000], "4 KiB"),
     (["SET\r\n+OK", "a", "b"], "unknown command 'SET\\x0d\\x0a+OK'"), (["GET"], "wrong number"),

@@ -31,6 +31,9 @@ keysieve_mutant(lookup_after_a_schema_change guard/lookup.cc
 keysieve_mutant(late_joiner guard/lookup.cc
   "OfRead(result.sent)" "OfRead(TimePoint::max())" "denies a row: absent by database")
 keysieve_mutant(shadow_mode guard/promise.cc "evidence.shadow || " "" "in shadow mode")
+keysieve_mutant(rehearsal guard/check.cc
+  "rehearsed.shadow &= !rehearses_;" "if (std::exchange(rehearsed.shadow, false)) rehearsed.current_to = TimePoint::max();"
+  "would deny a row")
 keysieve_mutant(shared_cache cache/shared_rows.cc
   " || !ledger_.Unchanged(flight.key, read_at)" "" "old row: found row by redis")
 keysieve_mutant(file_mirror mirror/file_keeper.cc

@@ -70,6 +70,15 @@ TEST(Config, NamesMistakesInRedisAndMirrors) {
   }
 }
 
+TEST(Config, RefusesRoutesThatItCannotRead) {
+  for (const std::string route :
+       {"/p", "/p/{key}/{key}", "/p/{key}?id={key}", "/p/{a}{key}", "/p/{key", "/p/*/{key}",
+        "/p/{key}*", "/p?{key}", "/p?id[]={key}", "/p?id={key}&", "/p?a=&id={key}", "//{key}"}) {
+    EXPECT_THAT(ErrorOf(kMinimal + "routes = ['" + route + "']"), HasSubstr("with one {key}"))
+        << route;
+  }
+}
+
 TEST(Config, NamesTheLineAndTheFix) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"nul_ttl = \"1s\"",

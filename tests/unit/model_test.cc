@@ -11,6 +11,7 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "guard/check.h"
 #include "mirror/file_keeper.h"
 #include "sync/learner.h"
 #include "sync/preloader.h"
@@ -183,9 +184,9 @@ class Simulation {
           view->source->codec().is_integer() && std::isdigit(question.keys.back()[0]) != 0;
       if (check && !plain) question.way = "a check";
     }
-    question.asked = world_.Ask(question.keys, check   ? Way::kCheck
-                                               : fresh ? Way::kFreshLookup
-                                                       : Way::kLookup);
+    const Way checks = seed_ % 17 < 8 ? Way::kCheck : Way::kRehearsedCheck;
+    const Way looks_up = fresh ? Way::kFreshLookup : Way::kLookup;
+    question.asked = world_.Ask(question.keys, check ? checks : looks_up);
     questions_.push_back(std::move(question));
   }
 
@@ -232,18 +233,33 @@ class Simulation {
       if (!question.asked->request->finished()) return false;
       const std::vector<Answer> answers = question.asked->answers();
       for (size_t i = 0; i < answers.size(); ++i) Judge(question, question.keys[i], answers[i]);
+      JudgeRehearsal(question);
       return true;
     });
   }
 
-  void Judge(const Question& question, const std::string& key, const Answer& answer) {
+  TimePoint AsOf(const Question& question) const {
     const GuardOptions& options = world_.guard->options();
     const bool bounded = options.consistency == Consistency::kBounded && !question.fresh;
+    return question.arrival - (bounded ? options.max_staleness : 0s);
+  }
+
+  void JudgeRehearsal(const Question& question) {
+    const auto* check = dynamic_cast<const Check*>(question.asked->request.get());
+    if (check == nullptr || check->overruled() == 0) return;
+    ++findings_.answers["would deny"];
+    const auto absent = [&](const auto& key) { return WasSo(key, std::nullopt, AsOf(question)); };
+    if (std::cmp_less(std::ranges::count_if(question.keys, absent), check->overruled())) {
+      Violation(question.keys[0], "shadow mode says that it would deny a row");
+    }
+  }
+
+  void Judge(const Question& question, const std::string& key, const Answer& answer) {
     const std::string kind = Describe({answer.outcome, answer.step, false, false, kNoText});
     ++findings_.answers[kind];
     if (answer.outcome == Outcome::kAbsent) {
       ++findings_.answers["absent in " + question.way];
-      if (!WasSo(key, std::nullopt, question.arrival - (bounded ? options.max_staleness : 0s))) {
+      if (!WasSo(key, std::nullopt, AsOf(question))) {
         Violation(key, Cat(question.way, " denies a row: ", kind));
       }
       if (!question.in_shadow) return;
@@ -345,6 +361,7 @@ TEST(Model, NoInterleavingBreaksThePromise) {
     EXPECT_GT(findings.answers[kind], 500) << kind;
   }
   EXPECT_GT(findings.answers["learned"], 50);
+  EXPECT_GT(findings.answers["would deny"], 50);
 }
 
 TEST(Model, CatchesAFenceThatDoesNotWaitForTheFeed) {

@@ -186,7 +186,11 @@ std::shared_ptr<Asked> World::Ask(const std::vector<std::string>& keys, Way way)
   const auto lookup = std::make_shared<Lookup>(guard, executor);
   if (way == Way::kFreshLookup) lookup->RequireFresh();
   std::shared_ptr<Request> request = lookup;
-  if (way == Way::kCheck) request = std::make_shared<Check>(guard, executor);
+  if (way == Way::kCheck || way == Way::kRehearsedCheck) {
+    const auto check = std::make_shared<Check>(guard, executor);
+    if (way == Way::kRehearsedCheck) check->Rehearse();
+    request = check;
+  }
   for (const std::string& key : keys) {
     if (!request->AddKey(key).ok()) throw std::invalid_argument(key);
   }

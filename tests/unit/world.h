@@ -83,7 +83,7 @@ class FakeDatabase final : public ChangeFeed {
   ChangeSink* sink_ = nullptr;
 };
 
-enum class Way { kLookup, kFreshLookup, kCheck };
+enum class Way { kLookup, kFreshLookup, kCheck, kRehearsedCheck };
 
 // A lookup or a check that has been started.
 struct Asked {
