@@ -19,7 +19,7 @@ from rig.process import wait_until
 from rig.web import Nginx
 
 BASELINE = os.environ.get("KEYSIEVE_BASELINE")
-STATEMENTS_OF_A_COUNTER = 3  # The client that reads one sends as many.
+STATEMENTS_OF_A_COUNTER = 4  # The client that reads one sends as many.
 
 
 def wait_closely(condition: Callable[[], object]) -> None:

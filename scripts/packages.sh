@@ -26,7 +26,7 @@ test_packages() {
     mariadb-server openssl python3-pymysql default-jdk-headless nginx-light php-cli \
     php-laravel-framework php-redis php-sqlite3 python3-redis redis-sentinel redis-server redis-tools \
     chromium chromium-driver fonts-dejavu-core postgresql prometheus python3-psycopg2 python3-selenium \
-    libtomcat10-embed-java
+    libjakarta-annotation-api-java libtomcat10-embed-java
 }
 
 # llvm-19 has the program that puts names into a sanitizer's report.

@@ -15,7 +15,8 @@ def gate(shop, serve):
                          "/p/{key}-{slug}", "/h/{slug}-{key}.html", "/m/{a}-{key}-{b}", "/products/{key}/*",
                          "/product?id={key}", "/?p={key}", "/index.php?route=item&id={key}",
                          "!/product?preview={any}", "!/products/{any}/admin/*"]},
-        "strict": {**exact, "key": "id", "malformed_keys": "reject", "routes": ["/strict/{key}", "/strict/{key}-{slug}"]},
+        "strict": {**exact, "key": "id", "malformed_keys": "reject",
+                   "routes": ["/strict/{key}", "/strict/{key}-{slug}"]},
         "code": {**exact, "key": "v", "routes": ["/codes/{key}", "!/codes/popular", "/either/{key}",
                                                  "/c/{key}-{slug}", "/product?code={key}"]}})
 

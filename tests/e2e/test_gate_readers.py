@@ -24,7 +24,7 @@ URLS = [f"/p/{value}" for value in VALUES] + [
 class Tomcat(Server):
     def __init__(self, folder):
         self.port = free_port()
-        jars = ":".join(f"/usr/share/java/tomcat10-{name}.jar" for name in ("embed-core", "annotations-api"))
+        jars = "/usr/share/java/tomcat10-embed-core.jar:/usr/share/java/jakarta-annotation-api.jar"
         self.launch(["java", "-cp", jars, CLIENTS / "Echo.java", str(self.port), folder])
 
 

@@ -63,7 +63,8 @@ def test_absent_ids_stay_off_the_server(table, serve):
         assert {daemon.get(key).status for _ in range(500)} == {404}
         return table.counter("Handler_read_key") - before
 
-    # The server's own threads read a key now and then.
+    # MySQL counts keysieve's looks at its status too. Past the first binlog file, those are rare.
+    table.sql("FLUSH BINARY LOGS")
     false_positives = (key for key in range(2 * 10**6, 3 * 10**6) if daemon.get(key, route="check").status == 200)
     assert min(reads_for(next(false_positives)) for _ in range(3)) == 2
 
