@@ -83,6 +83,7 @@ class SieveCache::Shard {
       return std::nullopt;
     }
     entry->visited = 1;
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the owner has the size.
     return SharedText(&entry->owner, entry->value().data());
   }
 

@@ -71,10 +71,10 @@ TEST(Config, NamesMistakesInRedisAndMirrors) {
 }
 
 TEST(Config, RefusesRoutesThatItCannotRead) {
-  for (const std::string route :
+  for (const char* route :
        {"/p", "/p/{key}/{key}", "/p/{key}?id={key}", "/p/{a}{key}", "/p/{key", "/p/*/{key}",
         "/p/{key}*", "/p?{key}", "/p?id[]={key}", "/p?id={key}&", "/p?a=&id={key}", "//{key}"}) {
-    EXPECT_THAT(ErrorOf(kMinimal + "routes = ['" + route + "']"), HasSubstr("with one {key}"))
+    EXPECT_THAT(ErrorOf(Cat(kMinimal, "routes = ['", route, "']")), HasSubstr("with one {key}"))
         << route;
   }
 }

@@ -56,8 +56,7 @@ TEST(Statement, QuotesEndWhereTheServerEndsThem) {
 
 TEST(Statement, OnlyPlainWritesStayInTheMysqlSchema) {
   for (const char* sql :
-       {"INSERT INTO mysql.a(id, value) values (1, 2) ON DUPLICATE KEY UPDATE value = "
-        "VALUES(value)",
+       {"INSERT INTO mysql.a(value) values (1) ON DUPLICATE KEY UPDATE value = VALUES(value)",
         "INSERT `mysql`.`a` VALUE(1, UTC_TIMESTAMP(6))", "REPLACE mysql.a SET b = NOW(), c = 'f()'",
         "UPDATE IGNORE mysql.a SET b = b + 1 WHERE c IN (1, 2)",
         "DELETE FROM mysql.a WHERE b = 1"}) {

@@ -197,7 +197,7 @@ Status Connection::SendChecked(Isolation of_first, const std::string& sql, Durat
   const char* const level = of_first == Isolation::kCommitted ? "COMMITTED" : "UNCOMMITTED";
   const std::string packet = Cat(check_, "'READ-", level, "');", sql);
   for (int tries = 0; tries < kTriesThroughProxy; ++tries) {
-    const Status checked = Send(packet, timeout);
+    Status checked = Send(packet, timeout);
     if (checked.ok()) return NextResult();
     if (last_error_ != ER_WRONG_VALUE_FOR_VAR) return checked;
     if (home_) home_->behind_proxy = true;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "db/mysql/key_literal.h"
 
@@ -46,7 +47,7 @@ Result<uint64_t> ScanOnce(Connection& connection, Isolation isolation, const Tab
     return pager.wanted();
   };
   while (pager.NextPage()) {
-    const std::string after = last;
+    const std::string after = std::exchange(last, {});
     for (const TimePoint first_try = SystemClock().Now();;) {
       const TimePoint start = SystemClock().Now();
       pager.Resize(page_rows);
