@@ -11,9 +11,13 @@ using namespace std::chrono_literals;
 
 // The chance that a stream scores this is about e^-9. A wait adds at most 1, so bursts do not.
 constexpr double kScoreOfBlocking = 9;
-// Writing the replies holds up the requests that come meanwhile, which makes a stream lean a
-// little.
 constexpr double kLeastLean = 0.2;
+// A stream of this many a second can lean this far, towards where the replies end. Then a trial
+// decides.
+constexpr double kHeavyRate = 4000;
+constexpr double kLeanOfAStream = 0.6;
+constexpr double kLeastGain = 1.1;
+constexpr double kArrivalsOfATrial = 500;
 constexpr int kWaitsToLengthen = 16;
 constexpr int kWaitsAtTheLongest = 50;
 constexpr int kWaitsWhenCareful = 200;
@@ -27,15 +31,20 @@ FencePacer::FencePacer(Duration least, Duration most)
 
 void FencePacer::OnArrival(TimePoint now) {
   any_arrived_ = true;
+  ++sample_.all_arrivals;
   // One that comes later than the interval is not held up by it.
   if (now < released_at_ || now - released_at_ >= interval_) return;
   ++arrivals_[(now - released_at_) * arrivals_.size() / interval_];
 }
 
-// Rayleigh's test of whether the arrows lean one way.
 void FencePacer::OnRelease(TimePoint now) {
   released_at_ = now;
   if (!std::exchange(any_arrived_, false)) return;
+  AddWait();
+  Judge(now);
+}
+
+void FencePacer::AddWait() {
   std::complex<double> sum;
   for (size_t part = 0; part < arrivals_.size(); ++part) {
     const double count = std::exchange(arrivals_[part], 0);
@@ -47,25 +56,55 @@ void FencePacer::OnRelease(TimePoint now) {
   sample_.sum += sum;
   sample_.squares += std::norm(sum);
   ++sample_.waits;
+}
 
+void FencePacer::Judge(TimePoint now) {
+  // Rayleigh's test of whether the arrows lean one way.
+  const double lean = std::abs(sample_.sum) / std::max(sample_.arrivals, 1.0);
+  const bool leans =
+      lean > kLeastLean && std::norm(sample_.sum) > kScoreOfBlocking * sample_.squares;
+  const double rate = sample_.all_arrivals / Seconds(std::max<Duration>(now - sample_.began, 1us));
+  const double turn = 0.5 + std::arg(-sample_.sum) / (2 * std::numbers::pi);
+  const bool may_be_stream =
+      rate > kHeavyRate && lean < kLeanOfAStream && turn > 0.2 && turn < 0.66;
+  const bool known_stream = now < stream_until_ && rate * kLeastGain > stream_rate_;
   // At the longest interval, a short sample lets callers that begin to block show soon.
   const int patience = now < careful_until_ ? kWaitsWhenCareful
                        : interval_ == most_ ? kWaitsAtTheLongest
                                             : kWaitsToLengthen;
-  const double lean = std::abs(sample_.sum) / std::max(sample_.arrivals, 1.0);
-  if (lean > kLeastLean && std::norm(sample_.sum) > kScoreOfBlocking * sample_.squares) {
+
+  if (leans && !may_be_stream) {
+    trial_.reset();
     careful_until_ = now + 5s;
-    const double angle = std::arg(sample_.sum);
-    const bool straight_back = lean > 0.8 && angle > 0 && angle < std::numbers::pi / 4;
-    Set(interval_ / (straight_back ? 8 : 2));
+    const bool straight_back = lean > 0.8 && turn < 0.125;
+    Set(interval_ / (straight_back ? 8 : 2), now);
+  } else if (trial_) {
+    const bool enough =
+        sample_.waits >= kWaitsToLengthen && sample_.all_arrivals >= kArrivalsOfATrial;
+    if (enough || sample_.waits >= kWaitsWhenCareful) EndTrial(rate, now);
+  } else if (leans && !known_stream && interval_ > floor_) {
+    trial_ = {interval_, rate};
+    Set(interval_ / 2, now);
   } else if (sample_.waits >= patience) {
-    Set(interval_ * 3 / 2);
+    Set(interval_ * 3 / 2, now);
   }
 }
 
-void FencePacer::Set(Duration interval) {
+void FencePacer::EndTrial(double rate, TimePoint now) {
+  const Trial before = *std::exchange(trial_, std::nullopt);
+  if (rate > kLeastGain * before.rate) {
+    careful_until_ = now + 5s;
+    return;
+  }
+  stream_rate_ = std::min(rate, before.rate);
+  stream_until_ = now + 10s;
+  careful_until_ = now;
+  Set(before.interval, now);
+}
+
+void FencePacer::Set(Duration interval, TimePoint now) {
   interval_ = std::clamp(interval, floor_, most_);
-  sample_ = {};
+  sample_ = {.began = now};
 }
 
 }  // namespace keysieve

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <complex>
+#include <optional>
 
 #include "base/clock.h"
 
@@ -12,7 +13,9 @@ namespace keysieve {
 // workers, would do less work, and need a short one.
 //
 // It tells the two apart by when waiters arrive. A stream takes no notice of the fences. Callers
-// that block are released together, so they come back at the same point of each wait.
+// that block are released together, so they come back at the same point of each wait. A heavy
+// stream looks a little like that, since its requests queue up while the replies are written. But
+// unlike those callers, it comes no faster when the interval is cut.
 class FencePacer {
  public:
   FencePacer(Duration least, Duration most);
@@ -31,9 +34,19 @@ class FencePacer {
     double squares = 0;  // Of each wait's own sum.
     double arrivals = 0;
     int waits = 0;
+    TimePoint began;
+    double all_arrivals = 0;  // With those that came later than the interval.
+  };
+  // As things stood before the interval was cut on weak evidence.
+  struct Trial {
+    Duration interval;
+    double rate;
   };
 
-  void Set(Duration interval);
+  void AddWait();
+  void Judge(TimePoint now);
+  void EndTrial(double rate, TimePoint now);
+  void Set(Duration interval, TimePoint now);
 
   const Duration least_;
   const Duration floor_;  // As `least_`, but long enough to see anything in.
@@ -44,6 +57,10 @@ class FencePacer {
   std::array<uint32_t, 16> arrivals_{};  // In each part of this wait.
   bool any_arrived_ = false;
   Sample sample_;
+  std::optional<Trial> trial_;
+  // Arrivals a second that a trial has shown to be a stream, and until when that is believed.
+  double stream_rate_ = 0;
+  TimePoint stream_until_;
 };
 
 }  // namespace keysieve

@@ -16,7 +16,8 @@ struct Callers {
   double stream = 0;  // Arrivals a second.
   int burst = 1;      // That come at once.
   int blocking = 0;
-  Duration work{0};  // Of those, between an answer and the next lookup; give or take half.
+  Duration work{0};   // Of those, between an answer and the next lookup; give or take half.
+  Duration reply{0};  // To write one. No request is read meanwhile.
 };
 
 struct Rates {
@@ -39,9 +40,11 @@ Rates Simulate(FencePacer& pacer, const Callers& callers, TimePoint& now, Durati
   TimePoint next = callers.stream > 0 ? now + gap() : TimePoint::max();
   int waiting = 0;
   int blocked = 0;
+  TimePoint busy_until;
   const auto arrive_until = [&](TimePoint time) {
     for (; next <= time; next += gap()) {
-      for (int i = 0; i < callers.burst; ++i, ++waiting) pacer.OnArrival(next);
+      for (int i = 0; i < callers.burst; ++i, ++waiting)
+        pacer.OnArrival(std::max(next, busy_until));
     }
     for (; returns.top() <= time; returns.pop(), ++waiting, ++blocked)
       pacer.OnArrival(returns.top());
@@ -53,10 +56,12 @@ Rates Simulate(FencePacer& pacer, const Callers& callers, TimePoint& now, Durati
     if (waiting == 0) now = std::max(now, std::min(next, returns.top()));
     arrive_until(now);
     rates.fences += 1 / Seconds(length);
-    rates.answers += std::exchange(waiting, 0) / Seconds(length);
+    const int answered = std::exchange(waiting, 0);
+    rates.answers += answered / Seconds(length);
     const int released = std::exchange(blocked, 0);
     arrive_until(now + kFence);
     pacer.OnRelease(now + kFence);
+    busy_until = now + kFence + answered * callers.reply;
     for (int i = 0; i < released; ++i) {
       returns.push(now + kFence + 50us +
                    scaled(callers.work, std::uniform_real_distribution(0.5, 1.5)(random)));
@@ -74,9 +79,26 @@ TEST(FencePacer, AStreamSoonGetsTheLongestInterval) {
   }
 }
 
+TEST(FencePacer, AStreamThatKeepsTheServerBusyIsStillAStream) {
+  for (const Duration reply : {15us, 20us, 30us}) {
+    FencePacer pacer(1ms, 20ms);
+    TimePoint now;
+    const Callers callers{.stream = 16'000, .reply = reply};
+    Simulate(pacer, callers, now, 5s);
+    EXPECT_LT(Simulate(pacer, callers, now, 20s).fences, 55) << reply.count();
+  }
+}
+
 TEST(FencePacer, CallersThatBlockKeepTheirRateEvenAfterAStream) {
-  for (const auto& [blocking, work] : std::vector<std::pair<int, Duration>>{
-           {1, 0ms}, {8, 0ms}, {64, 0ms}, {1, 5ms}, {8, 1500us}, {8, 10ms}, {32, 10ms}}) {
+  for (const auto& [blocking, work] : std::vector<std::pair<int, Duration>>{{1, 0ms},
+                                                                            {8, 0ms},
+                                                                            {64, 0ms},
+                                                                            {1, 5ms},
+                                                                            {8, 1500us},
+                                                                            {8, 10ms},
+                                                                            {32, 10ms},
+                                                                            {32, 2ms},
+                                                                            {100, 10ms}}) {
     const Callers callers{.blocking = blocking, .work = work};
     FencePacer fixed(1ms, 1ms);
     FencePacer pacer(1ms, 20ms);
