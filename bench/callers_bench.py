@@ -16,7 +16,7 @@ import shop
 import traffic
 from machine import wrk
 
-ROUNDS = 3
+ROUNDS = 5
 SECONDS = 3
 CALLERS = [(1, 0), (8, 0), (64, 0), (8, 2), (32, 10), (100, 50)]  # How many, and their milliseconds of other work.
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numbers>
+#include <numeric>
 #include <utility>
 
 namespace keysieve {
@@ -11,6 +12,8 @@ using namespace std::chrono_literals;
 
 // The chance that a stream scores this is about e^-9. A wait adds at most 1, so bursts do not.
 constexpr double kScoreOfBlocking = 9;
+// A stream of bursts has a chance of 8^-6 of being prompt so often.
+constexpr int kPromptWaits = 6;
 constexpr double kLeastLean = 0.2;
 // A stream of this many a second can lean this far, towards where the replies end. Then a trial
 // decides.
@@ -20,7 +23,7 @@ constexpr double kLeastGain = 1.1;
 constexpr double kArrivalsOfATrial = 500;
 constexpr int kWaitsToLengthen = 16;
 constexpr int kWaitsAtTheLongest = 50;
-constexpr int kWaitsWhenCareful = 200;
+constexpr int kWaitsWhenCareful = 400;
 
 }  // namespace
 
@@ -45,6 +48,9 @@ void FencePacer::OnRelease(TimePoint now) {
 }
 
 void FencePacer::AddWait() {
+  const uint32_t all = std::accumulate(arrivals_.begin(), arrivals_.end(), 0U);
+  const bool prompt = 4 * (arrivals_[0] + arrivals_[1]) > 3 * all;
+  sample_.prompt_waits = prompt ? sample_.prompt_waits + 1 : 0;
   std::complex<double> sum;
   for (size_t part = 0; part < arrivals_.size(); ++part) {
     const double count = std::exchange(arrivals_[part], 0);
@@ -73,10 +79,11 @@ void FencePacer::Judge(TimePoint now) {
                        : interval_ == most_ ? kWaitsAtTheLongest
                                             : kWaitsToLengthen;
 
-  if (leans && !may_be_stream) {
+  const bool straight_back = sample_.prompt_waits >= kPromptWaits;
+  if (straight_back || (leans && !may_be_stream)) {
     trial_.reset();
+    stream_until_ = now;
     careful_until_ = now + 5s;
-    const bool straight_back = lean > 0.8 && turn < 0.125;
     Set(interval_ / (straight_back ? 8 : 2), now);
   } else if (trial_) {
     const bool enough =
@@ -92,7 +99,9 @@ void FencePacer::Judge(TimePoint now) {
 
 void FencePacer::EndTrial(double rate, TimePoint now) {
   const Trial before = *std::exchange(trial_, std::nullopt);
-  if (rate > kLeastGain * before.rate) {
+  const bool cut_too_little = before.interval < interval_ * 3 / 2;
+  if (cut_too_little || rate > kLeastGain * before.rate) {
+    stream_until_ = now;
     careful_until_ = now + 5s;
     return;
   }

@@ -34,6 +34,7 @@ class FencePacer {
     double squares = 0;  // Of each wait's own sum.
     double arrivals = 0;
     int waits = 0;
+    int prompt_waits = 0;  // The last ones in a row with most arrivals in their first eighth.
     TimePoint began;
     double all_arrivals = 0;  // With those that came later than the interval.
   };
