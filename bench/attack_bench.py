@@ -11,6 +11,7 @@ CONNECTIONS = 256
 ROUNDS = 7
 HOT_ROWS = 20_000
 RATE = 20_000
+STREAM_CONNECTIONS = 900  # Each absent id holds one for up to max_fence_wait.
 
 
 def strict_beside_bounded(server: shop.Mysql, folder: Path) -> None:
@@ -27,7 +28,7 @@ def cached_rows_under_attack(server: shop.Mysql, folder: Path) -> None:
     mixes = [traffic.attack(4 * RATE, share, HOT_ROWS) for share in (0.8, 0)]
     with shop.Daemon(folder, server.url, prefix=[], threads=0) as daemon:
         traffic.send(daemon.port, list(range(1, HOT_ROWS + 1)), CONNECTIONS)
-        rounds = [[traffic.send(daemon.port, ids, CONNECTIONS, RATE) for ids in mixes] for _ in range(ROUNDS)]
+        rounds = [[traffic.send(daemon.port, ids, STREAM_CONNECTIONS, RATE) for ids in mixes] for _ in range(ROUNDS)]
     attacked, calm = (statistics.median(traffic.p99(pair[side].of_real(pair[side].microseconds)) for pair in rounds)
                       for side in (0, 1))
     print(f"A cached row's p99 at {RATE:,} requests a second: {attacked} µs if 80% are absent, {calm} µs if none are,"

@@ -24,7 +24,7 @@ def measure(server: shop.Mysql, folder: Path) -> None:
         dumps.append(time.monotonic() - start)
 
         start = time.monotonic()
-        with shop.Daemon(folder, server.url, prefix=[]) as daemon:
+        with shop.Daemon(folder, server.url, {"filter": "blocked"}, prefix=[]) as daemon:
             builds.append(time.monotonic() - start)
             cpu, start = daemon.cpu_seconds(), time.monotonic()
             server.sql(f"INSERT INTO coupons (id) SELECT id + {ROWS} FROM coupons WHERE id <= {BULK_ROWS}")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import shop
 from rig.postgres import PostgresServer, initialise, program
-from rig.process import cpu_seconds
+from rig.process import cpu_seconds, wait_until
 
 SECONDS = 5
 LOADS = {"Idle": None, "1,000 commits/s": "on", "The same, asynchronous": "off"}
@@ -51,7 +51,8 @@ def main() -> None:
         (folder / "insert.sql").write_text("INSERT INTO coupons DEFAULT VALUES")
         daemon = stack.enter_context(shop.Daemon(folder, f"postgres://postgres@127.0.0.1:{port}/postgres",
                                                  database={"fence_interval": "0s", "max_fence_wait": "0s"}, prefix=[]))
-        fencer = int(sql("SELECT pid FROM pg_stat_activity WHERE query LIKE 'SELECT pg_current_wal_insert_lsn%'"))
+        fencer = int(wait_until(
+            lambda: sql("SELECT pid FROM pg_stat_activity WHERE query LIKE 'SELECT pg_current_wal_insert_lsn%'")))
         print(f"PostgreSQL {sql('SHOW server_version').split()[0]}; {SECONDS} s each")
         for name, synchronous in LOADS.items():
             with subprocess.Popen(

@@ -27,7 +27,7 @@ def main() -> None:
         snapshot = folder / "coupon.snapshot"
 
         (folder / "k.toml").write_text(f'state_dir = "."\n[database]\nurl = "{url}"\n[listen]\nhttp = "127.0.0.1:0"\n'
-                                       '[guards.coupon]\ntable = "coupons"\nkey = "id"\n')
+                                       '[guards.coupon]\ntable = "coupons"\nkey = "id"\nfilter = "blocked"\n')
 
         def start(reason: str = "from its snapshot") -> float:
             """From the start of the process until it logs that the guard is built."""

@@ -14,7 +14,7 @@ ROUNDS = 3
 def build(server: shop.Mysql, folder: Path, rows: int) -> tuple[float, float, float]:
     """Seconds, and the megabytes of the filter and of the process at its peak."""
     start = time.monotonic()
-    with shop.Daemon(folder, server.url, prefix=[], threads=0) as daemon:
+    with shop.Daemon(folder, server.url, {"filter": "blocked"}, prefix=[], threads=0) as daemon:
         seconds = time.monotonic() - start
         status = daemon.status()
         peak = daemon.peak_memory()

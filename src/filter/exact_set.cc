@@ -1,6 +1,7 @@
 #include "filter/exact_set.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <boost/unordered/unordered_flat_map.hpp>
 
@@ -126,15 +127,24 @@ void ExactSet::MayContain(std::span<const uint64_t> keys, uint8_t* answers) cons
   const auto index = published_.Get();
   const Index::Shortcut* const shortcuts = index->shortcuts.data();
   const uint64_t mask = index->shortcuts.size() - 1;
-  for (const uint64_t key : keys) {
-    const Index::Shortcut& shortcut = shortcuts[key / kPageKeys & mask];
+  // Each word is fetched well before it is read, so that the waits for memory overlap.
+  constexpr size_t kAhead = 64;
+  std::array<const uint64_t*, kAhead> words;  // Null where the shortcut cannot tell.
+  const auto fetch = [&](size_t i) {
+    const uint64_t page = keys[i] / kPageKeys;
+    const Index::Shortcut& shortcut = shortcuts[page & mask];
     const uint64_t tag = Load(shortcut.tag);
-    const uint64_t hit = tag / 2 == key / kPageKeys ? ~uint64_t{0} : 0;
-    uint64_t word = Load(shortcut.words[key / 64 % kPageWords & hit]) & hit;
-    if ((tag & ~hit & 1) != 0) [[unlikely]] {
-      word = index->WordAt(key / 64);
-    }
-    *answers++ = word >> key % 64 & 1;
+    // A branch would be mispredicted where some keys are out of range.
+    const std::array choices{(tag & 1) != 0 ? nullptr : &Index::kNoBits, shortcut.words};
+    const size_t hit = tag / 2 == page ? 1 : 0;
+    words[i % kAhead] = choices[hit] + (keys[i] / 64 % kPageWords & -hit);
+    __builtin_prefetch(words[i % kAhead], 0, 2);
+  };
+  for (size_t i = 0; i < std::min(kAhead, keys.size()); ++i) fetch(i);
+  for (size_t i = 0; i < keys.size(); ++i) {
+    const uint64_t* const word = words[i % kAhead];
+    if (i + kAhead < keys.size()) fetch(i + kAhead);
+    answers[i] = (word != nullptr ? Load(*word) : index->WordAt(keys[i] / 64)) >> keys[i] % 64 & 1;
   }
 }
 
