@@ -50,8 +50,9 @@ def lines(title: str, axis: str, xs: list[int], panels: dict[str, dict[str, list
             points = " ".join(f"{x_of(x)},{y_of(y)}" for x, y in zip(xs, row) if y is not None)
             parts.append(f'<polyline points="{points}" {style}/>')
             if column == 0:
-                parts.append(f'<path d="M{12 + 175 * number} {bottom + 62}h24" {style}/>'
-                             f'<text x="{42 + 175 * number}" y="{bottom + 66}">{escape(name)}</text>')
+                place = 12 + sum(50 + 7 * len(earlier) for earlier in list(series)[:number])
+                parts.append(f'<path d="M{place} {bottom + 62}h24" {style}/>'
+                             f'<text x="{place + 30}" y="{bottom + 66}">{escape(name)}</text>')
     return svg(title, (PLOT + 80) * len(panels), 146 + PLOT * 2 // 3, parts)
 
 
