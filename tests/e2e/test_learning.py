@@ -23,6 +23,7 @@ def test_a_deleted_id_stops_passing_until_it_is_inserted_again(db, serve):
             lambda key: redis("BF.MEXISTS", "g", 99, key) == [1, 1]]
     for key, passes in enumerate(ways * 2, 1):
         db.sql("DELETE FROM t WHERE id = ?", key)
+        daemon.settle()  # A delete that is reported after the key was learned has it learned again.
         assert passes(key)
         wait_until(lambda: not passes(key))
         db.sql("INSERT INTO t VALUES (?)", key)
