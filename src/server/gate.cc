@@ -45,11 +45,11 @@ Match Choose(ServedGuard& served, Readings readings) {
     return text.size() <= kMaxKeyBytes && !view->source->codec().Parse(text, key).ok();
   };
   std::vector<std::string> keys = std::move(readings.certain);
+  const bool well_formed = std::ranges::none_of(keys, malformed);
   for (const std::string& text : readings.possible) {
     if (!malformed(text)) keys.push_back(text);
   }
-  if (keys.empty()) keys = std::move(readings.possible);
-  const bool well_formed = std::ranges::none_of(keys, malformed);
+  if (keys.empty()) return {&served, std::move(readings.possible), false};
   return {&served, std::move(keys), well_formed};
 }
 
@@ -74,9 +74,7 @@ Checks ChecksFor(const HttpCall& call) {
              match.keys[0].starts_with(other.keys[0]);
     };
     if (!match.well_formed && std::ranges::any_of(matches, explains)) continue;
-    checks.push_back(std::make_shared<Check>(Hold(call.catalog, *match.served),
-                                             call.peer.executor(), call.peer.allowance));
-    checks.back()->Rehearse();
+    checks.push_back(NewCheck(call, *match.served));
     for (const std::string& key : match.keys) {
       if (!checks.back()->AddKey(key).ok()) return {};
     }

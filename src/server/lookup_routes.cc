@@ -51,8 +51,10 @@ void WriteOne(std::string& out, const HttpFraming& framing, const Lookup& lookup
   WriteHttpReply(out, framing, {200, headers}, {"{\"data\":", *answer.text, "}"});
 }
 
-std::string HeadersFor(const Check& check) {
-  return Cat("Keysieve-Source: filter\r\n", check.overruled() > 0 ? kWouldDeny : "");
+std::string_view HeadersFor(const Check& check) {
+  constexpr std::string_view kSource = "Keysieve-Source: filter\r\n";
+  static const std::string marked = Cat(kSource, kWouldDeny);
+  return check.overruled() > 0 ? std::string_view(marked) : kSource;
 }
 
 void WriteCheck(std::string& out, const HttpFraming& framing, const Check& check, Peer& /*peer*/) {
@@ -137,17 +139,20 @@ std::shared_ptr<Lookup> NewLookup(const HttpCall& call) {
   return lookup;
 }
 
-std::shared_ptr<Check> NewCheck(const HttpCall& call) {
-  auto check = std::make_shared<Check>(call.guard(), call.peer.executor(), call.peer.allowance);
+}  // namespace
+
+std::shared_ptr<Check> NewCheck(const HttpCall& call, const ServedGuard& served) {
+  auto check = std::make_shared<Check>(Hold(call.catalog, served), call.peer.executor(),
+                                       call.peer.allowance);
   check->Rehearse();
   return check;
 }
 
-}  // namespace
-
 void LookUpOne(const HttpCall& call) { AnswerOne<WriteOne>(call, NewLookup(call)); }
 void LookUpMany(const HttpCall& call) { AnswerMany<WriteMany>(call, NewLookup(call)); }
-void CheckOne(const HttpCall& call) { AnswerOne<WriteCheck>(call, NewCheck(call)); }
-void CheckMany(const HttpCall& call) { AnswerMany<WriteChecks>(call, NewCheck(call)); }
+void CheckOne(const HttpCall& call) { AnswerOne<WriteCheck>(call, NewCheck(call, *call.served)); }
+void CheckMany(const HttpCall& call) {
+  AnswerMany<WriteChecks>(call, NewCheck(call, *call.served));
+}
 
 }  // namespace keysieve

@@ -141,8 +141,8 @@ void Connection::SetHome(std::shared_ptr<Home> home) {
 bool Connection::met_lock() const { return !broken_ && last_error_ == ER_LOCK_WAIT_TIMEOUT; }
 
 bool Connection::ran_out_of_time() const {
-  return !broken_ && (last_error_ == ER_LOCK_WAIT_TIMEOUT ||
-                      last_error_ == (server_.mariadb ? ER_STATEMENT_TIMEOUT : kQueryTimeout));
+  return met_lock() ||
+         (!broken_ && last_error_ == (server_.mariadb ? ER_STATEMENT_TIMEOUT : kQueryTimeout));
 }
 
 Error Connection::Failure() {
