@@ -45,6 +45,17 @@ std::string EncodedBeyondAscii(std::string_view text) {
   return encoded;
 }
 
+void AddEncodedForms(Readings& readings) {
+  std::vector<std::string> forms;
+  for (const auto* texts : {&readings.certain, &readings.possible}) {
+    for (const std::string& text : *texts) {
+      std::string encoded = EncodedBeyondAscii(text);
+      if (encoded != text) forms.push_back(std::move(encoded));
+    }
+  }
+  std::ranges::move(forms, std::back_inserter(readings.possible));
+}
+
 }  // namespace
 
 std::optional<RoutePattern::Part> RoutePattern::Part::Parse(std::string_view text) {
@@ -115,7 +126,9 @@ Result<RoutePattern> RoutePattern::Parse(std::string_view text) {
   for (const std::string_view parameter : Split(text.substr(mark + 1), '&')) {
     const size_t equals = parameter.find_first_of("={}[]*?+;");
     if (equals == 0 || equals >= parameter.size() - 1 || parameter[equals] != '=') return expected;
-    const auto value = parse(parameter.substr(equals + 1));
+    std::string spaced(parameter.substr(equals + 1));
+    std::ranges::replace(spaced, '+', ' ');
+    const auto value = parse(spaced);
     if (!value) return expected;
     pattern.parameters_.push_back({std::string(parameter.substr(0, equals)), *value});
   }
@@ -156,10 +169,7 @@ std::optional<Readings> RoutePattern::Match(const std::vector<std::string>& segm
     }
   }
   if (!sure) return Readings{};
-  if (readings.certain.size() == 1) {
-    std::string encoded = EncodedBeyondAscii(readings.certain[0]);
-    if (encoded != readings.certain[0]) readings.possible.push_back(std::move(encoded));
-  }
+  AddEncodedForms(readings);
   return readings;
 }
 

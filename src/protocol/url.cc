@@ -97,7 +97,7 @@ std::optional<std::vector<std::string>> ValuesOf(std::string_view target, std::s
   if (parameters.size() > 1000) return std::nullopt;  // PHP drops the rest.
 
   const std::string wanted = Folded(name);
-  bool spelled_so = false;
+  size_t spelled_so = 0;
   for (const std::string_view parameter : parameters) {
     const size_t equals = std::min(parameter.find('='), parameter.size());
     const Result<std::string> given = FormDecode(parameter.substr(0, equals));
@@ -111,9 +111,11 @@ std::optional<std::vector<std::string>> ValuesOf(std::string_view target, std::s
         FormDecode(parameter.substr(std::min(equals + 1, parameter.size())));
     if (!value.ok() || MayChange(*value)) return std::nullopt;
     values.push_back(std::move(*value));
-    spelled_so |= *given == name;
+    spelled_so += *given == name ? 1 : 0;
   }
-  if (!values.empty() && !spelled_so) return std::nullopt;  // To some it is missing.
+  if (spelled_so == values.size()) return values;
+  // To some it is missing. And those that join a repeated parameter differ on what to join.
+  if (spelled_so == 0 || values.size() > 2) return std::nullopt;
   return values;
 }
 

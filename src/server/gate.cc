@@ -46,10 +46,21 @@ Match Choose(ServedGuard& served, Readings readings) {
   };
   std::vector<std::string> keys = std::move(readings.certain);
   const bool well_formed = std::ranges::none_of(keys, malformed);
+  std::vector<std::string> cast;  // PHP and MySQL take "7-red" for 7.
   for (const std::string& text : readings.possible) {
-    if (!malformed(text)) keys.push_back(text);
+    const std::string digits = text.substr(0, text.find_first_not_of("0123456789"));
+    if (!malformed(text)) {
+      keys.push_back(text);
+    } else if (!digits.empty()) {
+      cast.push_back(digits);
+    }
   }
   if (keys.empty()) return {&served, std::move(readings.possible), false};
+  if (view->source->codec().is_integer() && !served.guard->options().reject_malformed_keys) {
+    for (std::string& digits : cast) {
+      if (std::ranges::find(keys, digits) == keys.end()) keys.push_back(std::move(digits));
+    }
+  }
   return {&served, std::move(keys), well_formed};
 }
 

@@ -14,18 +14,19 @@ def gate(shop, serve):
               "routes": ["/coupons/{key}", "/coupons/{key}.xml", "/shops/{shop}/c-{key}.json/", "/either/{key}",
                          "/p/{key}-{slug}", "/h/{slug}-{key}.html", "/m/{a}-{key}-{b}", "/products/{key}/*",
                          "/product?id={key}", "/?p={key}", "/index.php?route=item&id={key}",
-                         "!/product?preview={any}", "!/products/{any}/admin/*"]},
+                         "!/product?preview={any}", "!/products/{any}/admin/*", "!/product?type=gift+card"]},
         "strict": {**exact, "key": "id", "malformed_keys": "reject",
                    "routes": ["/strict/{key}", "/strict/{key}-{slug}"]},
         "code": {**exact, "key": "v", "routes": ["/codes/{key}", "!/codes/popular", "/either/{key}",
-                                                 "/c/{key}-{slug}", "/product?code={key}"]}})
+                                                 "/c/{key}-{slug}", "/d/{key}.{format}", "/product?code={key}"]}})
 
 
 DENIED = ["/coupons/999", "/coupons/999/", "/coupons/999?id=7&a=/b;c+d", "/coupons/%39%39%39", "/codes/nope",
           "/shops/7/c-999.json", "/either/999", "/strict/abc", "/coupons/999.xml",
           "/p/999-red-hat", "/p/999-7", "/h/7-red-999.html", "/m/7-998-999-7", "/products/999/reviews/7",
           "/product?id=999", "/product/?x=7&id=%39%399&y", "/product?id=998&id=999", "/?p=999", "/product?code=a+b",
-          "/index.php?id=999&route=item", "/c/red-cap-x", "/strict/a-b-c", "/codes/%E6%96%87"]
+          "/index.php?id=999&route=item", "/c/red-cap-x", "/strict/a-b-c", "/codes/%E6%96%87",
+          "/c/%E6%96%87-x", "/product?id=999&type=gift", "/m/x-998abc-999-y", "/strict/7x-a-b"]
 PASSED = ["/coupons/7", "/coupons/007/", "/coupons/7?x=999", "/coupons/%37", "/coupons/new", "/coupons/7.json",
           "/coupons/", "/coupons/999/edit", "/coupons//999", "/other/999", "/coupons/999/../7", "/coupons/%zz",
           "/codes/%C3%A9%201", "/codes/%c3%a9+1", "/codes/%C3%A9%201;jsessionid=1", "/codes/%25C3%25A9%25201",
@@ -39,7 +40,10 @@ PASSED = ["/coupons/7", "/coupons/007/", "/coupons/7?x=999", "/coupons/%37", "/c
           "/product?id=999;id=7", "/product?id=999&preview=1", "/product?id=999&code=red-hat", "/product?code=x&code=y",
           "/product?code=%C3%A9+1", "/product?code=red-hat%C2%A0", "/product?code=%E2%80%8Bred-hat",
           "/index.php?route=other&id=999", "/index.php?route=item&route=other&id=999", "/index.php?id=999",
-          "/product?xid=999", "/c/red-hat-x", "/c/red-hat-", "/strict/7-b-c", "/codes/%E4%B8%AD"]
+          "/product?xid=999", "/c/red-hat-x", "/c/red-hat-", "/strict/7-b-c", "/codes/%E4%B8%AD",
+          "/c/%E4%B8%AD-x", "/d/%E4%B8%AD.json", "/product?code=%E4%B8%AD&code=z", "/product?code=x&code=y&CODE=z",
+          "/product?id=999&type=gift+card", "/product?id=999&type=gift%20card", "/m/x-7abc-999-y",
+          "/h/x-7-red-999.html", "/p/999x-a-b"]
 
 
 @pytest.mark.parametrize("header", [None, "X-Original-URI", "X-Forwarded-Uri"])
