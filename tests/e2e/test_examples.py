@@ -30,7 +30,7 @@ def stack(sqlite, serve, tmp_path):
     guard = {"table": "coupons", "key": "id", "routes": ["/coupons/{key}"], "false_positive_rate": 1e-9}
     daemon = serve(sqlite, guards={"coupon": guard}, listen={"token": "secret"})
 
-    def start(front, token="secret"):
+    def start(front, token="secret", changes=()):
         laravel = servers.enter_context(PhpServer(CLIENTS / "laravel.php", {
             "DATABASE_URL": f"sqlite:///{sqlite.path}", "KEYSIEVE_PORT": str(daemon.resp_port),
             "KEYSIEVE_TOKEN": token})).port
@@ -39,7 +39,8 @@ def stack(sqlite, serve, tmp_path):
         for old, new in [(":8080 ", f":{daemon.port} "), (":8000;", f":{nginx};"), (":9000;", f":{laravel};"),
                          ("# proxy_set_header Auth", "proxy_set_header Auth"), ("TOKEN", token),
                          ("# access_log /var/log/nginx", f"access_log {tmp_path}"),
-                         ("location / {", "location / { client_max_body_size 20m;")]:
+                         ("location / {", "location / { client_max_body_size 20m;"), *changes]:
+            assert old in site
             site = site.replace(old, new)
         servers.enter_context(Nginx(tmp_path, nginx, site))
         port, path = (nginx, "/coupons/") if front == "nginx" else (laravel, "/guarded/")
@@ -71,8 +72,13 @@ def test_a_wrong_token_fails_open(stack, front):
     assert [ask(7), ask(999)] == [(200, True), (404, True)]
 
 
-def test_nginx_logs_what_shadow_mode_would_deny_beside_the_real_status(stack, tmp_path):
-    daemon, ask = stack("nginx")
+FRONT_CONTROLLER = [("become 404 too\n", "\n try_files $uri /index.php?$query_string; } location ~ \\.php$ {"),
+                    (";    # your application", "$request_uri; #")]
+
+
+@pytest.mark.parametrize("changes", [[], FRONT_CONTROLLER], ids=["as it is", "with a front controller"])
+def test_nginx_logs_what_shadow_mode_would_deny_beside_the_real_status(stack, tmp_path, changes):
+    daemon, ask = stack("nginx", changes=changes)
     assert daemon.request("PUT", "/v1/shadow/coupon", {"shadow": True}).status == 200
     log = tmp_path / "keysieve.log"
     wait_until(lambda: [ask(7), ask(999)] == [(200, True), (404, True)] and log.read_text())
