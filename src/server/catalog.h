@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <string>
@@ -53,6 +54,7 @@ struct Service {
   Published<Catalog> catalog;
   GuardContext context;
   const Server& server;
+  mutable std::atomic<bool> was_ready{false};  // /readyz has said so, and does not go back on it.
 };
 
 // The two protocols, each on one connection. The daemon gives these to its listeners.

@@ -42,12 +42,11 @@ void Alive(const HttpCall& call) { call.Reply({}, R"({"status":"alive"})"); }
 
 // A guard that a reload has added, or whose table cannot be scanned, does not keep the others'
 // clients away. On PostgreSQL, the transaction that locks one table holds up every first build.
-void Ready(const HttpCall& call) {
+const std::string* GuardToWaitFor(const GuardMap& guards) {
   const auto built = [](const auto& entry) {
     return entry.second->guard->trust().view()->builds > 0;
   };
   const auto locked = [](const auto& entry) { return entry.second->locked_out(); };
-  const GuardMap& guards = call.catalog->guards;
   const bool some_serve =
       std::ranges::any_of(guards, built) ||
       (std::ranges::any_of(guards, locked) && !std::ranges::all_of(guards, locked));
@@ -55,8 +54,17 @@ void Ready(const HttpCall& call) {
     const auto& [name, served] = entry;
     if (built(entry) || !served->from_the_start()) continue;
     if (some_serve && served->report().rebuild.failures > 0) continue;
-    return call.Fail(503, Cat("guard ", name, " is loading"), "Retry-After: 1\r\n");
+    return &name;
   }
+  return nullptr;
+}
+
+void Ready(const HttpCall& call) {
+  const std::string* name = call.service.was_ready ? nullptr : GuardToWaitFor(call.catalog->guards);
+  if (name != nullptr) {
+    return call.Fail(503, Cat("guard ", *name, " is loading"), "Retry-After: 1\r\n");
+  }
+  call.service.was_ready = true;
   call.Reply({}, R"({"status":"ready"})");
 }
 

@@ -102,6 +102,18 @@ def test_a_table_that_is_locked_at_the_start_does_not_keep_the_node_unready(db, 
     daemon.wait_trusted()
 
 
+def test_a_node_stays_ready_when_the_lock_ends_and_another_transaction_holds_up_its_builds(postgres, serve):
+    guards = make_guards(postgres, "a", "free")
+    serve(postgres, guards=guards).stop()
+    with contextlib.closing(postgres.another_session()) as writer:
+        writer.script("BEGIN", "INSERT INTO free VALUES (5000)")
+        with locked(postgres, "a"):
+            daemon = serve(postgres, guards=guards, wait=False, database={"timeout": "500ms"})
+            wait_until(lambda: daemon.request("GET", "/readyz").status == 200)
+        wait_until(lambda: "locked by another session" not in daemon.status("a")["rebuild"]["last_error"])
+        assert daemon.status("free")["state"] == "loading" and daemon.request("GET", "/readyz").status == 200
+
+
 def test_a_small_table_with_much_churn_is_seldom_scanned(shop, serve):
     shop.fill("t", 101, 1000)
     daemon = serve(shop, {"filter": "blocked"})
