@@ -42,7 +42,8 @@ keysieve_tests(saving
   LIBRARIES world)
 keysieve_tests(library SOURCES unit/library_test.cc LIBRARIES keysieve::keysieve)
 keysieve_tests(wire
-  SOURCES unit/binlog_test.cc unit/http_test.cc unit/redisson_test.cc unit/resp_test.cc unit/statement_test.cc
+  SOURCES unit/binlog_test.cc unit/http_test.cc unit/redisson_test.cc unit/resp_test.cc
+          unit/scan_patience_test.cc unit/statement_test.cc
   LIBRARIES keysieve_mysql keysieve_protocol keysieve_redis Boost::json)
 keysieve_tests(daemon SOURCES unit/config_test.cc unit/threads_test.cc LIBRARIES keysieve_attack)
 set_source_files_properties(unit/redisson_test.cc PROPERTIES

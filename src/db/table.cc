@@ -41,9 +41,13 @@ constexpr std::string_view kLocked = " is locked by another session; its guard w
 Error TableIsLocked(const std::string& table) { return Error{Cat(table, kLocked)}; }
 bool IsTableLocked(const Error& error) { return error.message.ends_with(kLocked); }
 
-bool WorthWaitingForLock(TimePoint scan_began, TimePoint waiting_since, TimePoint now) {
-  return now - waiting_since <
-         std::max<Duration>(std::chrono::seconds(2), waiting_since - scan_began);
+// Other guards may be waiting for their turn to scan. So it waits for a lock only as long as it
+// would take to get this far again, and at least 2 s.
+Status ScanPatience::After(const Error& failure, bool met_lock, TimePoint first_try,
+                           TimePoint now) const {
+  const Duration for_lock = std::max<Duration>(std::chrono::seconds(2), first_try - scan_began);
+  if (now - first_try < (met_lock ? std::min(most, for_lock) : most)) return {};
+  return met_lock ? TableIsLocked(table) : failure;
 }
 
 Error KeyHasChanged(const std::string& table, const std::string& column) {

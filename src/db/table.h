@@ -60,9 +60,16 @@ Result<ChosenColumns> ChooseColumns(std::span<const std::string> names, const Ta
 // For a table that cannot be described now. Its guard keeps trying, and the others start.
 Error TableIsLocked(const std::string& table);
 bool IsTableLocked(const Error& error);
-// Whether a scan should go on waiting for its table's lock, while other guards may be waiting for
-// their turn to scan. It waits as long as it would take to get this far again, and at least 2 s.
-bool WorthWaitingForLock(TimePoint scan_began, TimePoint waiting_since, TimePoint now);
+
+// How long a scan keeps trying a statement that the server ends for its time, or for a lock.
+struct ScanPatience {
+  // Returns what the scan fails with, or success if it should try again.
+  Status After(const Error& failure, bool met_lock, TimePoint first_try, TimePoint now) const;
+
+  std::string table;
+  TimePoint scan_began;
+  Duration most;  // For one statement.
+};
 
 // For a read whose source was made when the key had another type or collation.
 Error KeyHasChanged(const std::string& table, const std::string& column);

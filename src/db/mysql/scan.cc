@@ -28,7 +28,7 @@ size_t NextPageRows(size_t rows, Duration took) {
 }
 
 Result<uint64_t> ScanOnce(Connection& connection, Isolation isolation, const Table& table,
-                          const Source::KeyVisitor& visit, TimePoint began, Duration patience) {
+                          const Source::KeyVisitor& visit, const ScanPatience& patience) {
   size_t page_rows = kFirstPageRows;
   KeyPager pager(table, visit, page_rows, kKeysPerVisit);
   std::string last;
@@ -56,9 +56,8 @@ Result<uint64_t> ScanOnce(Connection& connection, Isolation isolation, const Tab
       const TimePoint now = SystemClock().Now();
       page_rows = read.ok() ? NextPageRows(page_rows, now - start) : page_rows / 8 + 1;
       if (read.ok()) break;
-      if (!connection.ran_out_of_time() || now - first_try > patience) return read.error();
-      if (connection.met_lock() && !WorthWaitingForLock(began, first_try, now))
-        return TableIsLocked(table.name.ToString());
+      if (!connection.ran_out_of_time()) return read.error();
+      KS_TRY(patience.After(read.error(), connection.met_lock(), first_try, now));
     }
   }
   return pager.Finish();
@@ -96,9 +95,9 @@ Result<uint64_t> ScanKeys(Connection& connection, const Table& table,
   KS_TRY(connection.LimitStatements(kPageLimit));
   // Keys as the binlog has them. A wait for a lock ends before the page's time does.
   KS_TRY(connection.Query("SET character_set_results = binary, lock_wait_timeout = 1"));
-  const TimePoint began = SystemClock().Now();
-  KS_TRY(ScanOnce(connection, Isolation::kUncommitted, table, visit, began, patience));
-  return ScanOnce(connection, Isolation::kCommitted, table, visit, began, patience);
+  const ScanPatience waits{table.name.ToString(), SystemClock().Now(), patience};
+  KS_TRY(ScanOnce(connection, Isolation::kUncommitted, table, visit, waits));
+  return ScanOnce(connection, Isolation::kCommitted, table, visit, waits);
 }
 
 }  // namespace keysieve::mysql

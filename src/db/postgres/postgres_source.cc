@@ -137,14 +137,12 @@ class PostgresSource final : public SqlSource<Table> {
   // Tries again while the server ends the statement for its time, or for its wait for a lock.
   Status Patiently(const Connection& connection, TimePoint scan_began,
                    const std::function<Status()>& attempt) const {
+    const ScanPatience patience{table_.name, scan_began, client_.patience()};
     for (const TimePoint first_try = SystemClock().Now();;) {
       Status status = attempt();
-      const TimePoint now = SystemClock().Now();
-      if (status.ok() || !TimedOut(connection) || now - first_try > client_.patience())
-        return status;
-      if (connection.error_code() == kLockTimeout &&
-          !WorthWaitingForLock(scan_began, first_try, now))
-        return TableIsLocked(table_.name);
+      if (status.ok() || !TimedOut(connection)) return status;
+      const bool met_lock = connection.error_code() == kLockTimeout;
+      KS_TRY(patience.After(status.error(), met_lock, first_try, SystemClock().Now()));
     }
   }
 
