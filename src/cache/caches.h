@@ -17,6 +17,7 @@ struct CacheMemory {
   std::vector<std::weak_ptr<const Caches>> users GUARDED_BY(mutex);
   // The preload that is under way. There is one at a time, or each would count on the same room.
   std::weak_ptr<const void> load GUARDED_BY(mutex);
+  bool load_is_awaited GUARDED_BY(mutex) = false;  // By another guard.
 };
 
 // One guard's cached rows and nulls, and the flights that will fill them. Lookups ask it, and the

@@ -23,10 +23,16 @@ uint64_t RowsOf(const View& view) { return view.generation ? view.generation->ro
 // Null while another guard has it.
 std::shared_ptr<const void> TakeTurn(CacheMemory& memory) {
   const MutexLock lock(memory.mutex);
-  if (!memory.load.expired()) return nullptr;
+  memory.load_is_awaited = !memory.load.expired();
+  if (memory.load_is_awaited) return nullptr;
   auto turn = std::make_shared<bool>();
   memory.load = turn;
   return turn;
+}
+
+bool TurnIsAwaited(CacheMemory& memory) {
+  const MutexLock lock(memory.mutex);
+  return memory.load_is_awaited;
 }
 
 }  // namespace
@@ -147,9 +153,10 @@ Duration Preloader::ReadRange(const View& view) {
   }
   load.last = read->rows.back().key;
   load.page_rows = std::clamp<uint64_t>(kPageBytes * load.rows / load.bytes, 1, kMostPageRows);
-  // A renewal has a tenth of the TTL, so it can go gently.
+  // A renewal has a tenth of the TTL, so it can go gently, unless another needs that time too.
+  if (!load.renews || TurnIsAwaited(guard_.context().memory)) return {};
   const auto pages = static_cast<int64_t>(1 + RowsOf(view) / load.page_rows);
-  return load.renews ? std::min<Duration>(100ms, guard_.options().ttl / 20 / pages) : Duration();
+  return std::min<Duration>(100ms, guard_.options().ttl / 20 / pages);
 }
 
 // Counts the rows, and removes those that there is no room for. Returns false if the load must end.

@@ -54,6 +54,23 @@ TEST(Preload, RenewsBeforeTheTtlEndsButOnlyWhileRowsAreUsed) {
   EXPECT_EQ(world.preloader.report().state, State::kCold);
 }
 
+TEST(Preload, RenewsGentlyOnlyWhileNoOtherLoadWaits) {
+  Preloading world({.ttl = 100s, .preload = Preload::kAlways});
+  world.db.rows_per_read = 100;
+  world.Wait(5s);
+  world.clock.Advance(80s);
+  world.fence.Send();
+  const auto pause = [&] {
+    const TimePoint next = world.preloader.Run(Lane::kScan).at;
+    return std::chrono::round<std::chrono::milliseconds>(next - world.clock.Now());
+  };
+  EXPECT_EQ(pause(), 100ms);
+  Preloader other(*world.guard);
+  other.Run(Lane::kScan);
+  EXPECT_EQ(pause(), 0ms);
+  EXPECT_EQ(world.preloader.report().state, State::kLoading);
+}
+
 TEST(Preload, GivesUpAfterOneRangeIfTheTableDoesNotFit) {
   Preloading world({}, 20'000);
   world.Miss(0, 100);
