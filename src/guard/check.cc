@@ -11,6 +11,8 @@ namespace keysieve {
 
 static_assert(std::endian::native == std::endian::little, "an integer's bytes are its id");
 
+constexpr size_t kPlacesAtOnce = 256;
+
 void Check::Reserve(size_t keys) {
   takes_integers() ? integers_.reserve(keys) : keys_.reserve(keys);
 }
@@ -18,11 +20,10 @@ void Check::Reserve(size_t keys) {
 Status Check::AddKeys(std::span<const std::string_view> texts) {
   size_t plain = 0;
   if (takes_integers()) {
-    const size_t before = integers_.size();
-    integers_.resize(before + texts.size());
-    uint64_t* const values = integers_.data() + before;
-    while (plain < texts.size() && ParsePlainInteger(texts[plain], values[plain])) ++plain;
-    integers_.resize(before + plain);
+    for (uint64_t value = 0; plain < texts.size() && ParsePlainInteger(texts[plain], value);
+         ++plain) {
+      integers_.push_back(uint64_t{value});
+    }
   }
   for (const std::string_view text : texts.subspan(plain)) {
     Key key;
@@ -71,35 +72,49 @@ void Check::AskFilter(const View& view) {
 // The places are gathered first, since a branch on each answer would be mispredicted often.
 template <typename Visit>
 void Check::ForEachPassing(const Visit& visit) const {
-  std::array<size_t, 256> places;
+  std::array<size_t, kPlacesAtOnce> places;
+  const uint8_t* const passes = may_exist_.data();
+  const size_t integers = integers_.size();
   for (size_t next = 0; next < size();) {
+    const size_t end = std::min(size(), next + places.size());
     size_t count = 0;
-    for (const size_t end = std::min(size(), next + places.size()); next < end; ++next) {
+#pragma GCC unroll 4
+    for (const size_t last = std::min(end, integers); next < last; ++next) {
       places[count] = next;
-      count += may_exist_[next];
+      count += passes[next];
     }
-    for (const size_t place : std::span(places).first(count)) {
-      if (place < integers_.size()) {
-        visit(place, std::string_view(reinterpret_cast<const char*>(&integers_[place]), 8));
-      } else if (const Key& key = keys_[place - integers_.size()]; key.exact && !key.overlong) {
-        visit(place, key.id);
-      }
+    for (; next < end; ++next) {
+      const Key& key = keys_[next - integers];
+      places[count] = next;
+      count += key.exact && !key.overlong ? passes[next] : 0;
     }
+    visit(std::span(places).first(count));
   }
 }
 
 void Check::AskNulls(const View& view) {
   if (guard_->context().memory.nulls.bytes() == 0) return;
-  ForEachPassing([&](size_t place, std::string_view id) {
-    if (view.caches->HasNull(id, arrival_)) may_exist_[place] = 0;
+  ForEachPassing([&](std::span<const size_t> places) {
+    for (const size_t place : places) {
+      if (view.caches->HasNull(IdAt(place), arrival_)) may_exist_[place] = 0;
+    }
   });
 }
 
 void Check::NoteRepeats() {
   Repeats& repeats = *guard_->repeats();
-  ForEachPassing([&](size_t place, std::string_view id) {
-    if (repeats.Note(id)) repeats.Offer(KeyAt(place));
+  ForEachPassing([&](std::span<const size_t> places) {
+    std::array<uint64_t, kPlacesAtOnce> marks;
+    for (size_t i = 0; i < places.size(); ++i) marks[i] = repeats.Mark(IdAt(places[i]));
+    for (size_t i = 0; i < places.size(); ++i) {
+      if (repeats.Note(marks[i])) repeats.Offer(KeyAt(places[i]));
+    }
   });
+}
+
+inline std::string_view Check::IdAt(size_t place) const {
+  if (place >= integers_.size()) return keys_[place - integers_.size()].id;
+  return {reinterpret_cast<const char*>(&integers_[place]), 8};
 }
 
 Key Check::KeyAt(size_t place) const {

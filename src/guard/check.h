@@ -27,10 +27,11 @@ class Check final : public Request {
   void AskFilter(const View& view);
   void AskNulls(const View& view);
   void NoteRepeats();
-  // Calls visit(place, id) for each key that still may exist, and that a null could stand for.
+  // Calls visit(places) with the keys that still may exist, and that a null could stand for.
   template <typename Visit>
   void ForEachPassing(const Visit& visit) const;
   Key KeyAt(size_t place) const;
+  std::string_view IdAt(size_t place) const;
   bool takes_integers() const { return keys_.empty() && view_->source->codec().is_integer(); }
 
   std::vector<uint64_t> integers_;  // The first keys, for as long as they are plain integers.

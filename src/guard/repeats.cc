@@ -1,25 +1,20 @@
 #include "guard/repeats.h"
 
-#include "key/id_hash.h"
+#include "base/random.h"
 
 namespace keysieve {
 namespace {
 
-constexpr size_t kSlots = 1 << 16;
 constexpr size_t kMostOffered = 1024;  // On each core.
 
 // A slot's lowest two bits. The others tell its key from most others.
 enum State : uint8_t { kUnseen, kSeen, kOffered, kExists };
 constexpr uint16_t kStateBits = 3;
 
-Pages NewSlots() {
-  auto pages = Pages::Allocate(kSlots * sizeof(uint16_t));
+Pages NewSlots(size_t count) {
+  auto pages = Pages::Allocate(count * sizeof(uint16_t));
   if (!pages.ok()) throw std::bad_alloc();
   return std::move(*pages);
-}
-
-std::atomic_ref<uint16_t> CellAt(const Pages& slots, size_t index) {
-  return std::atomic_ref(reinterpret_cast<uint16_t*>(slots.words())[index]);
 }
 
 }  // namespace
@@ -40,15 +35,15 @@ struct Repeats::Slot {
   uint16_t tag;
 };
 
-Repeats::Repeats() : slots_(NewSlots()) {}
+Repeats::Repeats() : slots_(NewSlots(kSlots)), seed_(RandomSeed()) {}
 
-Repeats::Slot Repeats::SlotOf(std::string_view id) const {
-  const size_t hash = IdHash()(id);
-  return {CellAt(slots_, hash % kSlots), static_cast<uint16_t>(hash >> 48 & ~uint64_t{kStateBits})};
+Repeats::Slot Repeats::SlotOf(uint64_t mark) const {
+  return {std::atomic_ref(cells_[mark % kSlots]),
+          static_cast<uint16_t>(mark >> 48 & ~uint64_t{kStateBits})};
 }
 
-bool Repeats::Note(std::string_view id) {
-  const Slot slot = SlotOf(id);
+bool Repeats::Note(uint64_t mark) {
+  const Slot slot = SlotOf(mark);
   const State state = slot.state();
   if (state == kUnseen) slot.Set(kSeen);
   return state == kSeen && !crowded_.load(std::memory_order_relaxed) &&
@@ -66,7 +61,7 @@ void Repeats::Offer(Key key) {
 std::vector<Key> Repeats::Take(size_t most) {
   const bool outdated = outdated_.exchange(false);
   for (size_t i = 0; outdated && i < kSlots; ++i) {
-    const auto cell = CellAt(slots_, i);
+    const std::atomic_ref cell(cells_[i]);
     const uint16_t value = cell.load(std::memory_order_relaxed);
     if ((value & kStateBits) >= kOffered)
       cell = static_cast<uint16_t>((value & ~kStateBits) | kSeen);
@@ -92,7 +87,7 @@ std::vector<Key> Repeats::Take(size_t most) {
 }
 
 void Repeats::Settle(std::string_view id, bool exists) {
-  const Slot slot = SlotOf(id);
+  const Slot slot = SlotOf(Mark(id));
   // A delete that was reported meanwhile has taken the key out of kOffered.
   if (exists) {
     slot.Change(kOffered, kExists);

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <atomic>
+#include <boost/endian/conversion.hpp>
 #include <vector>
 
+#include "base/hash.h"
 #include "base/mutex.h"
 #include "base/per_core.h"
+#include "filter/mix.h"
 #include "filter/pages.h"
 #include "key/change.h"
 
@@ -17,8 +20,16 @@ class Repeats final : public ChangeSink {
  public:
   Repeats();
 
+  // What Note() takes. It starts to fetch the key's slot, so make the marks of many keys first.
+  uint64_t Mark(std::string_view id) const {
+    const auto* bytes = reinterpret_cast<const unsigned char*>(id.data());
+    const uint64_t mark =
+        id.size() == 8 ? Mix(boost::endian::load_little_u64(bytes) ^ seed_) : Hash(id, seed_);
+    __builtin_prefetch(cells_ + mark % kSlots);
+    return mark;
+  }
   // A check has passed the key. If this returns true, the caller must Offer() it.
-  bool Note(std::string_view id);
+  bool Note(uint64_t mark);
   void Offer(Key key);
 
   // Removes and returns up to `most` offered keys. The caller must Settle() each.
@@ -30,15 +41,19 @@ class Repeats final : public ChangeSink {
   void OnGap(const std::string& /*reason*/) override { outdated_ = true; }
 
  private:
+  static constexpr size_t kSlots = 1 << 16;
+
   struct Slot;
   struct Offered {
     Mutex mutex;
     std::vector<Key> keys GUARDED_BY(mutex);
   };
 
-  Slot SlotOf(std::string_view id) const;
+  Slot SlotOf(uint64_t mark) const;
 
   const Pages slots_;  // Which take no memory until they are used.
+  uint16_t* const cells_ = reinterpret_cast<uint16_t*>(slots_.words());
+  const uint64_t seed_;  // Secret, because those who send keys are hostile.
   PerCore<Offered> offered_;
   std::atomic<bool> crowded_{false};   // No more offers until the next Take().
   std::atomic<bool> outdated_{false};  // Any key may have been deleted.

@@ -30,8 +30,13 @@ class RespWriter {
   // Each of `values` is 0 or 1.
   void Booleans(std::span<const uint8_t> values) {
     const char* const words = resp3_ ? "#f\r\n#t\r\n" : ":0\r\n:1\r\n";
+    if (values.size() == 1) {
+      out_.append(words + 4 * values[0], 4);
+      return;
+    }
     out_.resize(out_.size() + 4 * values.size());
     char* at = out_.data() + out_.size() - 4 * values.size();
+#pragma GCC unroll 4
     for (const uint8_t value : values) std::memcpy(std::exchange(at, at + 4), words + 4 * value, 4);
   }
 

@@ -55,6 +55,20 @@ TEST(ExactSet, HoldsExactlyItsKeysAlsoWhenStoredOrCopied) {
   }
 }
 
+// The pages are unevenly spaced, so that some share a shortcut.
+TEST(ExactSet, HoldsExactlyItsKeysInFewPagesAndInMany) {
+  for (const uint64_t pages : {20, 100}) {
+    std::mt19937_64 random(pages);
+    std::vector<uint64_t> keys = SomeKeys(random);
+    for (uint64_t page = 0; page < pages; ++page) {
+      for (int i = 0; i < 400; ++i) keys.push_back(page * page << 16 | random() % 65'536);
+    }
+    ExactSet set(0);
+    set.Add(keys);
+    ExpectToHold(*ExactSet::FromRuns(set.Runs(), 0), {keys.begin(), keys.end()});
+  }
+}
+
 TEST(ExactSet, OutliersAndNegativeIdsCostLittle) {
   constexpr size_t kKeys = 2'000'000;
   ExactSet set(0);
