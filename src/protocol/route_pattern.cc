@@ -126,9 +126,8 @@ Result<RoutePattern> RoutePattern::Parse(std::string_view text) {
   for (const std::string_view parameter : Split(text.substr(mark + 1), '&')) {
     const size_t equals = parameter.find_first_of("={}[]*?+;");
     if (equals == 0 || equals >= parameter.size() - 1 || parameter[equals] != '=') return expected;
-    std::string spaced(parameter.substr(equals + 1));
-    std::ranges::replace(spaced, '+', ' ');
-    const auto value = parse(spaced);
+    KS_ASSIGN(const std::string decoded, FormDecode(parameter.substr(equals + 1)));
+    const auto value = parse(decoded);
     if (!value) return expected;
     pattern.parameters_.push_back({std::string(parameter.substr(0, equals)), *value});
   }

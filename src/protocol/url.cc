@@ -48,12 +48,6 @@ bool MayChange(std::string_view value) {
   return StartsInvisibly(value) || StartsInvisibly(value.substr(last));
 }
 
-Result<std::string> FormDecode(std::string_view text) {
-  std::string spaced(text);
-  std::ranges::replace(spaced, '+', ' ');
-  return PercentDecode(spaced);
-}
-
 // Equal for names that some application takes for one. PHP drops spaces at the start, ends a name
 // at a NUL, and turns some signs into underscores. Others ignore case.
 std::string Folded(std::string_view name) {
@@ -63,6 +57,12 @@ std::string Folded(std::string_view name) {
 }
 
 }  // namespace
+
+Result<std::string> FormDecode(std::string_view text) {
+  std::string spaced(text);
+  std::ranges::replace(spaced, '+', ' ');
+  return PercentDecode(spaced);
+}
 
 std::vector<std::string_view> SplitPath(std::string_view path) {
   return Split(path.substr(0, std::max<size_t>(path.find_last_not_of('/') + 1, 1)).substr(1), '/');

@@ -5,9 +5,14 @@
 #include <string_view>
 #include <vector>
 
+#include "base/result.h"
+
 // The parts of an application's URL, for the gate's routes. Applications do not all read a URL in
 // the same way, and the gate must not deny what any of them would find.
 namespace keysieve {
+
+// A name or a value of a query, in which + is a space.
+Result<std::string> FormDecode(std::string_view text);
 
 // The segments of a path that starts with a slash, without its trailing slashes.
 std::vector<std::string_view> SplitPath(std::string_view path);

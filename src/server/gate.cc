@@ -38,6 +38,15 @@ struct Match {
   bool well_formed;
 };
 
+// PHP and MySQL take "7-red" for 7.
+void AddLeadingDigits(const std::vector<std::string>& texts, std::vector<std::string>& keys) {
+  for (const std::string& text : texts) {
+    std::string digits = text.substr(0, text.find_first_not_of("0123456789"));
+    if (digits.empty() || std::ranges::find(keys, digits) != keys.end()) continue;
+    keys.push_back(std::move(digits));
+  }
+}
+
 Match Choose(ServedGuard& served, Readings readings) {
   const auto view = served.guard->trust().view();
   const auto malformed = [&](const std::string& text) {
@@ -46,20 +55,13 @@ Match Choose(ServedGuard& served, Readings readings) {
   };
   std::vector<std::string> keys = std::move(readings.certain);
   const bool well_formed = std::ranges::none_of(keys, malformed);
-  std::vector<std::string> cast;  // PHP and MySQL take "7-red" for 7.
-  for (const std::string& text : readings.possible) {
-    const std::string digits = text.substr(0, text.find_first_not_of("0123456789"));
-    if (!malformed(text)) {
-      keys.push_back(text);
-    } else if (!digits.empty()) {
-      cast.push_back(digits);
-    }
+  std::vector<std::string> dropped;
+  for (std::string& text : readings.possible) {
+    (malformed(text) ? dropped : keys).push_back(std::move(text));
   }
-  if (keys.empty()) return {&served, std::move(readings.possible), false};
+  if (keys.empty()) return {&served, std::move(dropped), false};
   if (view->source->codec().is_integer() && !served.guard->options().reject_malformed_keys) {
-    for (std::string& digits : cast) {
-      if (std::ranges::find(keys, digits) == keys.end()) keys.push_back(std::move(digits));
-    }
+    AddLeadingDigits(dropped, keys);
   }
   return {&served, std::move(keys), well_formed};
 }
