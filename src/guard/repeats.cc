@@ -37,15 +37,22 @@ struct Repeats::Slot {
 
 Repeats::Repeats() : slots_(NewSlots(kSlots)), seed_(RandomSeed()) {}
 
-Repeats::Slot Repeats::SlotOf(uint64_t mark) const {
-  return {std::atomic_ref(cells_[mark % kSlots]),
+Repeats::Slot Repeats::SlotAt(uint64_t mark) const {
+  return {std::atomic_ref(cells()[mark % kSlots]),
           static_cast<uint16_t>(mark >> 48 & ~uint64_t{kStateBits})};
+}
+
+// A key has two slots, side by side. This is the one that it is in, if any.
+Repeats::Slot Repeats::SlotOf(uint64_t mark) const {
+  return SlotAt(SlotAt(mark).state() == kUnseen ? mark ^ 1 : mark);
 }
 
 bool Repeats::Note(uint64_t mark) {
   const Slot slot = SlotOf(mark);
   const State state = slot.state();
-  if (state == kUnseen) slot.Set(kSeen);
+  // By chance, or keys that are asked for in turn would put each other out for ever.
+  thread_local uint64_t tosses = 0;
+  if (state == kUnseen) SlotAt(mark ^ (Mix(++tosses) & 1)).Set(kSeen);
   return state == kSeen && !crowded_.load(std::memory_order_relaxed) &&
          slot.Change(kSeen, kOffered);
 }
@@ -61,7 +68,7 @@ void Repeats::Offer(Key key) {
 std::vector<Key> Repeats::Take(size_t most) {
   const bool outdated = outdated_.exchange(false);
   for (size_t i = 0; outdated && i < kSlots; ++i) {
-    const std::atomic_ref cell(cells_[i]);
+    const std::atomic_ref cell(cells()[i]);
     const uint16_t value = cell.load(std::memory_order_relaxed);
     if ((value & kStateBits) >= kOffered)
       cell = static_cast<uint16_t>((value & ~kStateBits) | kSeen);

@@ -25,7 +25,7 @@ class Repeats final : public ChangeSink {
     const auto* bytes = reinterpret_cast<const unsigned char*>(id.data());
     const uint64_t mark =
         id.size() == 8 ? Mix(boost::endian::load_little_u64(bytes) ^ seed_) : Hash(id, seed_);
-    __builtin_prefetch(cells_ + mark % kSlots);
+    __builtin_prefetch(cells() + mark % kSlots);
     return mark;
   }
   // A check has passed the key. If this returns true, the caller must Offer() it.
@@ -49,10 +49,11 @@ class Repeats final : public ChangeSink {
     std::vector<Key> keys GUARDED_BY(mutex);
   };
 
+  uint16_t* cells() const { return reinterpret_cast<uint16_t*>(slots_.words()); }
+  Slot SlotAt(uint64_t mark) const;
   Slot SlotOf(uint64_t mark) const;
 
-  const Pages slots_;  // Which take no memory until they are used.
-  uint16_t* const cells_ = reinterpret_cast<uint16_t*>(slots_.words());
+  const Pages slots_;    // Which take no memory until they are used.
   const uint64_t seed_;  // Secret, because those who send keys are hostile.
   PerCore<Offered> offered_;
   std::atomic<bool> crowded_{false};   // No more offers until the next Take().

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <set>
+
 #include "base/text.h"
 #include "sync/learner.h"
 #include "world.h"
@@ -74,6 +76,29 @@ TEST(Learning, KeysThatExistCostAStatementARoundAndDeletedOnesAreLearnedFaster) 
   for (const std::string& key : keys) world.db.Erase(key);
   world.fence.Send();
   EXPECT_LT(world.Replay(keys), 50);  // Those that share a slot take longer.
+}
+
+TEST(Learning, KeysThatShareASlotAndAreAskedForInTurnAreAllOffered) {
+  for (const size_t count : {2, 3}) {
+    Repeats repeats;
+    std::set<uint64_t> waiting;  // Marks that differ only in their highest bits.
+    for (uint64_t i = 1; i <= count; ++i) waiting.insert(i << 56 | 7);
+    for (int round = 0; round < 100; ++round) {
+      std::erase_if(waiting, [&](uint64_t mark) { return repeats.Note(mark); });
+    }
+    EXPECT_EQ(waiting.size(), 0) << count;
+  }
+}
+
+TEST(Learning, TwoKeysThatShareASlotAreBothRemembered) {
+  Repeats repeats;
+  const auto offers = [&] {
+    size_t count = 0;
+    for (uint64_t i = 0; i < 200; ++i) count += repeats.Note((1 + i % 2) << 56 | 7) ? 1 : 0;
+    return count;
+  };
+  EXPECT_GE(offers(), 2);
+  EXPECT_EQ(offers(), 0);
 }
 
 TEST(Learning, AKeyThatIsAskedForOnceIsNotRead) {
