@@ -78,6 +78,8 @@ void Connection::Pump() {
       stopping() && replies_.empty() && UnfinishedBytes() == 0 && socket_.available(error) == 0;
   if (finishing_) {
     if (replies_.empty()) Linger();
+  } else if (drained && reading_) {
+    socket_.cancel(error);  // The read may have taken a request already. Its end pumps again.
   } else if (drained || (wants_input && input_ended_ && replies_.empty())) {
     Close();
   } else if (wants_input && !input_ended_) {

@@ -156,13 +156,13 @@ void Server::Start() {
 void Server::Stop(Duration grace) {
   const auto& workers = parts_->workers;
   if (!workers[0]->thread.joinable()) return;
-  parts_->state.stopping = true;
   workers[0]->Call([this] {
     for (Listener& listener : parts_->listeners) {
       error_code ignored = parts_->AcceptWaiting(listener);
       listener.acceptor.close(ignored);
     }
   });
+  parts_->state.stopping = true;  // Only now, or a client that is sent away could connect again.
   for (const auto& worker : workers) {
     worker->Call([&] { ForEachConnection(worker->loop, &Connection::Pump); });
   }

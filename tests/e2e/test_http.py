@@ -2,6 +2,7 @@
 
 import re
 import resource
+import signal
 import socket
 import time
 
@@ -165,6 +166,19 @@ def test_sigterm_answers_what_is_in_flight(tmp_path, serve):
     db.sql("COMMIT")
     assert re.findall(r"HTTP/1.1 (\d+)", read_all(busy)) == ["200", "404"]
     assert daemon.process.wait(30) == 0
+
+
+def test_sigterm_answers_requests_that_are_just_being_read(shop, serve):
+    for _ in range(5):
+        daemon = serve(shop)
+        daemon.process.send_signal(signal.SIGSTOP)
+        clients = [connect(daemon) for _ in range(100)]
+        for client in clients:
+            client.sendall(b"GET /healthz HTTP/1.1\r\n\r\n")
+        daemon.process.terminate()
+        daemon.process.send_signal(signal.SIGCONT)
+        assert [read_all(client)[:12] for client in clients] == ["HTTP/1.1 200"] * 100
+        assert daemon.process.wait(30) == 0
 
 
 def test_a_port_in_use_stops_the_start(shop, serve, tmp_path):
