@@ -128,9 +128,12 @@ def test_clients_that_hold_the_memory_and_stall_are_closed(shop, serve, connect)
 def test_idle_clients_give_their_buffers_back(shop, serve):
     daemon = serve(shop)
     clients = [daemon.resp() for _ in range(20)]
-    for client in clients:
-        assert len(client("BF.MEXISTS", "g", *range(10_000))) == 10_000
+    request = encode("BF.MEXISTS", "g", *range(10_000))
+    for client in clients:  # The replies are parsed later, or the first clients would be idle by the end.
+        client.socket.sendall(request)
+        client.stream.peek(1)
     assert daemon.metric("buffered_bytes") > 4 * MIB
+    assert [len(client.read()) for client in clients] == [10_000] * 20
     wait_until(lambda: daemon.metric("buffered_bytes") <= 16 << 10, 10, pause=0.1)  # The metrics' own reply.
     assert all(client("PING") == "PONG" for client in clients)
 
