@@ -70,6 +70,10 @@ class Daemon(Keysieve):
         return sum(float(value) for text, value in samples
                    if all(f'{key}="{label}"' in text for key, label in labels.items()))
 
+    def wait_logged(self, text):
+        """A line may be written after the change of state that it tells of can be seen."""
+        wait_until(lambda: text in self.log)
+
     def wait_trusted(self, generation=1):
         def all_trusted():
             guards = self.request("GET", "/v1/status").json["guards"].values()

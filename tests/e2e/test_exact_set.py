@@ -37,7 +37,8 @@ def test_a_table_that_turns_sparse_loses_no_key_nor_does_its_snapshot(sqlite, se
     assert (daemon.status()["filter"], daemon.status()["generation"]) == (becomes, 1)
     daemon.stop()
     daemon = serve(sqlite, {"filter": kind}, state_dir=tmp_path / "state")
-    assert "(from its snapshot)" in daemon.log and daemon.status()["filter"] == becomes
+    daemon.wait_logged("(from its snapshot)")
+    assert daemon.status()["filter"] == becomes
     assert passing(daemon, keys) == keys
 
 

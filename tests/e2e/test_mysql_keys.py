@@ -195,7 +195,8 @@ def test_trailing_spaces_under_no_pad(mysql, serve, kind):
 def test_other_collations_bypass_the_filter_and_say_so(mysql, serve, collation):
     mysql.sql(f"CREATE TABLE t (id VARCHAR(9) COLLATE {collation} PRIMARY KEY, v INT)")
     daemon = serve(mysql)
-    assert collation in daemon.status()["filter_bypass"] and collation in daemon.log
+    assert collation in daemon.status()["filter_bypass"]
+    daemon.wait_logged(collation)
     asked = ["å", "aa", "Ä", "ae", "a", "x"]
     assert not any(daemon.get_many([*asked, "😀"]).data)
     mysql.sql("INSERT IGNORE INTO t VALUES ('å', 1), ('ä', 1)")

@@ -21,7 +21,8 @@ def test_the_audit_finds_a_write_that_was_hidden_from_the_binlog(mysql, serve):
     assert daemon.get(8).status == 200
     daemon.wait_trusted(generation=2)
     assert daemon.get(9).status == 200
-    assert 'had rejected the key "8"' in daemon.log and daemon.metric("audit_misses_total") == 1
+    daemon.wait_logged('had rejected the key "8"')
+    assert daemon.metric("audit_misses_total") == 1
 
 
 def test_rows_inserted_just_after_their_lookup_are_no_misses(db, serve):

@@ -200,7 +200,7 @@ def test_a_guard_that_starts_while_a_delivered_update_is_not_yet_visible(own_pos
     with daemon.config.open("a") as config:
         config.write('[guards.u]\ntable = "u"\nkey = "id"\ncolumns = ["v"]\nfilter = "none"\n')
     daemon.process.send_signal(signal.SIGHUP)
-    wait_until(lambda: "reloaded" in daemon.log)
+    daemon.wait_logged("reloaded")
     daemon.wait_trusted()
     assert daemon.get(7, "u").data == {"v": "old"}
     db.as_superuser(f"SELECT pg_cancel_backend({held.connection.get_backend_pid()})")

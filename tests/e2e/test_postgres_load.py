@@ -111,7 +111,7 @@ def test_a_new_guard_that_waits_for_an_open_transaction_disturbs_no_other(postgr
     other.script("BEGIN", "INSERT INTO u VALUES (8)")
     write_config(daemon.config, postgres.url, {**guards, "new": {"table": "u", "key": "id"}})
     daemon.process.send_signal(signal.SIGHUP)
-    wait_until(lambda: "reloaded" in daemon.log)
+    daemon.wait_logged("reloaded")
 
     def undisturbed():
         assert daemon.request("GET", "/readyz").status == 200 and daemon.status()["state"] == "trusted"

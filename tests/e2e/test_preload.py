@@ -127,7 +127,7 @@ def test_a_successor_has_the_room_of_the_guard_that_it_replaces(sqlite, serve):
     wait_for(daemon, "warm")
     write_config(daemon.config, sqlite.url, {"g": {**guards["g"], "ttl": "2h"}}, cache={"memory": "6MB"})
     daemon.process.send_signal(signal.SIGHUP)
-    wait_until(lambda: "reloaded" in daemon.log)
+    daemon.wait_logged("reloaded")
     wait_for(daemon, "warm")
 
 

@@ -123,6 +123,7 @@ def test_lookups_go_on_without_redis(shop, serve, start_redis, fault):
     deadline = time.monotonic() + 30  # Waiting for Redis each time would take 100 s.
     assert all(daemon.get(key).data["v"] == "new" and time.monotonic() < deadline for key in range(1, 101))
     daemon.rebuild()
+    daemon.wait_logged("without the shared cache")
     assert daemon.log.count("without the shared cache") == 1
     {"killed": redis.start, "frozen": lambda: redis.process.send_signal(signal.SIGCONT),
      "full": lambda: redis("CONFIG", "SET", "maxmemory", 0)}[fault]()
@@ -141,7 +142,7 @@ def test_an_acl_user_with_the_rights_that_the_manual_lists(shop, serve, start_re
 
     wrong = serve(shop, redis={**login, "password": "wr0ng"})
     assert wrong.get(7).source == "database"
-    wait_until(lambda: "WRONGPASS" in wrong.log)
+    wrong.wait_logged("WRONGPASS")
     assert "wr0ng" not in wrong.log
 
 
@@ -155,7 +156,7 @@ def test_tls_verifies_the_server(shop, serve, start_redis, tmp_path):
     shared(serve(shop, redis=tls, cache=NO_MEMORY))
     for wrong in ({"tls_ca": "other.pem"}, {"nodes": [f"127.0.0.1:{port}"]}):
         daemon = serve(shop, redis={**tls, **wrong})
-        wait_until(lambda: "certificate is not trusted" in daemon.log)
+        daemon.wait_logged("certificate is not trusted")
 
 
 def test_sentinels_lead_to_the_new_primary(shop, serve, start_redis):
@@ -190,4 +191,4 @@ def test_a_cluster_redirects_while_a_slot_moves(shop, serve, cluster):
     assert daemon.metric("database_reads_total") == reads
     lone = serve(shop, redis={"nodes": cluster.config["nodes"]})
     lone.get_many(range(1, 101))
-    assert 'redis.mode = "cluster"' in lone.log
+    lone.wait_logged('redis.mode = "cluster"')

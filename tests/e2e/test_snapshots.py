@@ -42,6 +42,7 @@ def passes(daemon, *keys):
 
 
 def assert_rebuilt(daemon, cause, *keys):
+    daemon.wait_logged("built generation")
     assert "cannot resume" in daemon.log and cause in daemon.log and RESUMED not in daemon.log
     assert passes(daemon, *keys)
 
@@ -59,7 +60,7 @@ def test_a_restart_resumes_and_has_the_rows_written_meanwhile(db, start, snapsho
         db.sql("FLUSH BINARY LOGS")
     db.sql("UPDATE t SET id = 62 WHERE id = 1")
     second = start(db)
-    wait_until(lambda: RESUMED in second.log)
+    second.wait_logged(RESUMED)
     assert second.status()["keys"] == 52 and second.status()["rebuild"]["scanned"] == 0
     assert passes(second, 2, 60, 61, 62)
     assert count_denials(db, second, range(100, 140)) == 0
@@ -126,7 +127,7 @@ def test_a_full_disk_leaves_no_snapshot(shop, start, snapshot):
     wait_until(snapshot.exists)
     resource.prlimit(first.process.pid, resource.RLIMIT_FSIZE, (50_000, 50_000))
     first.rebuild()
-    wait_until(lambda: "cannot save its snapshot" in first.log)
+    first.wait_logged("cannot save its snapshot")
     assert first.get(7).status == 200
     first.stop()
     assert list(snapshot.parent.iterdir()) == []
@@ -156,7 +157,7 @@ def test_a_guard_that_is_replaced_leaves_the_snapshot_to_its_successor(shop, sta
     wait_until(lambda: "reloaded" in first.log and snapshot.exists())
     first.kill()
     second = start(shop, changed)
-    wait_until(lambda: "built generation" in second.log)
+    second.wait_logged("built generation")
     assert RESUMED in second.log
 
 
@@ -168,6 +169,7 @@ def test_kills_at_random_moments_beside_writes_and_rebuilds(shop, start):
             daemon = start(shop)
             [(last,)] = shop.sql("SELECT max(id) FROM t")
             assert all(daemon.resp()("BF.MEXISTS", "g", *range(last - 9000, last + 1)))
+            daemon.wait_logged("built generation")
             resumed += RESUMED in daemon.log
             daemon.request("POST", "/v1/rebuild/g")
             time.sleep(chance.random() / 10)
@@ -180,5 +182,5 @@ def test_a_snapshot_and_a_log_of_version_1(tmp_path, serve):
     shutil.copytree(ROOT / "tests/e2e/stored/v1", tmp_path, dirs_exist_ok=True)
     with contextlib.closing(Sqlite(tmp_path / "shop.db")) as db:
         daemon = serve(db, state_dir=tmp_path)
-        wait_until(lambda: RESUMED in daemon.log)
+        daemon.wait_logged(RESUMED)
         assert passes(daemon, *range(1, 102)) and not passes(daemon, 999)
