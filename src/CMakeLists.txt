@@ -20,7 +20,7 @@ keysieve_library(db/mysql USES db PRIVATE Boost::headers OpenSSL::Crypto PkgConf
 keysieve_library(db/postgres USES db PRIVATE PkgConfig::pq)
 keysieve_library(db/sqlite USES db PRIVATE SQLite::SQLite3)
 keysieve_library(net USES base PRIVATE Boost::headers OpenSSL::SSL)
-keysieve_library(protocol USES base PRIVATE Boost::json Boost::url)
+keysieve_library(protocol USES key PRIVATE Boost::json Boost::url)
 keysieve_library(redis USES mirror net PRIVATE Boost::headers PkgConfig::hiredis)
 keysieve_library(server USES sync net protocol PRIVATE Boost::json OpenSSL::Crypto PkgConfig::prometheus)
 keysieve_library(tool USES filter PRIVATE "${CSV_LIBRARY}")

@@ -18,6 +18,7 @@
 #include "daemon/daemon.h"
 #include "daemon/database_runtime.h"
 #include "guard/change_feed.h"
+#include "key/composite.h"
 #include "tool/progress_bar.h"
 
 namespace keysieve {
@@ -177,6 +178,10 @@ Result<BenchRow> Measure(const Config& config, const AttackPlan& plan,
 Status Bench(const std::string& config_file, const BenchOptions& options) {
   KS_ASSIGN(const Config users, LoadConfig(config_file));
   KS_ASSIGN(GuardOptions chosen, ChooseGuard(users, options.guard));
+  if (!chosen.table.indexed) {
+    return Error{
+        Cat("guard ", chosen.name, " has indexed = false, so it has no lookups to measure")};
+  }
   Config config = PrivateConfig(users, std::move(chosen));
   GuardOptions& guard = config.guards[0];
   std::signal(SIGPIPE, SIG_IGN);
@@ -204,9 +209,10 @@ Status Bench(const std::string& config_file, const BenchOptions& options) {
   std::vector<std::string> targets;
   targets.reserve(plan.requests.size());
   for (const uint32_t key : plan.requests) {
-    targets.push_back(
-        Cat("/v1/lookup/", guard.name, "/",
-            boost::urls::encode(plan.keys[key].spelling, boost::urls::unreserved_chars)));
+    std::string& target = targets.emplace_back("/v1/lookup/" + guard.name);
+    for (const Key& part : SplitKey(plan.keys[key], guard.table.key.size())) {
+      target += "/" + boost::urls::encode(part.spelling, boost::urls::unreserved_chars);
+    }
   }
 
   BenchReport report{options, guard.name, guard.consistency, plan.table_rows};

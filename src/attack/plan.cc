@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/text.h"
+#include "key/composite.h"
 #include "tool/progress_bar.h"
 
 namespace keysieve {
@@ -17,12 +18,14 @@ Status TakeSample(Source& source, std::mt19937_64& random, AttackPlan& plan) {
   KS_ASSIGN(const uint64_t expected, source.CountRows({}));
   const ProgressBar bar("Sampling");
   const size_t room = kMostRealKeys * source.scan_passes();
+  const std::span<const KeyCodec> parts = source.codec().parts();
   uint64_t visited = 0;
   const auto visit = [&](std::span<const Key> keys) {
     for (const Key& key : keys) {
       if (key.spelling.size() > kMaxKeyBytes) continue;
-      if (source.codec().type() == KeyType::kInteger) {
-        plan.highest = std::max(plan.highest, KeyCodec::ToSigned(key).value_or(0));
+      if (parts.back().is_integer()) {
+        const auto last = KeyCodec::ToSigned(SplitKey(key, parts.size()).back());
+        plan.highest = std::max(plan.highest, last.value_or(0));
       }
       if (visited++ < room) {
         plan.keys.push_back(key);
@@ -49,15 +52,23 @@ Status TakeSample(Source& source, std::mt19937_64& random, AttackPlan& plan) {
   return {};
 }
 
-// An integer a little above the highest. For other types, 64 random bits or more.
-std::string MakeUp(KeyType type, const AttackPlan& plan, uint64_t serial, std::mt19937_64& random) {
-  if (type == KeyType::kInteger) {
-    return Cat(static_cast<uint64_t>(plan.highest) + plan.table_rows + 1 + serial);
-  }
-  const size_t like = plan.keys[random() % plan.real_keys].id.size();
-  std::string bytes(type == KeyType::kText ? 8 : std::clamp<size_t>(like, 8, kMaxKeyBytes / 2), 0);
+// A real key with another last part: an integer a little above the highest, or for other types, 64
+// random bits or more.
+std::string MakeUp(const KeyCodec& codec, const AttackPlan& plan, uint64_t serial,
+                   std::mt19937_64& random) {
+  std::string number = Cat(static_cast<uint64_t>(plan.highest) + plan.table_rows + 1 + serial);
+  if (codec.is_integer()) return number;
+  const std::vector<Key> real =
+      SplitKey(plan.keys[random() % plan.real_keys], codec.parts().size());
+  const KeyType type = codec.parts().back().type();
+  std::string bytes(
+      type == KeyType::kText ? 8 : std::clamp<size_t>(real.back().id.size(), 8, kMaxKeyBytes / 2),
+      0);
   std::ranges::generate(bytes, [&random] { return static_cast<char>(random()); });
-  return ToHex(bytes);
+  std::vector<std::string> parts(real.size());
+  std::ranges::transform(real, parts.begin(), &Key::spelling);
+  parts.back() = type == KeyType::kInteger ? number : ToHex(bytes);
+  return JoinSpellings(parts);
 }
 
 }  // namespace
@@ -72,7 +83,7 @@ Result<AttackPlan> PlanAttack(Source& source, const AttackShape& shape) {
       static_cast<uint64_t>(std::llround(static_cast<double>(shape.requests) * shape.absent_share));
   const uint64_t absent_keys = (absent_requests + 1) / 2;
   for (uint64_t i = 0; i < absent_keys; ++i) {
-    const std::string spelling = MakeUp(source.codec().type(), plan, i, random);
+    const std::string spelling = MakeUp(source.codec(), plan, i, random);
     KS_TRY(source.codec().Parse(spelling, plan.keys.emplace_back()));
   }
 

@@ -19,7 +19,7 @@ struct AttackPlan {
   bool IsReal(size_t key) const { return key < real_keys; }
 
   uint64_t table_rows = 0;
-  int64_t highest = 0;    // Of the table's keys, if they are integers.
+  int64_t highest = 0;    // Of the last parts of the table's keys, if they are integers.
   std::vector<Key> keys;  // The real ones first.
   size_t real_keys = 0;
   std::vector<uint32_t> requests;  // Indexes into `keys`.

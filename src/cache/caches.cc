@@ -52,7 +52,7 @@ std::optional<Answer> Caches::Get(const Key& key, TimePoint now, bool with_nulls
   if (auto row = memory_.rows.Get(row_space_, key.id, now)) {
     return Answer{.outcome = Outcome::kFound, .step = Step::kCache, .text = std::move(*row)};
   }
-  if (with_nulls && HasNull(key.id, now)) {
+  if (with_nulls && !key.overlong && HasNull(key.id, now)) {
     return Answer{.outcome = Outcome::kAbsent, .step = Step::kNullCache};
   }
   return std::nullopt;
@@ -62,7 +62,8 @@ Caches::Joined Caches::JoinOrStart(const Key& key, const std::shared_ptr<RowSour
                                    bool with_nulls, Flight::Waiter waiter) {
   const TimePoint now = clock_.Now();
   const MutexLock lock(flights_->mutex);
-  if (const auto listed = flights_->by_id.find(key.id); listed != flights_->by_id.end()) {
+  const auto listed = key.overlong ? flights_->by_id.end() : flights_->by_id.find(key.id);
+  if (listed != flights_->by_id.end()) {
     if (listed->second->row_space == row_space_) {
       listed->second->waiters.push_back(std::move(waiter));
       return {};
@@ -85,7 +86,7 @@ std::shared_ptr<Flight> Caches::StartUnlisted(const Key& key,
                                                 .row_space = row_space_,
                                                 .null_space = null_space_,
                                                 .started = clock_.Now(),
-                                                .alone = !key.exact});
+                                                .alone = !key.exact || key.overlong});
   flight->waiters.push_back(std::move(waiter));
   return flight;
 }

@@ -21,6 +21,7 @@ struct FlightResult {
   bool cacheable = false;
   std::optional<LogPosition> position;
   Duration lifetime = Duration::max();  // If it is to be cached for less than the TTL.
+  bool unservable = false;  // The row exists, though the answer is that it is unavailable.
 };
 
 // One read of one key, shared by all lookups that miss that key meanwhile. Caches starts it, and

@@ -10,7 +10,7 @@ namespace keysieve {
 struct InitOptions {
   std::string url;
   std::string table;
-  std::string key;  // If empty, the table's primary key.
+  std::string key;  // Columns, with commas between. If empty, the indexes decide.
   bool tls = false;
   std::string tls_ca;
 };

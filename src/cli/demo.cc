@@ -177,7 +177,7 @@ Status RunDemo(bool serve) {
   Config config{
       .database = {.endpoint = {.name = table->path()}},
       .guards = {
-          {.name = "coupon", .table = {"coupons", "id", {"*"}}, .filter = FilterKind::kAuto}}};
+          {.name = "coupon", .table = {"coupons", {"id"}, {"*"}}, .filter = FilterKind::kAuto}}};
   config.listen.http.port = 0;
   KS_ASSIGN(const auto daemon, Daemon::Start(config));
   while (daemon->service().catalog.Get()->guards.at("coupon")->report().generation == 0) {

@@ -153,8 +153,10 @@ int Main(int argc, char** argv) {
                    "may be in DB_PASSWORD")
       ->required();
   init_command->add_option("TABLE", init.table, "The table to guard")->required();
-  init_command->add_option("--key", init.key, "The key column, if not the primary key")
-      ->type_name("COLUMN");
+  init_command
+      ->add_option("--key", init.key,
+                   "The key's columns, with commas between, if not the primary key")
+      ->type_name("COLUMNS");
   init_command->add_flag("--tls", init.tls, "Connect by TLS, and verify the server's certificate");
   init_command->add_option("--tls-ca", init.tls_ca, "The same, with this authority")
       ->type_name("FILE")

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/suggest.h"
 #include "config/config.h"
 #include "daemon/database_runtime.h"
 #include "daemon/redis_services.h"
@@ -21,10 +22,36 @@ std::string Literal(std::string text) {
   return boost::json::serialize(boost::json::string_view(text));
 }
 
+std::string ListLiteral(std::vector<std::string> texts) {
+  std::ranges::transform(texts, texts.begin(), Literal);
+  return Cat("[", Join(texts, ", "), "]");
+}
+
 std::string GuardNameFor(const std::string& table) {
   std::string name = table.substr(0, kMaxGuardName);
   std::ranges::replace_if(name, std::not_fn(IsGuardNameCharacter), '_');
   return name;
+}
+
+void PrintGuard(const std::string& table, const Suggestion& guard) {
+  const std::string name = GuardNameFor(table);
+  const bool single = guard.key.size() == 1;
+  std::cout << "# GET /v1/lookup/" << name << "/"
+            << (single ? "KEY" : Printable(Join(guard.key, "/"))) << "\n[guards." << name
+            << "]\ntable = " << Literal(table)
+            << "\nkey = " << (single ? Literal(guard.key[0]) : ListLiteral(guard.key)) << "\n";
+  if (guard.needs_where) {
+    std::cout << "# The key's index has only these rows. All others are absent.\nwhere = ";
+  } else if (!guard.where.empty()) {
+    std::cout << "# If the application takes soft-deleted rows for absent, remove the next line's "
+                 "#.\n# where = ";
+  }
+  if (!guard.where.empty()) std::cout << Literal(guard.where) << "\n";
+  std::cout << "# What a lookup returns. Remove the columns that clients must not see.\n"
+            << "columns = " << ListLiteral(guard.columns) << "\n";
+  if (guard.secrets.empty()) return;
+  std::cout << "# Left out, as they look like secrets: " << Printable(Join(guard.secrets, ", "))
+            << "\n";
 }
 
 }  // namespace
@@ -46,23 +73,9 @@ Status Init(const InitOptions& options) {
     settings += Cat("tls_ca = ", Literal(endpoint.tls_ca), "\n");
   }
 
-  const auto database = NewDatabase(endpoint);
-  KS_ASSIGN(TableOutline outline, database->Outline(options.table));
-  const std::string key = options.key.empty() ? outline.key : options.key;
-  if (key.empty()) {
-    return Error{Cat("no single column of ", options.table, " has a unique index; choose one of ",
-                     Join(outline.columns, ", "), " with --key")};
-  }
-  KS_TRY(database->Open({options.table, key}));
-
-  std::ranges::transform(outline.columns, outline.columns.begin(), Literal);
-  const std::string name = GuardNameFor(options.table);
-  std::cout << "[database]\n"
-            << settings << "\n[listen]\nhttp = \"127.0.0.1:8080\"\n\n"
-            << "# GET /v1/lookup/" << name << "/KEY\n[guards." << name << "]\n"
-            << "table = " << Literal(options.table) << "\nkey = " << Literal(key) << "\n"
-            << "# What a lookup returns. Remove the columns that clients must not see.\n"
-            << "columns = [" << Join(outline.columns, ", ") << "]\n";
+  KS_ASSIGN(const Suggestion guard, Suggest(*NewDatabase(endpoint), options.table, options.key));
+  std::cout << "[database]\n" << settings << "\n[listen]\nhttp = \"127.0.0.1:8080\"\n\n";
+  PrintGuard(options.table, guard);
   return {};
 }
 

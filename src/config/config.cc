@@ -9,6 +9,8 @@
 #include "base/text.h"
 #include "config/section.h"
 #include "config/values.h"
+#include "db/condition.h"
+#include "key/composite.h"
 #include "protocol/route_pattern.h"
 #include "redis/redisson_layout.h"
 
@@ -126,14 +128,49 @@ void ReadPreload(ConfigSection& section, Preload& preload) {
   preload = always ? Preload::kAlways : Preload::kNever;
 }
 
+TableSpec ReadTable(ConfigSection& section) {
+  TableSpec table;
+  section.Require("table", "TABLE");
+  section.Require("key", "COLUMN");
+  section.Read("table", table.table, NotEmpty);
+  if (section.HasText("key")) {
+    section.Read("key", table.key.emplace_back(), NotEmpty);
+  } else {
+    section.Read("key", table.key);
+    if (table.key.empty() || table.key.size() > kMaxKeyParts) {
+      section.Reject("key", Cat("expected a column, or a list of up to ", kMaxKeyParts));
+    }
+  }
+  section.Read("indexed", table.indexed);
+  section.Read("columns", table.columns);
+  section.Read("where", table.where, [](const std::string& text) -> Result<std::string> {
+    KS_TRY(Condition::Parse(text));
+    return text;
+  });
+  section.Choose("rows", table.all_rows, {{"first", false}, {"all", true}});
+  int max_rows = static_cast<int>(table.max_rows);
+  section.Read("max_rows", max_rows, 1, 100'000);
+  table.max_rows = max_rows;
+  section.Choose("big_integers", table.big_integers_as_strings,
+                 {{"number", false}, {"string", true}});
+  section.Choose("uuid", table.binary_keys,
+                 {{"plain", KeyType::kBinaryUuid}, {"swapped", KeyType::kSwappedUuid}});
+  return table;
+}
+
+void TurnOffReads(ConfigSection& section, GuardOptions& guard) {
+  const auto refuse = [&section](const char* key, bool on) {
+    if (on && section.Has(key)) section.Reject(key, "needs reads, and indexed = false has none");
+  };
+  refuse("audit_rate", std::exchange(guard.audit_rate, 0) > 0);
+  refuse("null_ttl", std::exchange(guard.null_ttl, {}) > Duration::zero());
+  refuse("filter", !guard.filter);
+}
+
 GuardOptions ReadGuard(ConfigSection section, const std::string& name, bool follow_log,
                        std::map<std::string, std::string>& filter_names) {
   GuardOptions guard{.name = name, .filter = FilterKind::kAuto};
-  section.Require("table", "TABLE");
-  section.Require("key", "COLUMN");
-  section.Read("table", guard.table.table, NotEmpty);
-  section.Read("key", guard.table.key, NotEmpty);
-  section.Read("columns", guard.table.columns);
+  guard.table = ReadTable(section);
   section.Choose("filter", guard.filter,
                  {{"auto", FilterKind::kAuto},
                   {"exact", FilterKind::kExact},
@@ -154,6 +191,7 @@ GuardOptions ReadGuard(ConfigSection section, const std::string& name, bool foll
                  {{"pass", false}, {"reject", true}});
   section.Read("shadow", guard.shadow);
   section.Read("audit_rate", guard.audit_rate, 0, 1000);
+  if (!guard.table.indexed) TurnOffReads(section, guard);
   section.Read("aliases", guard.aliases);
   for (const std::string& alias : guard.aliases) {
     if (filter_names.try_emplace(alias, name).first->second == name) continue;
@@ -162,7 +200,7 @@ GuardOptions ReadGuard(ConfigSection section, const std::string& name, bool foll
   }
   section.Read("routes", guard.routes);
   for (const std::string& route : guard.routes) {
-    const auto pattern = RoutePattern::Parse(route);
+    const auto pattern = RoutePattern::Parse(route, guard.table.key);
     if (!pattern.ok()) section.Reject("routes", pattern.error().message);
   }
   return guard;

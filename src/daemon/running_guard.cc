@@ -47,6 +47,11 @@ Status RunningGuard::Attach() {
     return Error{Cat("guard ", options.name,
                      R"(: its key is not an integer, so filter cannot be "exact"; use "auto")")};
   }
+  if (options.preload == Preload::kAlways && !guard->trust().view()->source->has_ranges()) {
+    return Error{
+        Cat("guard ", options.name,
+            R"(: preload = true needs a unique key of one column and rows = "first"; use "auto")")};
+  }
   for (const MirrorOptions& mirror : options.mirrors) {
     if (integers || mirror.java_type == MirrorOptions::JavaType::kString) continue;
     return Error{Cat("mirror ", mirror.name, ": the key of guard ", options.name,

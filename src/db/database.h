@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "base/result.h"
+#include "db/index.h"
 #include "guard/change_feed.h"
 
 namespace keysieve {
@@ -36,9 +38,11 @@ struct Findings {
   }
 };
 
+// What `init` needs to know of a table.
 struct TableOutline {
   std::vector<std::string> columns;
-  std::string key;  // A column with a unique index of its own, the primary key first; or empty.
+  std::set<std::string> nullable;
+  std::vector<Index> indexes;
 };
 
 // A database that guards can stand in front of: all that the daemon and the commands know of one.

@@ -30,6 +30,15 @@ bool IsJson(std::string_view value) {
   return !error;
 }
 
+// Whether the value goes into JSON as it is.
+bool IsBare(ValueKind kind, std::string_view value) {
+  if (kind == ValueKind::kNumber || kind == ValueKind::kJson) return IsJson(value);
+  if (kind != ValueKind::kSafeInteger) return false;
+  constexpr int64_t kSafe = int64_t{1} << 53;
+  const auto number = ParseNumber<int64_t>(value);
+  return number && *number >= -kSafe && *number <= kSafe;
+}
+
 std::string JsonString(std::string_view text) {
   if (!IsUtf8(text)) return Quote(Base64(text), '"');
   return boost::json::serialize(boost::json::string_view(text));
@@ -52,33 +61,25 @@ bool ParsePrinted(const KeyCodec& codec, std::string_view value, BytesAs bytes_a
   return false;
 }
 
-bool KeyPager::NextPage() {
-  if (pages_ > 0) Visit();
-  if (!wanted_ || (pages_ > 0 && !page_full())) return false;
-  ++pages_;
-  in_page_ = 0;
-  return true;
-}
-
-std::string KeyPager::Statement(std::string_view last) const {
-  return Cat("SELECT ", table_.key_expression, " FROM ", table_.from, " WHERE ",
-             table_.RowsAfter(pages_ == 1 ? "" : last), " LIMIT ", page_rows_);
-}
-
-void KeyPager::Visit() {
-  const size_t count = std::exchange(held_, 0);
-  wanted_ = wanted_ && visit_({keys_.data(), count});
-}
-
-Result<uint64_t> KeyPager::Finish() const {
-  if (!wanted_) return Error{"the scan was ended early"};
-  return rows_;
+std::string SchemaOfRows(const SqlTable& table) {
+  const TableSpec& spec = table.spec;
+  std::string schema;
+  if (!table.where.empty()) schema += " WHERE " + table.where;
+  if (spec.big_integers_as_strings) schema += " big integers as strings";
+  if (spec.binary_keys != KeyType::kBinary)
+    schema += Cat(" uuid ", static_cast<int>(spec.binary_keys));
+  if (!table.unique)
+    schema += " " + table.RowsOfKey({}, "", Pick::kSome) + (spec.all_rows ? " all" : "");
+  if (table.partial_index) schema += " partial";
+  if (table.key.size() > 1 || !table.unique) schema += " " + table.RowsAfter({}, false);
+  return schema;
 }
 
 Error RowTooLarge() { return {"the row is larger than the limit of 16 MiB; serve fewer columns"}; }
 
-Result<std::string> RowToJson(std::span<const Column> columns,
+Result<std::string> RowToJson(const SqlTable& table,
                               const std::function<void(size_t, Field&)>& read) {
+  const std::vector<Column>& columns = table.served;
   std::string json;
   size_t bytes = 0;
   for (size_t i = 0; i < columns.size(); ++i) {
@@ -92,10 +93,12 @@ Result<std::string> RowToJson(std::span<const Column> columns,
     const auto& [kind, value, buffer] = field;
     if (!value) {
       json += "null";
-    } else if ((kind == ValueKind::kNumber || kind == ValueKind::kJson) && IsJson(*value)) {
+    } else if (IsBare(kind, *value)) {
       json += *value;
+    } else if (kind == ValueKind::kUuid && value->size() == kUuidBytes) {
+      json += Quote(KeyCodec(table.spec.binary_keys).FromStored(*value).spelling, '"');
     } else {
-      json += kind == ValueKind::kBinary ? Quote(Base64(*value), '"') : JsonString(*value);
+      json += IsBytes(kind) ? Quote(Base64(*value), '"') : JsonString(*value);
     }
   }
   json += '}';

@@ -7,9 +7,10 @@
 
 #include "base/text.h"
 #include "db/table.h"
+#include "key/composite.h"
 
 // What each database's Source is built from: its description, how keys go into its SQL and come
-// back, its scan and its rows' JSON.
+// back, and its rows' JSON.
 namespace keysieve {
 
 // A scan counts the rows first, unless the database estimates more than this.
@@ -35,6 +36,30 @@ struct Dialect {
 enum class BytesAs { kRaw, kHex };
 bool ParsePrinted(const KeyCodec& codec, std::string_view value, BytesAs bytes_as, Key& key);
 
+// Sets `key` from its `parts`. `read(i, part)` sets one, and returns false if it cannot.
+template <typename Read>
+bool ReadKey(size_t parts, Key& key, const Read& read) {
+  if (parts == 1) return read(0, key);
+  std::vector<Key> each(parts);
+  bool all = true;
+  for (size_t i = 0; i < parts; ++i) all &= read(i, each[i]);
+  key = JoinKeys(each);
+  return all;
+}
+
+// The key whose parts are the first of `values`, as ParsePrinted() reads them.
+template <typename Values>
+Key PrintedKey(const KeyCodec& codec, const Values& values, BytesAs bytes_as) {
+  Key key;
+  ReadKey(codec.parts().size(), key, [&](size_t i, Key& part) {
+    return ParsePrinted(codec.parts()[i], values[i].value_or(""), bytes_as, part);
+  });
+  return key;
+}
+
+// What schema() has beyond that of a unique key of one column without a condition.
+std::string SchemaOfRows(const SqlTable& table);
+
 // `Table` extends SqlTable.
 template <typename Table>
 class SqlSource : public Source {
@@ -43,17 +68,19 @@ class SqlSource : public Source {
   const std::string& schema() const final { return schema_; }
   const std::string& origin() const final { return table_.origin; }
   std::string bypass_reason() const final { return table_.bypass_reason; }
+  bool has_ranges() const final { return table_.unique && table_.key.size() == 1; }
 
  protected:
   // A read's statement starts with `select`, the key, the served columns and `from`. Those and
   // `key_details` make up schema(), which snapshots and Redis entries store: keep their spelling.
   SqlSource(const Table& table, const std::string& select, const std::string& from,
             const std::string& key_details)
-      : table_(table), select_(select + table.key_expression) {
+      : table_(table), select_(select + table.KeyList()) {
     for (const Column& column : table.served) select_ += ", " + column.expression;
     select_ += " FROM " + from;
     schema_ = select_ + key_details;
     for (const Column& column : table.served) schema_ += Cat(static_cast<int>(column.kind));
+    schema_ += SchemaOfRows(table);
   }
 
   const Table table_;
@@ -61,50 +88,6 @@ class SqlSource : public Source {
 
  private:
   std::string schema_;
-};
-
-// One pass over a table's keys in their order, with a statement for each page. While NextPage(),
-// the caller runs Statement() and fills in Add() for each row. Then it returns Finish().
-class KeyPager {
- public:
-  // Keys are visited after each page, and within one whenever `keys_per_visit` are waiting.
-  KeyPager(const SqlTable& table, const Source::KeyVisitor& visit, size_t page_rows,
-           size_t keys_per_visit = SIZE_MAX)
-      : table_(table), visit_(visit), page_rows_(page_rows), keys_per_visit_(keys_per_visit) {}
-
-  bool NextPage();
-  // Starts this page anew, and gives it and later ones another length.
-  void Resize(size_t page_rows) {
-    page_rows_ = page_rows;
-    in_page_ = 0;
-  }
-  // `last` is the SQL for the key that filled the page before. The first page ignores it.
-  std::string Statement(std::string_view last) const;
-  Key& Add() {
-    if (held_ == keys_per_visit_) Visit();
-    if (held_ == keys_.size()) keys_.emplace_back();
-    ++rows_;
-    ++in_page_;
-    return keys_[held_++];
-  }
-  Result<uint64_t> Finish() const;
-
-  bool page_full() const { return in_page_ == page_rows_; }
-  bool wanted() const { return wanted_; }
-
- private:
-  void Visit();
-
-  const SqlTable& table_;
-  const Source::KeyVisitor& visit_;
-  size_t page_rows_;
-  const size_t keys_per_visit_;
-  std::vector<Key> keys_;  // Reused, so that their strings are too.
-  size_t held_ = 0;
-  size_t in_page_ = 0;
-  uint64_t rows_ = 0;
-  uint64_t pages_ = 0;
-  bool wanted_ = true;
 };
 
 // One value of a row.
@@ -118,7 +101,7 @@ inline constexpr size_t kMaxServedRowBytes = 16 << 20;
 Error RowTooLarge();
 
 // A row as a JSON object. `read` fills in each column's field. Fails if the row is too large.
-Result<std::string> RowToJson(std::span<const Column> columns,
+Result<std::string> RowToJson(const SqlTable& table,
                               const std::function<void(size_t column, Field&)>& read);
 
 }  // namespace keysieve

@@ -8,7 +8,7 @@
 #include "base/mutex.h"
 #include "guard/change_feed.h"
 
-// How a feed reaches the sinks that follow its tables. Every database's feed uses both classes.
+// How a feed reaches the sinks that follow its tables. Every database's feed uses it.
 namespace keysieve {
 
 // The sinks of one feed, indexed by table. `TableId` is what the log calls a table, and `Watch` is
@@ -117,33 +117,6 @@ class Subscribers {
   std::map<ChangeSink*, Entry> sinks_ GUARDED_BY(mutex_);
   std::map<TableId, std::map<ChangeSink*, const Entry*>> by_table_ GUARDED_BY(mutex_);
   std::optional<LogPosition> position_ GUARDED_BY(mutex_);
-};
-
-// What one event of a log did to one key column.
-struct KeyChanges {
-  // `before` and `after` are one row's logged values: empty where there is no row, or a NULL.
-  // `key_of(value, kind)` gives the key, or nothing if the value does not tell it.
-  template <typename Value, typename KeyOf>
-  void AddRow(const std::optional<Value>& before, const std::optional<Value>& after,
-              const KeyOf& key_of) {
-    const auto add = [&](Change::Kind kind, const Value& value) {
-      std::optional<Key> key = key_of(value, kind);
-      if (key) changes.push_back({kind, std::move(*key)});
-      return key.has_value();
-    };
-    const bool kept = before == after;
-    if (before) unknown_rows |= !add(kept ? Change::Kind::kUpdate : Change::Kind::kDelete, *before);
-    if (after && !kept) unknown_insert |= !add(Change::Kind::kInsert, *after);
-  }
-
-  void DeliverTo(ChangeSink& sink) const {
-    sink.OnChanges(changes);
-    if (unknown_rows) sink.OnUnknownRows();
-  }
-
-  std::vector<Change> changes;
-  bool unknown_rows = false;
-  bool unknown_insert = false;  // Which is a gap.
 };
 
 }  // namespace keysieve

@@ -6,9 +6,59 @@
 
 namespace keysieve {
 
-std::string SqlTable::RowsAfter(std::string_view last) const {
-  return Cat(key_expression, last.empty() ? " IS NOT NULL" : Cat(" ", greater, " ", last),
-             condition.empty() ? "" : " AND ", condition, " ORDER BY ", key_expression, order);
+std::string SqlTable::KeyList() const {
+  std::string list;
+  for (const KeyPart& part : key) list += Cat(list.empty() ? "" : ", ", part.expression);
+  return list;
+}
+
+std::string SqlTable::RowsAfter(std::span<const std::string> last, bool matching) const {
+  std::vector<std::string> tests;
+  std::vector<std::string> ordering;
+  for (size_t i = 0; i < order.size(); ++i) {
+    const OrderColumn& column = order[i];
+    const std::string& compares = i + 1 < last.size() ? column.equals : column.after;
+    tests.push_back(column.expression +
+                    (i < last.size() ? Cat(" ", compares, " ", last[i]) : " IS NOT NULL"));
+    ordering.push_back(column.expression + column.order);
+  }
+  if (!is_a_key.empty()) tests.push_back(is_a_key);
+  if (matching && !where.empty()) tests.push_back(where);
+  return Cat(Join(tests, " AND "), " ORDER BY ", Join(ordering, ", "));
+}
+
+std::string SqlTable::Matching(const std::string& sql) const {
+  return where.empty() ? sql : Cat("(", sql, ") AND ", where);
+}
+
+size_t SqlTable::MostRows(Pick pick) const {
+  constexpr size_t kRowsToSort = 16;
+  return pick == Pick::kFirst ? 1 : 1 + (spec.all_rows ? spec.max_rows : kRowsToSort);
+}
+
+// An index that is not `ordered` would have all of a key's rows read to find the first. So a few
+// are read and sorted. Only for a key that has more is the database asked to find its own way,
+// which is usually along the primary key.
+std::string SqlTable::RowsOfKey(std::vector<std::string> columns, const std::string& is_key,
+                                Pick pick) const {
+  std::string order_by;
+  for (size_t i = 0; i < primary.size(); ++i) {
+    columns.push_back(Cat(primary[i], " AS keysieve_", i));
+    order_by += Cat(i == 0 ? " ORDER BY" : ",", " keysieve_", i);
+  }
+  const std::string limit = Cat(" LIMIT ", MostRows(pick));
+  const bool own_way = !ordered && pick == Pick::kFirst;
+  const std::string rows = Cat("SELECT ", Join(columns, ", "), " FROM ",
+                               own_way ? unhinted_from : from, " WHERE ", Matching(is_key));
+  if (ordered || own_way) return Cat(rows, order_by, limit);
+  return Cat("SELECT * FROM (", rows, limit, ") AS few", order_by, limit);
+}
+
+std::string KeyName(const std::string& table, std::span<const KeyPart> key) {
+  if (key.size() == 1) return Cat(table, ".", key[0].name);
+  std::string name = table;
+  for (const KeyPart& part : key) name += Cat(&part == key.data() ? "(" : ", ", part.name);
+  return name + ")";
 }
 
 Result<ChosenColumns> ChooseColumns(std::span<const std::string> names, const TableSpec& spec,
@@ -21,11 +71,29 @@ Result<ChosenColumns> ChooseColumns(std::span<const std::string> names, const Ta
                      Join(names, ", "))};
   };
   ChosenColumns chosen{};
-  KS_ASSIGN(chosen.key, find(spec.key, table));
+  for (const std::string& wanted : spec.key) {
+    KS_ASSIGN(const size_t position, find(wanted, table));
+    if (std::ranges::count(chosen.key, position) > 0) {
+      return Error{Cat("the key names the column ", names[position], " twice")};
+    }
+    chosen.key.push_back(position);
+  }
+  KS_ASSIGN(chosen.condition, Condition::Parse(spec.where));
+  for (Condition::Piece& piece : chosen.condition.pieces) {
+    for (Condition::Token& token : piece) {
+      if (token.kind != Condition::Token::Kind::kColumn) continue;
+      const Result<size_t> position = find(token.text, table);
+      if (!position.ok()) {
+        return Error{Cat("in where, ", position.error().message, "; text goes in single quotes")};
+      }
+      token.column = *position;
+      token.text = names[*position];
+    }
+  }
   const auto serve = [&chosen](size_t position) {
     if (std::ranges::count(chosen.served, position) == 0) chosen.served.push_back(position);
   };
-  for (const std::string& wanted : spec.columns.empty() ? std::vector{spec.key} : spec.columns) {
+  for (const std::string& wanted : spec.columns.empty() ? spec.key : spec.columns) {
     if (wanted == "*") {
       for (size_t i = 0; i < names.size(); ++i) serve(i);
     } else {
@@ -34,6 +102,31 @@ Result<ChosenColumns> ChooseColumns(std::span<const std::string> names, const Ta
     }
   }
   return chosen;
+}
+
+Status SetCodec(std::vector<KeyCodec> parts, SqlTable& table) {
+  const KeyType uuid = table.spec.binary_keys;
+  if (uuid == KeyType::kSwappedUuid && std::ranges::count(parts, uuid, &KeyCodec::type) == 0) {
+    return Error{Cat(R"(uuid = "swapped" needs a binary column of 16 bytes, and )",
+                     KeyName(table.spec.table, table.key), " has none")};
+  }
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (uuid == KeyType::kBinary || parts[i].type() != uuid) continue;
+    const auto column = std::ranges::find(table.served, table.key[i].name, &Column::name);
+    if (column != table.served.end()) column->kind = ValueKind::kUuid;
+  }
+  table.codec = KeyCodec::Of(std::move(parts));
+  return {};
+}
+
+Status RequireIndexed(const TableSpec& spec) {
+  if (spec.indexed) return {};
+  return Error{
+      Cat("indexed = false is for MySQL and MariaDB; remove it from the guard of ", spec.table)};
+}
+
+Error BadCondition(const std::string& table, const Error& cause) {
+  return Error{Cat("the database does not take the where for ", table, ": ", cause.message)};
 }
 
 constexpr std::string_view kLocked = " is locked by another session; its guard will wait for it";
@@ -50,18 +143,10 @@ Status ScanPatience::After(const Error& failure, bool met_lock, TimePoint first_
   return met_lock ? TableIsLocked(table) : failure;
 }
 
-Error KeyHasChanged(const std::string& table, const std::string& column) {
-  return Error{Cat("column ", table, ".", column,
+Error KeyHasChanged(const std::string& table, std::span<const KeyPart> key) {
+  return Error{Cat(key.size() == 1 ? "column " : "a column of ", KeyName(table, key),
                    " has changed its type or collation; the guard needs a rebuild, which starts by "
                    "itself unless database.feed = \"none\"")};
-}
-
-Error NoUniqueIndex(const std::string& table, const std::string& column,
-                    const std::string& quoted_table, char quote) {
-  return Error{Cat("column ", table, ".", column,
-                   " has no unique index of its own; make one with: CREATE UNIQUE INDEX ",
-                   Quote(Cat(table, "_", column, "_key"), quote), " ON ", quoted_table, " (",
-                   Quote(column, quote), ");")};
 }
 
 }  // namespace keysieve

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "db/condition.h"
 #include "guard/source.h"
 
 // A guarded table's schema, as far as all databases agree. Each one's DescribeTable() fills it in,
@@ -13,11 +14,17 @@ namespace keysieve {
 
 // How a column's values appear in a row's JSON.
 enum class ValueKind {
-  kNumber,  // A string if it is not finite.
-  kText,    // Base64 if it is not UTF-8.
-  kJson,    // Text if it does not parse.
-  kBinary,  // Base64.
+  kNumber,       // A string if it is not finite.
+  kText,         // Base64 if it is not UTF-8.
+  kJson,         // Text if it does not parse.
+  kBinary,       // Base64.
+  kSafeInteger,  // A string if it is beyond 2^53.
+  kUuid,         // Bytes, in the guard's kind of UUID.
 };
+
+inline bool IsBytes(ValueKind kind) {
+  return kind == ValueKind::kBinary || kind == ValueKind::kUuid;
+}
 
 struct Column {
   std::string name;
@@ -25,37 +32,97 @@ struct Column {
   ValueKind kind;
 };
 
-struct SqlTable {
-  // What follows WHERE, for the rows in the order of their keys. `last` is the SQL for the key that
-  // they come after, or empty for all.
-  std::string RowsAfter(std::string_view last) const;
+struct KeyPart {
+  std::string name;  // Of its column.
+  std::string expression;
+};
 
+// One of the columns by which a scan goes, with SQL that matches its index.
+struct OrderColumn {
+  void Reverse() {
+    after = "<";
+    order = " DESC";
+  }
+
+  std::string expression;
+  size_t selected;  // Its place in the scan's rows.
+  std::string equals = "=";
+  std::string after = ">";
+  std::string order;  // What follows it in ORDER BY.
+};
+
+// Which of a key's rows a statement selects.
+enum class Pick {
+  kFirst,  // By the primary key.
+  kSome,   // All of them in that order, unless they are MostRows() or more.
+};
+
+struct SqlTable {
+  std::string KeyList() const;
+  // What follows WHERE, for rows in the scan's `order`, and only those that meet the guard's
+  // condition if `matching`. `last` is SQL for values of the first few of those columns. The rows
+  // have all of them but the last, and come after that one.
+  std::string RowsAfter(std::span<const std::string> last, bool matching) const;
+  // What follows WHERE, for the rows that meet `sql` and the guard's condition.
+  std::string Matching(const std::string& sql) const;
+  // A SELECT of the rows of the key that `is_key` tests for. It reads few of them, however many
+  // they are. After `columns` it gives the primary key, as keysieve_0, keysieve_1 and so on.
+  std::string RowsOfKey(std::vector<std::string> columns, const std::string& is_key,
+                        Pick pick) const;
+  size_t MostRows(Pick pick) const;
+  // Whether a scan passes over some rows of a key.
+  bool skips_rows() const { return !unique && scan_from.empty(); }
+
+  TableSpec spec;
   std::string origin;  // For Source::origin().
-  std::string key;     // The column's name.
+  std::vector<KeyPart> key;
   KeyCodec codec{KeyType::kInteger};
   std::vector<Column> served;
   std::string bypass_reason;
   std::string unfollowable;  // Why no feed can or may follow it. Empty if one can.
   std::vector<std::string> warnings;
 
+  bool unique = true;          // A key has at most one row, which is served as it is.
+  bool ordered = true;         // The index has a key's first row first.
+  bool partial_index = false;  // Only a statement with the condition can use it.
+
   // Pieces of SQL.
-  std::string key_expression;
-  std::string from;       // What follows FROM.
-  std::string condition;  // On the rows that a scan reads. May be empty.
-  // What follows the key in a scan's WHERE and ORDER BY, so that they match its index.
-  std::string greater = ">";
-  std::string order;
+  std::string from;           // What follows FROM.
+  std::string unhinted_from;  // The same, leaving the choice of an index to the database.
+  std::string scan_from;      // The same, if the scan goes by the primary key.
+  std::string where;          // The guard's condition, or empty.
+  std::string is_a_key;       // True of values that a request can ask for. May be empty.
+  std::vector<OrderColumn> order;
+  std::vector<std::string> primary;  // Its columns, if they are needed to order a key's rows.
 };
+
+// As errors name a key: "table.column" or "table(a, b)".
+std::string KeyName(const std::string& table, std::span<const KeyPart> key);
 
 // The columns that a guard asks for, as positions among the table's.
 struct ChosenColumns {
-  size_t key;
+  std::vector<size_t> key;
   std::vector<size_t> served;
+  Condition condition;
 };
 
 // An exact match of a name comes before one in another case. `table` is for the error.
 Result<ChosenColumns> ChooseColumns(std::span<const std::string> names, const TableSpec& spec,
                                     const std::string& table);
+
+// The last step of a description: sets the codec from those of the key's parts, and has rows show
+// UUIDs.
+Status SetCodec(std::vector<KeyCodec> parts, SqlTable& table);
+
+inline ValueKind IntegerKind(const TableSpec& spec) {
+  return spec.big_integers_as_strings ? ValueKind::kSafeInteger : ValueKind::kNumber;
+}
+
+// For a database that cannot scan a table by its primary key.
+Status RequireIndexed(const TableSpec& spec);
+
+// For a condition that the database does not take.
+Error BadCondition(const std::string& table, const Error& cause);
 
 // For a table that cannot be described now. Its guard keeps trying, and the others start.
 Error TableIsLocked(const std::string& table);
@@ -72,10 +139,6 @@ struct ScanPatience {
 };
 
 // For a read whose source was made when the key had another type or collation.
-Error KeyHasChanged(const std::string& table, const std::string& column);
-
-// Says how to give the column an index. `quote` is what the database puts around names.
-Error NoUniqueIndex(const std::string& table, const std::string& column,
-                    const std::string& quoted_table, char quote);
+Error KeyHasChanged(const std::string& table, std::span<const KeyPart> key);
 
 }  // namespace keysieve

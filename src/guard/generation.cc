@@ -18,7 +18,9 @@ void Generation::Apply(std::span<const Change> changes) {
   if (!keys_) return;
   std::vector<std::string_view> ids;
   uint64_t inserted = 0;
+  uint64_t deleted = 0;
   for (const Change& change : changes) {
+    deleted += change.kind == Change::Kind::kDelete && change.counted ? 1 : 0;
     if (change.kind != Change::Kind::kInsert) continue;
     if (!change.key.exact) holds_inexact_ = true;
     ids.emplace_back(change.key.id);
@@ -26,7 +28,7 @@ void Generation::Apply(std::span<const Change> changes) {
   }
   new_in_filter_ += keys_->Add(ids);
   inserted_ += inserted;
-  deleted_ += std::ranges::count(changes, Change::Kind::kDelete, &Change::kind);
+  deleted_ += deleted;
 }
 
 void Generation::MayContain(std::span<const Key> keys, uint8_t* answers) const {
@@ -53,7 +55,7 @@ void Generation::RestoreCounts(ByteReader& in) {
 }
 
 uint64_t Generation::rows() const {
-  const uint64_t ever = scanned_ + inserted_;
+  const uint64_t ever = scanned_ + std::max(inserted_.load(), new_in_filter_.load());
   return ever - std::min<uint64_t>(ever, deleted_);
 }
 

@@ -17,8 +17,11 @@ FlightResult ResultFor(const Flight& flight, const StoredRow* row, const Finishe
     const Answer absent{.outcome = Outcome::kAbsent, .step = Step::kDatabase};
     return {absent, read.sent, settled && flight.key.exact};
   }
-  if (!row->json.ok())
-    return {Answer::Unavailable(Step::kDatabase, row->json.error().message), read.sent};
+  if (!row->json.ok()) {
+    return {.answer = Answer::Unavailable(Step::kDatabase, row->json.error().message),
+            .sent = read.sent,
+            .unservable = true};
+  }
   const Answer found{
       .outcome = Outcome::kFound, .step = Step::kDatabase, .text = SharedText(*row->json)};
   // The feed will name the row by its stored key, so it is cached under no other.

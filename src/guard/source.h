@@ -10,8 +10,14 @@ namespace keysieve {
 // What the config says about a guard's table.
 struct TableSpec {
   std::string table;
-  std::string key;
+  std::vector<std::string> key;
   std::vector<std::string> columns;  // {"*"} for all.
+  std::string where;
+  bool indexed = true;  // If not, it is scanned but never read.
+  bool all_rows = false;
+  size_t max_rows = 1000;
+  bool big_integers_as_strings = false;
+  KeyType binary_keys = KeyType::kBinary;  // Or one of the kinds of UUID.
 
   bool operator==(const TableSpec&) const = default;
 };
@@ -27,17 +33,18 @@ class Source : public RowSource {
   // Why no key of this column is exact. Empty if some are.
   virtual std::string bypass_reason() const { return {}; }
 
+  virtual bool has_ranges() const { return true; }
   // As Read(), for the first `limit` rows after that key, or from the start, in the order of their
   // keys.
   virtual Result<ReadResult> ReadRange(const std::optional<Key>& /*after*/, size_t /*limit*/) {
     return Error{"this table cannot be read by ranges"};
   }
 
-  // Need not be exact.
+  // Of keys that are not unique, each counts once. Need not be exact.
   virtual Result<uint64_t> CountRows(const std::stop_token& stop) = 0;
 
   // Visits, at least once, every key that exists or may yet come to exist through a change that
-  // the feed reported before the call. Returns the number of rows.
+  // the feed reported before the call. Returns the number of keys.
   virtual Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& stop) = 0;
   // How often a scan visits each key.
   virtual int scan_passes() const { return 1; }

@@ -14,7 +14,7 @@ struct Change {
   enum class Kind { kInsert, kUpdate, kDelete };
   Kind kind;
   Key key;
-  bool counted = true;  // False for an insert that is likely a repeat.
+  bool counted = true;  // False if the number of keys may well be the same as before.
 };
 
 // A point in a change log, the same for every node that follows it. A segment is a stretch of one

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/text.h"
+#include "key/composite.h"
 #include "key/text_rule.h"
 
 namespace keysieve {
@@ -46,14 +47,39 @@ std::string FormatUuid(std::string_view bytes) {
   return text;
 }
 
+bool IsUuid(KeyType type) {
+  return type == KeyType::kUuid || type == KeyType::kBinaryUuid || type == KeyType::kSwappedUuid;
+}
+
+// A UUID starts with the low, middle and high parts of its time, in 4, 2 and 2 bytes.
+std::string Swapped(std::string_view uuid) {
+  return Cat(uuid.substr(6, 2), uuid.substr(4, 2), uuid.substr(0, 4), uuid.substr(8));
+}
+std::string Unswapped(std::string_view stored) {
+  return Cat(stored.substr(4, 4), stored.substr(2, 2), stored.substr(0, 2), stored.substr(8));
+}
+
+std::string_view FirstCharacters(std::string_view utf8, size_t count) {
+  const auto is_past = [&count](char c) { return (c & 0xc0) != 0x80 && count-- == 0; };
+  return {utf8.begin(), std::ranges::find_if(utf8, is_past)};
+}
+
 }  // namespace
 
 KeyCodec::KeyCodec(const TextRule& rule, size_t max_characters)
     : KeyCodec(KeyType::kText, rule, max_characters) {}
 
+KeyCodec KeyCodec::Of(std::vector<KeyCodec> parts) {
+  if (parts.size() == 1) return parts[0];
+  KeyCodec codec(KeyType::kComposite);
+  codec.parts_ = std::move(parts);
+  return codec;
+}
+
 std::string KeyCodec::Encode() const {
   ByteWriter out;
   out.Little(static_cast<uint8_t>(type_), 1);
+  for (const KeyCodec& part : parts_) out.Sized(part.Encode());
   if (collation_) {
     const auto* rule = collation_.target<TextRule>();
     (rule != nullptr ? *rule : TextRule{.order = TextRule::Order::kUnknown}).Write(out);
@@ -64,31 +90,57 @@ std::string KeyCodec::Encode() const {
 std::optional<KeyCodec> KeyCodec::Decode(std::string_view bytes) {
   ByteReader in(bytes);
   const auto type = static_cast<KeyType>(in.Byte());
+  if (type == KeyType::kComposite) {
+    std::vector<KeyCodec> parts;
+    while (!in.empty()) {
+      const std::string_view encoded = in.Sized();
+      auto part = encoded.starts_with(bytes[0]) ? std::nullopt : Decode(encoded);
+      if (!part) return std::nullopt;
+      parts.push_back(std::move(*part));
+    }
+    return parts.size() < 2 ? std::nullopt : std::optional(Of(std::move(parts)));
+  }
   KeyCodec codec = in.empty() ? KeyCodec(type) : KeyCodec(TextRule::Read(in));
-  if (!in.ok() || type > KeyType::kBytes) return std::nullopt;
+  if (!in.ok() || type > KeyType::kSwappedUuid) return std::nullopt;
   return codec;
+}
+
+Status KeyCodec::ParseText(std::string_view text, Key& key) const {
+  if (!IsUtf8(text)) return Error{"malformed key: it is not UTF-8 text"};
+  key = FromStored(text);
+  key.overlong = text.size() > max_characters_ && FirstCharacters(text, max_characters_) != text;
+  if (!prefix_) return {};
+  // "straße" equals "strasse", but their first six characters differ.
+  const Key cut = FromStored(FirstCharacters(text, prefix_->characters));
+  key.overlong |= cut.id.size() != std::min(key.id.size(), prefix_->id_bytes);
+  return {};
+}
+
+Status KeyCodec::ParseParts(std::string_view text, Key& key) const {
+  KS_ASSIGN(const auto spellings, SplitSpelling(text, parts_.size()));
+  std::vector<Key> parts(parts_.size());
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const Status parsed = parts_[i].Parse(spellings[i], parts[i]);
+    if (!parsed.ok()) return Error{Cat(parsed.error().message, " (part ", i + 1, ")")};
+  }
+  key = JoinKeys(parts);
+  return {};
 }
 
 Status KeyCodec::Parse(std::string_view text, Key& key) const {
   if (text.size() > kMaxKeyBytes) return Error{"the key is longer than the limit of 4 KiB"};
-  if (type_ == KeyType::kText) {
-    if (!IsUtf8(text)) return Error{"malformed key: it is not UTF-8 text"};
-    key = FromStored(text);
-    const auto starts_character = [](char c) { return (c & 0xc0) != 0x80; };
-    key.overlong =
-        static_cast<size_t>(std::ranges::count_if(text, starts_character)) > max_characters_;
-    return {};
-  }
+  if (type_ == KeyType::kText) return ParseText(text, key);
+  if (type_ == KeyType::kComposite) return ParseParts(text, key);
   if (type_ == KeyType::kBytes) {
     key.id = text;
   } else if (type_ == KeyType::kInteger) {
     if (!ParseInteger(text, key.id)) return Error{"malformed key: expected an integer"};
   } else {
-    const bool uuid = type_ == KeyType::kUuid;
+    const bool uuid = IsUuid(type_);
     // Applications keep UUIDs in binary columns too.
     auto bytes = uuid || text.find('-') != std::string::npos ? ParseUuid(text) : FromHex(text);
     if (!bytes) return Error{Cat("malformed key: expected ", uuid ? "a UUID" : "bytes in hex")};
-    key.id = std::move(*bytes);
+    key.id = type_ == KeyType::kSwappedUuid ? Swapped(*bytes) : std::move(*bytes);
   }
   key.spelling = text;
   key.exact = true;
@@ -97,8 +149,11 @@ Status KeyCodec::Parse(std::string_view text, Key& key) const {
 }
 
 Key KeyCodec::FromStored(std::string_view value) const {
-  if (type_ == KeyType::kUuid) return {std::string(value), FormatUuid(value)};
-  if (type_ == KeyType::kBinary) return {std::string(value), ToHex(value)};
+  if (IsUuid(type_) && value.size() == kUuidBytes) {
+    return {std::string(value),
+            FormatUuid(type_ == KeyType::kSwappedUuid ? Unswapped(value) : value)};
+  }
+  if (type_ == KeyType::kBinary || IsUuid(type_)) return {std::string(value), ToHex(value)};
   if (!collation_) return {std::string(value), std::string(value)};
   // The first byte keeps an inexact key's spelling apart from every normal form.
   Key key{"=", std::string(value)};
@@ -109,7 +164,12 @@ Key KeyCodec::FromStored(std::string_view value) const {
 
 std::string KeyCodec::Canonical(const Key& key) const {
   if (type_ == KeyType::kText) return key.spelling;
-  return is_integer() ? ToDecimal(key) : FromStored(key.id).spelling;
+  if (type_ != KeyType::kComposite)
+    return is_integer() ? ToDecimal(key) : FromStored(key.id).spelling;
+  std::vector<std::string> texts;
+  for (const Key& part : SplitKey(key, parts_.size()))
+    texts.push_back(parts_[texts.size()].Canonical(part));
+  return JoinSpellings(texts);
 }
 
 std::string KeyCodec::IdAsText(const Key& key) const {

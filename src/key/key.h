@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/result.h"
 
@@ -23,8 +25,8 @@ struct Key {
   // False when the database may take this key for one with another id. Such a key is never
   // rejected without a read, and once a table holds one, no key is.
   bool exact = true;
-  // Longer than its column. It can still equal a stored key, but an index may cut it short and miss
-  // that, so what the database says of it is not applied to other spellings.
+  // An index may cut it short in another place than other spellings of it, as when it is longer
+  // than its column. So a read that finds no row for one of them says nothing of the other.
   bool overlong = false;
 };
 
@@ -35,11 +37,14 @@ enum class KeyType {
   kUuid = 2,
   kBinary = 3,  // Typed in hex.
   kBytes = 4,   // Taken as they are.
+  kComposite = 5,
+  kBinaryUuid = 6,   // In a binary column.
+  kSwappedUuid = 7,  // The same, with its time fields swapped as by MySQL's UUID_TO_BIN(x, 1).
 };
 
 struct TextRule;
 
-// Normalises the keys of one column, for requests, the scan and the feed alike.
+// Normalises the keys of one guard, for requests, the scan and the feed alike.
 class KeyCodec {
  public:
   // Appends the normal form of UTF-8 `text` to `id`, or returns false if it is not known for sure.
@@ -49,6 +54,11 @@ class KeyCodec {
   explicit KeyCodec(KeyType type, Collation collation = nullptr, size_t max_characters = SIZE_MAX)
       : type_(type), collation_(std::move(collation)), max_characters_(max_characters) {}
   explicit KeyCodec(const TextRule& rule, size_t max_characters = SIZE_MAX);
+  // With one part, it gives that. key/composite.h has the form of the others' keys.
+  static KeyCodec Of(std::vector<KeyCodec> parts);
+
+  // For text whose index holds only its first `characters`, of which an id usually has `id_bytes`.
+  void SetIndexPrefix(size_t characters, size_t id_bytes) { prefix_ = {characters, id_bytes}; }
 
   // A form from which another process makes a codec that gives the same ids.
   std::string Encode() const;
@@ -57,7 +67,7 @@ class KeyCodec {
   // Sets `key` from what a user typed. Fails if that is malformed for the column's type.
   Status Parse(std::string_view text, Key& key) const;
 
-  // The key for a stored value: UTF-8 for a text column, raw bytes for a binary or UUID one.
+  // The key for one column's stored value: UTF-8 for text, and raw bytes for binary or a UUID.
   Key FromStored(std::string_view value) const;
 
   // Integer keys do not depend on the column's width or sign.
@@ -74,11 +84,23 @@ class KeyCodec {
 
   KeyType type() const { return type_; }
   bool is_integer() const { return type_ == KeyType::kInteger; }
+  // A codec for each column.
+  std::span<const KeyCodec> parts() const { return parts_.empty() ? std::span(this, 1) : parts_; }
 
  private:
+  struct Prefix {
+    size_t characters;
+    size_t id_bytes;
+  };
+
+  Status ParseText(std::string_view text, Key& key) const;
+  Status ParseParts(std::string_view text, Key& key) const;
+
   KeyType type_;
   Collation collation_;
   size_t max_characters_;
+  std::optional<Prefix> prefix_;
+  std::vector<KeyCodec> parts_;
 };
 
 }  // namespace keysieve

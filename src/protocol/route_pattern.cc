@@ -1,7 +1,7 @@
 #include "protocol/route_pattern.h"
 
 #include <algorithm>
-#include <span>
+#include <functional>
 
 #include "base/text.h"
 #include "protocol/url.h"
@@ -56,9 +56,22 @@ void AddEncodedForms(Readings& readings) {
   std::ranges::move(forms, std::back_inserter(readings.possible));
 }
 
+Error NotARoute(std::string_view text, std::span<const std::string> placeholders) {
+  const std::string quoted = Quote(text, '"');
+  if (placeholders.size() > 1) {
+    return Error{Cat(quoted, " is not a path with each of ", Join(placeholders, ", "),
+                     " once, such as \"/", Join(placeholders, "/"),
+                     R"(", nor an exception, such as "!/coupons/popular")")};
+  }
+  return Error{Cat(quoted, R"( is not a path with one {key}, such as "/coupons/{key}", )"
+                           R"("/p/{key}-{slug}", "/products/{key}/*" or "/product?id={key}", )"
+                           R"(nor an exception, such as "!/coupons/popular")")};
+}
+
 }  // namespace
 
-std::optional<RoutePattern::Part> RoutePattern::Part::Parse(std::string_view text) {
+std::optional<RoutePattern::Part> RoutePattern::Part::Parse(
+    std::string_view text, std::span<const std::string> placeholders) {
   Part part;
   for (size_t open = 0; open != kNone;) {
     open = text.find('{');
@@ -69,7 +82,9 @@ std::optional<RoutePattern::Part> RoutePattern::Part::Parse(std::string_view tex
     if (open == kNone) break;
     const size_t close = text.find_first_of("{}*", open + 1);
     if (close == kNone || text[close] != '}') return std::nullopt;
-    if (text.substr(open, close + 1 - open) == "{key}") part.key = part.literals.size();
+    const size_t place =
+        std::ranges::find(placeholders, text.substr(open, close + 1 - open)) - placeholders.begin();
+    if (place < placeholders.size()) part.keys.push_back({place, part.literals.size()});
     text.remove_prefix(close + 1);
   }
   return part;
@@ -78,9 +93,10 @@ std::optional<RoutePattern::Part> RoutePattern::Part::Parse(std::string_view tex
 bool RoutePattern::Part::Matches(std::string_view text) const { return Fits(literals, text, 1); }
 
 // Spring lets the other placeholders be empty, which gives more readings.
-bool RoutePattern::Part::AddKeys(std::string_view text, std::vector<std::string>& keys) const {
-  const auto before = std::span(literals).first(*key);
-  const auto after = std::span(literals).subspan(*key);
+bool RoutePattern::Part::AddKeys(std::string_view text, size_t literal,
+                                 std::vector<std::string>& texts) const {
+  const auto before = std::span(literals).first(literal);
+  const auto after = std::span(literals).subspan(literal);
   const auto starts = before.size() == 1 ? std::vector<size_t>{0} : Places(text, before.back());
   const auto ends =
       after.size() == 1 ? std::vector{text.size() - after[0].size()} : Places(text, after[0]);
@@ -92,83 +108,124 @@ bool RoutePattern::Part::AddKeys(std::string_view text, std::vector<std::string>
     for (const size_t end : ends) {
       if (end <= start || !Fits(after, text.substr(end), 0)) continue;
       bytes += end - start;
-      if (keys.size() == kMostReadings || bytes > kMostBytes) return false;
-      keys.emplace_back(text.substr(start, end - start));
+      if (texts.size() == kMostReadings || bytes > kMostBytes) return false;
+      texts.emplace_back(text.substr(start, end - start));
     }
   }
   return true;
 }
 
-Result<RoutePattern> RoutePattern::Parse(std::string_view text) {
-  const Error expected{Cat(Quote(std::string(text), '"'),
-                           R"( is not a path with one {key}, such as "/coupons/{key}", )"
-                           R"("/p/{key}-{slug}", "/products/{key}/*" or "/product?id={key}", )"
-                           R"(nor an exception, such as "!/coupons/popular")")};
-  RoutePattern pattern;
-  pattern.exception_ = text.starts_with('!');
-  if (pattern.exception_) text.remove_prefix(1);
-  if (!text.starts_with('/') || text.find_first_of("#%") != kNone) return expected;
-  if (!pattern.exception_ && Places(text, "{key}").size() != 1) return expected;
-  const auto parse = [&](std::string_view part) {
-    return Part::Parse(pattern.exception_ ? Lower(part) : std::string(part));
-  };
+bool RoutePattern::Part::Read(std::string_view text, bool certain,
+                              std::vector<Readings>& readings) const {
+  const bool in_one_way = literals.size() == 2;
+  return std::ranges::all_of(keys, [&](const KeyPlace& key) {
+    Readings& of_part = readings[key.part];
+    return AddKeys(text, key.literal, certain && in_one_way ? of_part.certain : of_part.possible);
+  });
+}
 
-  const size_t mark = text.find('?');
-  std::vector<std::string_view> segments = SplitPath(text.substr(0, mark));
-  pattern.open_ended_ = segments.back() == "*";
-  if (pattern.open_ended_) segments.pop_back();
-  for (const std::string_view segment : segments) {
-    const auto part = parse(segment);
-    if (!part || (segment.empty() && mark != 1)) return expected;
-    pattern.segments_.push_back(*part);
+bool RoutePattern::ParsePath(std::string_view path, std::span<const std::string> placeholders) {
+  std::vector<std::string_view> segments = SplitPath(path);
+  open_ended_ = segments.back() == "*";
+  if (open_ended_) segments.pop_back();
+  for (const std::string_view& segment : segments) {
+    std::string text = exception_ ? Lower(segment) : std::string(segment);
+    takes_rest_ = !open_ended_ && &segment == &segments.back() && text.rfind('{') == 0 &&
+                  text.ends_with("*}");
+    if (takes_rest_) text.erase(text.size() - 2, 1);
+    const auto part = Part::Parse(text, placeholders);
+    if (!part) return false;
+    segments_.push_back(*part);
   }
-  if (mark == kNone) return pattern;
-  for (const std::string_view parameter : Split(text.substr(mark + 1), '&')) {
+  return path == "/" || std::ranges::count(segments, "") == 0;
+}
+
+bool RoutePattern::ParseQuery(std::string_view query, std::span<const std::string> placeholders) {
+  for (const std::string_view parameter : Split(query, '&')) {
     const size_t equals = parameter.find_first_of("={}[]*?+;");
-    if (equals == 0 || equals >= parameter.size() - 1 || parameter[equals] != '=') return expected;
-    KS_ASSIGN(const std::string decoded, FormDecode(parameter.substr(equals + 1)));
-    const auto value = parse(decoded);
-    if (!value) return expected;
-    pattern.parameters_.push_back({std::string(parameter.substr(0, equals)), *value});
+    if (equals == 0 || equals >= parameter.size() - 1 || parameter[equals] != '=') return false;
+    const Result<std::string> decoded = FormDecode(parameter.substr(equals + 1));
+    const auto value = decoded.ok()
+                           ? Part::Parse(exception_ ? Lower(*decoded) : *decoded, placeholders)
+                           : std::nullopt;
+    if (!value) return false;
+    parameters_.push_back({std::string(parameter.substr(0, equals)), *value});
   }
+  return true;
+}
+
+Result<RoutePattern> RoutePattern::Parse(std::string_view text,
+                                         std::span<const std::string> columns) {
+  const auto times = [text](const std::string& name) {
+    return Places(text, Cat("{", name, "}")).size() + Places(text, Cat("{", name, "*}")).size();
+  };
+  std::vector<std::string> names(columns.begin(), columns.end());
+  if (names.size() == 1 && (times("key") > 0 || times(names[0]) == 0)) names = {"key"};
+  std::vector<std::string> placeholders;
+  for (const std::string& name : names) placeholders.push_back(Cat("{", name, "}"));
+
+  RoutePattern pattern;
+  pattern.key_parts_ = names.size();
+  pattern.exception_ = text.starts_with('!');
+  const std::string_view url = text.substr(pattern.exception_ ? 1 : 0);
+  const size_t mark = url.find('?');
+  const bool parsed =
+      url.starts_with('/') && url.find_first_of("#%") == kNone &&
+      (pattern.exception_ ||
+       std::ranges::all_of(names, [&](const auto& name) { return times(name) == 1; })) &&
+      pattern.ParsePath(url.substr(0, mark), placeholders) &&
+      (mark == kNone || pattern.ParseQuery(url.substr(mark + 1), placeholders));
+  if (!parsed) return NotARoute(text, placeholders);
   return pattern;
 }
 
-std::optional<Readings> RoutePattern::Match(const std::vector<std::string>& segments,
-                                            std::string_view target) const {
+bool RoutePattern::Matches(const Part& part, std::string_view text) const {
+  return exception_ ? part.Matches(Lower(text)) : part.Matches(text);
+}
+
+std::optional<std::vector<Readings>> RoutePattern::Match(const std::vector<std::string>& segments,
+                                                         std::string_view target) const {
+  if (!takes_rest_ || segments.size() <= segments_.size()) return MatchFolded(segments, target);
+  std::vector<std::string> folded(segments.begin(), segments.begin() + std::ssize(segments_));
+  folded.back() = Join(std::span(segments).subspan(segments_.size() - 1), "/");
+  return MatchFolded(folded, target);
+}
+
+// With the rest of the path as one segment, if the route takes that.
+std::optional<std::vector<Readings>> RoutePattern::MatchFolded(
+    const std::vector<std::string>& segments, std::string_view target) const {
   if (open_ended_ ? segments.size() <= segments_.size() : segments.size() != segments_.size()) {
     return std::nullopt;
   }
-  const auto matches = [this](const Part& part, std::string_view text) {
-    return exception_ ? part.Matches(Lower(text)) : part.Matches(text);
-  };
-  if (!std::equal(segments_.begin(), segments_.end(), segments.begin(), matches)) {
+  if (!std::equal(segments_.begin(), segments_.end(), segments.begin(),
+                  std::bind_front(&RoutePattern::Matches, this))) {
     return std::nullopt;
   }
 
-  Readings readings;
+  std::vector<Readings> readings(key_parts_);
   bool sure = !exception_;
-  const auto read = [&](const Part& part, std::string_view text) {
-    if (!sure || !part.key) return;
-    const bool in_one_way = part.literals.size() == 2;
-    sure = part.AddKeys(text, in_one_way ? readings.certain : readings.possible);
+  const auto read = [&](const Part& part, std::string_view text, bool certain) {
+    sure = sure && part.Read(text, certain, readings);
   };
-  for (size_t i = 0; i < segments_.size(); ++i) read(segments_[i], segments[i]);
+  for (size_t i = 0; i < segments_.size(); ++i) read(segments_[i], segments[i], true);
+  // Magento looks a path up with and without a last slash.
+  if (takes_rest_) read(segments_.back(), segments.back() + "/", false);
   for (const Parameter& parameter : parameters_) {
     const auto values = ValuesOf(target, parameter.name);
     sure &= values.has_value();
     if (!values) continue;
-    const auto fits = [&](std::string_view value) { return matches(parameter.value, value); };
+    const auto fits = [&](std::string_view value) { return Matches(parameter.value, value); };
     if (std::ranges::none_of(*values, fits)) return std::nullopt;
     sure &= std::ranges::all_of(*values, fits);
-    for (const std::string& value : *values) read(parameter.value, value);
+    for (const std::string& value : *values) read(parameter.value, value, true);
     // Spring joins the values of a repeated parameter.
-    if (sure && parameter.value.key && values->size() > 1) {
-      sure = parameter.value.AddKeys(Join(*values, ","), readings.possible);
-    }
+    if (values->size() > 1) read(parameter.value, Join(*values, ","), false);
   }
-  if (!sure) return Readings{};
-  AddEncodedForms(readings);
+  const auto is_unread = [](const Readings& part) {
+    return part.certain.empty() && part.possible.empty();
+  };
+  if (!sure || std::ranges::any_of(readings, is_unread)) readings.clear();
+  std::ranges::for_each(readings, AddEncodedForms);
   return readings;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "guard/check.h"
+#include "key/composite.h"
 #include "protocol/url.h"
 #include "server/reply_when_done.h"
 
@@ -31,11 +32,17 @@ bool IsConventionalPage(std::string_view key) {
   return EqualsIgnoringCase(stem, "new") || EqualsIgnoringCase(stem, "create");
 }
 
-// The keys that a URL may ask one route for.
-struct Match {
-  ServedGuard* served;
-  std::vector<std::string> keys;
+// The texts that a URL may give one route for one part of the key.
+struct Choice {
+  std::vector<std::string> texts;
   bool well_formed;
+};
+
+struct Match {
+  bool well_formed() const { return std::ranges::all_of(parts, &Choice::well_formed); }
+
+  ServedGuard* served;
+  std::vector<Choice> parts;
 };
 
 // PHP and MySQL take "7-red" for 7.
@@ -47,11 +54,10 @@ void AddLeadingDigits(const std::vector<std::string>& texts, std::vector<std::st
   }
 }
 
-Match Choose(ServedGuard& served, Readings readings) {
-  const auto view = served.guard->trust().view();
+Choice Choose(const KeyCodec& codec, bool rejects_malformed, Readings readings) {
   const auto malformed = [&](const std::string& text) {
     Key key;
-    return text.size() <= kMaxKeyBytes && !view->source->codec().Parse(text, key).ok();
+    return text.size() <= kMaxKeyBytes && !codec.Parse(text, key).ok();
   };
   std::vector<std::string> keys = std::move(readings.certain);
   const bool well_formed = std::ranges::none_of(keys, malformed);
@@ -59,11 +65,51 @@ Match Choose(ServedGuard& served, Readings readings) {
   for (std::string& text : readings.possible) {
     (malformed(text) ? dropped : keys).push_back(std::move(text));
   }
-  if (keys.empty()) return {&served, std::move(dropped), false};
-  if (view->source->codec().is_integer() && !served.guard->options().reject_malformed_keys) {
-    AddLeadingDigits(dropped, keys);
+  if (keys.empty()) return {std::move(dropped), false};
+  if (codec.is_integer() && !rejects_malformed) AddLeadingDigits(dropped, keys);
+  return {std::move(keys), well_formed};
+}
+
+// Null if the request must pass.
+std::optional<Match> MatchFor(ServedGuard& served, std::vector<Readings> readings) {
+  const auto view = served.guard->trust().view();
+  const auto codecs = view->source->codec().parts();
+  // An exception, a URL that cannot be read, or a table that is not open yet.
+  if (readings.size() != codecs.size()) return std::nullopt;
+  Match match{&served};
+  for (size_t i = 0; i < codecs.size(); ++i) {
+    match.parts.push_back(
+        Choose(codecs[i], served.guard->options().reject_malformed_keys, std::move(readings[i])));
+    if (std::ranges::any_of(match.parts[i].texts, IsConventionalPage)) return std::nullopt;
   }
-  return {&served, std::move(keys), well_formed};
+  return match;
+}
+
+// /coupons/7.json is not a malformed /coupons/{key} if the guard has /coupons/{key}.json too.
+bool Explains(const Match& other, const Match& malformed) {
+  const auto extends = [](const Choice& part, const Choice& others) {
+    return part.texts.size() == 1 && part.texts[0].starts_with(others.texts[0]);
+  };
+  return other.served == malformed.served && other.well_formed() &&
+         std::ranges::equal(malformed.parts, other.parts, extends);
+}
+
+// Adds a key for each way to take one text for each part. Returns false if it cannot.
+bool AddKeys(const Match& match, Check& check) {
+  constexpr size_t kMostKeys = 256;
+  size_t count = 1;
+  for (const Choice& part : match.parts) {
+    count *= part.texts.size();
+    if (count > kMostKeys) return false;
+  }
+  std::vector<std::string> texts(match.parts.size());
+  for (size_t way = 0; way < count; ++way) {
+    for (size_t i = 0, rest = way; i < texts.size(); rest /= match.parts[i++].texts.size()) {
+      texts[i] = match.parts[i].texts[rest % match.parts[i].texts.size()];
+    }
+    if (!check.AddKey(JoinSpellings(texts)).ok()) return false;
+  }
+  return true;
 }
 
 // A check for each route that matches; none if the request must pass.
@@ -73,24 +119,17 @@ Checks ChecksFor(const HttpCall& call) {
   const std::vector<std::string> segments = UnambiguousSegments(target);
   std::vector<Match> matches;
   for (const auto& [pattern, served] : call.catalog->routes) {
-    std::optional<Readings> readings = pattern.Match(segments, target);
+    auto readings = pattern.Match(segments, target);
     if (!readings) continue;
-    if (readings->empty()) return {};
-    matches.push_back(Choose(*served, std::move(*readings)));
-    if (std::ranges::any_of(matches.back().keys, IsConventionalPage)) return {};
+    std::optional<Match> match = MatchFor(*served, std::move(*readings));
+    if (!match) return {};
+    matches.push_back(std::move(*match));
   }
   Checks checks;
   for (const Match& match : matches) {
-    // /coupons/7.json is not a malformed /coupons/{key} if the guard has /coupons/{key}.json too.
-    const auto explains = [&](const Match& other) {
-      return other.served == match.served && other.well_formed && match.keys.size() == 1 &&
-             match.keys[0].starts_with(other.keys[0]);
-    };
-    if (!match.well_formed && std::ranges::any_of(matches, explains)) continue;
-    checks.push_back(NewCheck(call, *match.served));
-    for (const std::string& key : match.keys) {
-      if (!checks.back()->AddKey(key).ok()) return {};
-    }
+    const auto explains = [&](const Match& other) { return Explains(other, match); };
+    if (!match.well_formed() && std::ranges::any_of(matches, explains)) continue;
+    if (!AddKeys(match, *checks.emplace_back(NewCheck(call, *match.served)))) return {};
   }
   return checks;
 }

@@ -20,6 +20,7 @@ struct HttpCall {
   std::string key;
 
   std::shared_ptr<Guard> guard() const { return Hold(catalog, *served); }
+  size_t key_parts() const { return served->guard->options().table.key.size(); }
   void Reply(const HttpHead& head, std::string_view body) const {
     WriteHttpReply(peer.Reply(), framing, head, {body});
   }

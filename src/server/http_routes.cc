@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "key/composite.h"
 #include "protocol/key_list.h"
 #include "server/access.h"
 
@@ -16,7 +17,7 @@ void Rebuild(const HttpCall& call) {
 }
 
 void Announce(const HttpCall& call) {
-  const auto keys = ParseKeyList(call.request.body, kMaxKeysPerRequest);
+  const auto keys = ParseKeyList(call.request.body, kMaxKeysPerRequest, call.key_parts());
   if (!keys.ok()) return call.Fail(400, keys.error().message);
   const auto announced =
       call.served->Announce(std::vector<std::string_view>(keys->begin(), keys->end()));
@@ -83,7 +84,7 @@ struct Route {
     const std::string_view rest = path.substr(prefix.size());
     if (tail == Tail::kNothing) return rest.empty();
     if (tail == Tail::kAnyPath) return rest.empty() || rest[0] == '/';
-    return std::ranges::count(rest, '/') == (tail == Tail::kGuard ? 0 : 1);
+    return (rest.find('/') == std::string_view::npos) == (tail == Tail::kGuard);
   }
 };
 
@@ -105,6 +106,20 @@ constexpr std::array kRoutes = std::to_array<Route>({
     {"GET", "/page.js", Tail::kNothing, Access::kPublic, ServePageScript},
 });
 
+Result<std::string> KeyInPath(std::string_view path, std::span<const std::string> columns) {
+  if (static_cast<size_t>(std::ranges::count(path, '/')) + 1 != columns.size()) {
+    return Error{Cat("unknown route; this guard's key takes ", columns.size(),
+                     columns.size() == 1 ? " segment" : " segments",
+                     " of the path, percent-encoded: ", Join(columns, "/"))};
+  }
+  if (columns.size() == 1) return PercentDecode(path);
+  std::vector<std::string> parts;
+  for (const std::string_view segment : Split(path, '/')) {
+    KS_ASSIGN(parts.emplace_back(), PercentDecode(segment));
+  }
+  return JoinSpellings(parts);
+}
+
 Status ReadTail(HttpCall& call, std::string_view tail) {
   const std::string_view name = tail.substr(0, tail.find('/'));
   const auto guard = call.catalog->guards.find(name);
@@ -113,7 +128,8 @@ Status ReadTail(HttpCall& call, std::string_view tail) {
   }
   call.served = guard->second.get();
   if (name.size() < tail.size()) {
-    KS_ASSIGN(call.key, PercentDecode(tail.substr(name.size() + 1)));
+    KS_ASSIGN(call.key,
+              KeyInPath(tail.substr(name.size() + 1), call.served->guard->options().table.key));
   }
   return {};
 }

@@ -112,7 +112,7 @@ void AnswerOne(const HttpCall& call, const std::shared_ptr<Kind>& request) {
 
 template <auto kWrite, typename Kind>
 void AnswerMany(const HttpCall& call, const std::shared_ptr<Kind>& request) {
-  const auto keys = ParseKeyList(call.request.body, kMaxKeysPerRequest);
+  const auto keys = ParseKeyList(call.request.body, kMaxKeysPerRequest, call.key_parts());
   if (!keys.ok()) return call.Fail(400, keys.error().message);
   request->Reserve(keys->size());
   for (size_t i = 0; i < keys->size(); ++i) {

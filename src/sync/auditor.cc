@@ -71,8 +71,8 @@ void Auditor::Begin(std::span<const Key> keys) {
     if (may_exist != 0) continue;
     flights.push_back(view.caches->StartUnlisted(
         suspect.key, view.source, [round, &found = suspect.found](const FlightResult& result) {
-          found = result.answer.outcome == Outcome::kFound;
-          if (result.answer.outcome != Outcome::kUnavailable) ++round->answered;
+          found = result.answer.outcome == Outcome::kFound || result.unservable;
+          if (found || result.answer.outcome == Outcome::kAbsent) ++round->answered;
           --round->unread;
         }));
     flights.back()->suspect = true;

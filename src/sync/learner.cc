@@ -30,7 +30,7 @@ void Learner::Step() {
     if (!ids.insert(offered.id).second) continue;
     const auto settle = [guard = guard_, id = offered.id](const FlightResult& result) {
       const Outcome outcome = result.cacheable ? result.answer.outcome : Outcome::kUnavailable;
-      guard->repeats()->Settle(id, outcome == Outcome::kFound);
+      guard->repeats()->Settle(id, outcome == Outcome::kFound || result.unservable);
       if (outcome == Outcome::kAbsent) guard->tally().learned.Add();
     };
     Key key;  // The offer may be from before a change of schema.

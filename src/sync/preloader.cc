@@ -61,8 +61,12 @@ uint64_t Preloader::Misses() const {
 }
 
 NextRun Preloader::Run(Lane lane) {
-  if (report().state == State::kOff) return {};
   const auto [evidence, view] = guard_.Observe();
+  if (!view->source->has_ranges()) {
+    load_.reset();
+    SetState(State::kOff);
+  }
+  if (report().state == State::kOff) return {};
   const TimePoint now = clock_.Now();
   const bool dropped = view->caches->row_space() != space_;
   if (load_ && (dropped || !evidence.complete)) End(State::kCold);

@@ -55,7 +55,9 @@ class Daemon(Keysieve):
         return Reply(response.status, response.headers, response.read().decode())
 
     def get(self, key, guard="g", route="lookup"):
-        return self.request("GET", f"/v1/{route}/{guard}/{quote(str(key), safe='')}")
+        """A key of several columns is a tuple."""
+        path = "/".join(quote(str(part), safe="") for part in (key if isinstance(key, tuple) else [key]))
+        return self.request("GET", f"/v1/{route}/{guard}/{path}")
 
     def get_many(self, keys, guard="g"):
         return self.request("POST", f"/v1/lookup/{guard}", {"keys": list(keys)})

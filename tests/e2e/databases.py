@@ -9,7 +9,17 @@ import pymysql
 from rig.process import wait_until
 
 
-class Sqlite:
+class Database:
+    def script(self, *statements):
+        for statement in statements:
+            self.sql(statement)
+
+    def log_old_rows(self, table):
+        """Has the log tell the old values of all of the table's columns."""
+        return self
+
+
+class Sqlite(Database):
     binary_type = "BLOB"
     auto_id = "INTEGER PRIMARY KEY"
     binlog = False
@@ -36,7 +46,7 @@ class Sqlite:
         self.connection.close()
 
 
-class Mysql:
+class Mysql(Database):
     """The schema `shop`. keysieve's account has the three grants that the manual asks for."""
 
     binary_type = "BINARY(16)"
@@ -71,10 +81,6 @@ class Mysql:
             cursor.execute(statement.replace("?", "%s") if parameters else statement, parameters or None)
             return list(cursor.fetchall())
 
-    def script(self, *statements):
-        for statement in statements:
-            self.sql(statement)
-
     def fill(self, table, first, last):
         self.sql(f"INSERT INTO {table} (id) WITH RECURSIVE n(i) AS"
                  f" (SELECT {first} UNION ALL SELECT i + 1 FROM n WHERE i < {last}) SELECT i FROM n")
@@ -99,7 +105,7 @@ class Mysql:
             self.connection.close()
 
 
-class Postgres:
+class Postgres(Database):
     """The database `shop`. keysieve's role is a member of the tables' owner, so it may publish them."""
 
     binary_type = "BYTEA"
@@ -135,9 +141,9 @@ class Postgres:
             cursor.execute(statement.replace("?", "%s") if parameters else statement, parameters or None)
             return cursor.fetchall() if cursor.description is not None else []
 
-    def script(self, *statements):
-        for statement in statements:
-            self.sql(statement)
+    def log_old_rows(self, table):
+        self.sql(f"ALTER TABLE {table} REPLICA IDENTITY FULL")
+        return self
 
     def as_superuser(self, *statements):
         with contextlib.closing(self.another_session()) as session:

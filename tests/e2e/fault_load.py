@@ -21,15 +21,48 @@ SLACK = {"bounded": 0.1}
 ROWS_A_WRITER = 300
 
 
-class IntegerTable:
-    """Small. The run knows each row by a number, which here is its key."""
+def first_of(data):
+    """A guard that serves lists is on SoftTable, where a key's two rows change together."""
+    if not isinstance(data, list):
+        return data
+    assert len(data) == 2 and data[0]["n"] < data[1]["n"] and data[0]["v"] == data[1]["v"], data
+    return data[0]
+
+
+def path_of(key):
+    return "/".join(map(quote, str(key).split(":")))
+
+
+class Table:
+    """The run knows each key by a number. These give the statements that write it."""
+
+    live = "v > 0"
+
+    def is_key(self, number):
+        return f"id = {self.literal(number)}"
+
+    def insert(self, number, value):
+        return f"INSERT INTO {self.name} (id, v) VALUES ({self.literal(number)}, {value})"
+
+    def update(self, number, value):
+        return f"UPDATE {self.name} SET v = {value} WHERE {self.is_key(number)}"
+
+    def move(self, old, new, value):
+        return [f"UPDATE {self.name} SET id = {self.literal(new)}, v = {value} WHERE {self.is_key(old)}"]
+
+    def delete(self, numbers):
+        return [f"DELETE FROM {self.name} WHERE {' OR '.join(map(self.is_key, numbers))}"]
+
+
+class IntegerTable(Table):
+    """Small. A key is its number."""
 
     name = "t"
     guards = ["strict", "strict", "fresh", "bounded"]
     key = literal = spelling = staticmethod(int)
 
 
-class TextTable:
+class TextTable(Table):
     """Large, with rows that nobody writes under the first numbers."""
 
     name = "s"
@@ -48,6 +81,40 @@ class TextTable:
     def spelling(self, number):
         """As clients ask for it."""
         return self.key(number).swapcase() if self.ignores_case and number % 2 else self.key(number)
+
+
+class SoftTable(TextTable):
+    """Its key is (shop, id), with two rows each. The keys of DORMANT always have their rows, and only `live` changes."""
+
+    name = "c"
+    guards = ["composite", "composite", "lists"]
+    live = "live = 1"
+    FIRST = 4 * 10**9
+    DORMANT = range(FIRST, FIRST + 5000, 2)
+
+    def spelling(self, number):
+        return f"{number % 3}:{super().spelling(number)}"
+
+    def is_key(self, number):
+        return f"shop = {number % 3} AND {super().is_key(number)}"
+
+    def rows(self, numbers, value, live):
+        rows = [f"({number % 3}, {self.literal(number)}, {value}, {live})" for number in numbers]
+        return f"INSERT INTO c (shop, id, v, live) VALUES {', '.join(rows * 2)}"
+
+    def insert(self, number, value):
+        if number in self.DORMANT:
+            return f"UPDATE c SET live = 1, v = {value} WHERE {self.is_key(number)}"
+        return self.rows([number], value, live=1)
+
+    def move(self, old, new, value):
+        if old not in self.DORMANT and new not in self.DORMANT:
+            return [f"UPDATE c SET shop = {new % 3}, id = {self.literal(new)}, v = {value} WHERE {self.is_key(old)}"]
+        return [self.insert(new, value), *self.delete([old])]
+
+    def delete(self, numbers):
+        return [f"{'UPDATE c SET live = 0' if number in self.DORMANT else 'DELETE FROM c'} WHERE {self.is_key(number)}"
+                for number in numbers]
 
 
 class Reader:
@@ -92,15 +159,16 @@ class Reader:
     def value(key, row):
         if isinstance(row, str):
             return row
+        row = first_of(row)
         assert row is None or row["id"] == key, (key, row)
         return "absent" if row is None else row["v"]
 
     def lookup(self, guard, keys):
-        status, row = self.request("GET", f"/v1/lookup/{guard}/{quote(str(keys[0]))}")
+        status, row = self.request("GET", f"/v1/lookup/{guard}/{path_of(keys[0])}")
         return ["unavailable" if status == 503 else row]
 
     def check(self, guard, keys):
-        return ["absent" if self.request("GET", f"/v1/check/{guard}/{quote(str(keys[0]))}")[0] == 404 else "maybe"]
+        return ["absent" if self.request("GET", f"/v1/check/{guard}/{path_of(keys[0])}")[0] == 404 else "maybe"]
 
     def checks(self, guard, keys):
         status, answers = self.request("POST", f"/v1/check/{guard}", json.dumps({"keys": keys}))
@@ -167,20 +235,18 @@ class Writer:
             kind = "delete"
         elif len(self.present) < 5:
             kind = "insert many"
-        value, name, literal = next(self.values), self.table.name, self.table.literal
+        value, table = next(self.values), self.table
         if kind == "update":
             key = self.take_present()
-            return self.commit({key: value}, f"UPDATE {name} SET v = {value} WHERE id = {literal(key)}")
+            return self.commit({key: value}, table.update(key, value))
         if kind == "move":
             old, new = self.take_present(), self.take_absent()
-            return self.commit({new: value, old: None},
-                               f"UPDATE {name} SET id = {literal(new)}, v = {value} WHERE id = {literal(old)}")
+            return self.commit({new: value, old: None}, *table.move(old, new, value))
         if kind == "delete":
             keys = [self.take_present() for _ in range(3)]
-            listed = ", ".join(str(literal(key)) for key in keys)
-            return self.commit(dict.fromkeys(keys), f"DELETE FROM {name} WHERE id IN ({listed})")
+            return self.commit(dict.fromkeys(keys), *table.delete(keys))
         keys = [self.take_absent() for _ in range(1 if kind == "insert" else 3)]
-        inserts = [f"INSERT INTO {name} (id, v) VALUES ({literal(key)}, {value})" for key in keys]
+        inserts = [table.insert(key, value) for key in keys]
         if kind == "insert":
             return self.commit({keys[0]: value}, *inserts)
         if kind == "insert many":

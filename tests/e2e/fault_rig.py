@@ -10,7 +10,7 @@ import sys
 
 from daemon import Daemon
 from databases import Mysql, Postgres, Sqlite
-from fault_load import IntegerTable, TextTable
+from fault_load import IntegerTable, SoftTable, TextTable
 from proxy import Proxy
 from redis_server import RedisServer
 from rig.keysieve import BINARY, write_config
@@ -26,9 +26,11 @@ print(flush=True)
 sys.stdin.read()"""
 
 GUARD = {"table": "t", "key": "id", "columns": ["*"]}
+SOFT = {**GUARD, "table": "c", "key": ["shop", "id"], "where": SoftTable.live}
 GUARDS = {"strict": GUARD, "bounded": {**GUARD, "consistency": "bounded"}, "text": {**GUARD, "table": "s"},
           "fresh": {**GUARD, "fresh_rows": True, "filter": "exact", "preload": True, "ttl": "3s"},
-          "uncached": {**GUARD, "table": "s", "filter": "none", "ttl": "0s"}}
+          "uncached": {**GUARD, "table": "s", "filter": "none", "ttl": "0s"},
+          "composite": SOFT, "lists": {**SOFT, "rows": "all"}}
 
 
 class Node:
@@ -125,11 +127,14 @@ class Rig:
             self.db = Postgres(own(start_postgres(templates)))
         else:
             self.db = Mysql(own(start_mysql(kind, templates, folder / "data", DURABLE)))
-        self.small, self.large = IntegerTable(), TextTable(ignores_case=kind in ("mysql", "mariadb"))
+        ignores_case = kind in ("mysql", "mariadb")
+        self.tables = IntegerTable(), TextTable(ignores_case), SoftTable(ignores_case)
+        self.small, self.large, self.soft = self.tables
         self.large_rows = large_rows
         self.make_tables(self.db)
         replica = None if kind == "sqlite" else own(self.start_replica(folder, templates))
         self.fill_large_table()
+        self.db.sql(self.soft.rows(SoftTable.DORMANT, 0, live=0))
         self.redis = own(RedisServer(folder))
         self.nodes, self.proxies = [], {}
         for name in ("steady", "mortal"):
@@ -147,6 +152,9 @@ class Rig:
     def make_tables(db):
         db.sql("CREATE TABLE t (id BIGINT PRIMARY KEY, v INT)")
         db.sql("CREATE TABLE s (id VARCHAR(40) PRIMARY KEY, v INT)")
+        db.sql(f"CREATE TABLE c (n {db.auto_id}, shop INT, id VARCHAR(40), v INT, live INT)")
+        db.sql("CREATE INDEX by_key ON c (shop, id, live)")
+        db.log_old_rows("c")
 
     def start_replica(self, folder, templates):
         if self.kind == "postgres":
@@ -221,7 +229,7 @@ class Rig:
     def schema_changes(self, writer):
         """By name. Each takes a session, and needs the writers to be still."""
         def add_and_drop(session):
-            for table in "ts":
+            for table in "tsc":
                 session.sql(f"ALTER TABLE {table} ADD COLUMN extra INT")
                 session.sql(f"ALTER TABLE {table} DROP COLUMN extra")
 

@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from fault_load import Locker, Reader, Writer
+from fault_load import Locker, Reader, Writer, first_of
 from fault_rig import Rig
 from history import History, Write
 from promise import repeating
@@ -36,7 +36,8 @@ class Run:
         self.done = collections.Counter()
         self.memory = []
         self.writers = [Writer(rig.db, table, first, self.history, self.readers(), self.fork())
-                        for table, first in ((rig.small, 10**8), (rig.small, 10**9), (rig.large, 3 * 10**9))]
+                        for table, first in ((rig.small, 10**8), (rig.small, 10**9), (rig.large, 3 * 10**9),
+                                             (rig.soft, rig.soft.FIRST))]
         # This one waits for no node, so a node that is frozen or cut off falls behind it.
         self.writers.append(Writer(rig.db, rig.small, 2 * 10**9, self.history, [], self.fork()))
         self.lockers = [] if rig.kind == "sqlite" else [Locker(rig.db, rig.large, self.history, self.fork())]
@@ -55,7 +56,7 @@ class Run:
         return [Reader(node, self.history, self.fork()) for node in self.rig.nodes]
 
     def read(self, reader):
-        table, pick = reader.random.choice([self.rig.small, self.rig.large]), reader.random.randrange
+        table, pick = reader.random.choice(self.rig.tables), reader.random.randrange
         keys = [key for writer in self.writers_of(table) for key in writer.some_keys()] + [pick(10**7, 10**8)]
         if table is self.rig.large:
             keys += [pick(1, self.rig.large_rows + 1), *Locker.ROWS]
@@ -75,18 +76,19 @@ class Run:
     def judge_cached_rows(self):
         """Once writes have stopped and a fence has passed, every answer must be the table's."""
         with self.still() as session:
-            for table in (self.rig.small, self.rig.large):
-                stored = dict(session.sql(f"SELECT id, v FROM {table.name} WHERE v > 0"))
-                keys = [table.key(key) for writer in self.writers_of(table)
-                        for key in (*writer.present, *writer.absent, *writer.recent)]
+            for table in self.rig.tables:
+                stored = dict(session.sql(f"SELECT id, v FROM {table.name} WHERE {table.live}"))
+                numbers = [number for writer in self.writers_of(table)
+                           for number in (*writer.present, *writer.absent, *writer.recent)]
+                keys, asked = list(map(table.key, numbers)), list(map(table.spelling, numbers))
                 for node, guard in itertools.product(self.rig.nodes, set(table.guards)):
                     daemon = node.daemon
                     daemon.settle("strict")
-                    rows = wait_until(lambda: daemon.get_many(keys, guard).json.get("data"))
+                    rows = wait_until(lambda: daemon.get_many(asked, guard).json.get("data"))
                     self.history.counts["rows judged at rest"] += len(keys)
                     self.history.violations += [("stale row", key, row, stored.get(key), guard, node.name)
-                                                for key, row in zip(keys,
-                                                                    rows) if (row and row["v"]) != stored.get(key)]
+                                                for key, row in zip(keys, map(first_of, rows))
+                                                if (row and row["v"]) != stored.get(key)]
 
     def empty_table(self, session):
         rows = {key: None for writer in self.writers_of(self.rig.small) for key in writer.present}

@@ -39,8 +39,8 @@ def test_from_a_url_to_a_guarded_table(db, tmp_path):
 
 
 def test_init_names_what_is_wrong(db):
-    db.sql("CREATE TABLE t (a INT, b INT, PRIMARY KEY (a, b))")
-    for arguments, cause in [(["nope"], "no table"), (["t"], "--key"), (["t", "--key", "a"], "CREATE UNIQUE INDEX")]:
+    db.sql("CREATE TABLE t (a INT, b INT)")
+    for arguments, cause in [(["nope"], "no table"), (["t"], "--key"), (["t", "--key", "a"], "CREATE INDEX")]:
         result = run("init", db.url, *arguments)
         assert (result.returncode, result.stdout) == (1, "") and cause in result.stderr
 
@@ -85,7 +85,7 @@ def test_a_server_whose_log_cannot_keep_the_promise_is_refused(own_mysql, tmp_pa
 
 @pytest.mark.parametrize("column, status, finding", [
     ("id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES parent (id) ON UPDATE CASCADE", 1, "ON UPDATE CASCADE"),
-    ("id VARCHAR(99), UNIQUE (id(9))", 1, "no unique index"),
+    ("id VARCHAR(99), UNIQUE (id(9))", 1, "only the start of each value"),
     ("a INT, id INT AS (a + 1) STORED UNIQUE", 1, "generated"),
     ("id VARCHAR(9) COLLATE utf8mb4_danish_ci PRIMARY KEY", 0, "warning: the filter is bypassed"),
 ])

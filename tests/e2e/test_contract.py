@@ -213,7 +213,7 @@ def test_without_a_feed_rows_appear_by_announcement_or_rebuild(table, serve):
     ({"table": "nope", "key": "id"}, 'no table "nope"'),
     ({"table": "t", "key": "nope"}, 'no column "nope"; its columns are id, a, b, f'),
     ({"table": "t", "key": "id", "columns": ["id; DROP TABLE t"]}, "no column"),
-    ({"table": "t", "key": "a"}, "CREATE UNIQUE INDEX"),
+    ({"table": "t", "key": "b"}, "CREATE INDEX"),
     ({"table": "t", "key": "f"}, "float"),
 ])
 def test_a_table_that_cannot_be_guarded_stops_the_start(db, tmp_path, guard, cause):

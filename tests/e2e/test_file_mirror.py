@@ -23,8 +23,8 @@ def mirrored(serve, tmp_path):
     path = tmp_path / "mirror"
     guard = {"false_positive_rate": 1e-7, "mirrors": [{"layout": "file", "path": "mirror"}]}
     with contextlib.ExitStack() as stack:
-        def start(db):
-            daemon = serve(db, guard)
+        def start(db, **settings):
+            daemon = serve(db, {**guard, **settings})
             wait_until(lambda: daemon.status()["mirrors"][0]["state"] in ("fresh", "failing"))
             php = stack.enter_context(subprocess.Popen(
                 ["php", ROOT / "tests/e2e/clients/mirror.php", path, LIBRARY],
@@ -119,3 +119,15 @@ def test_an_exact_set_is_mirrored_as_a_bloom_filter_that_grows_with_it(shop, mir
     assert not any(absent(key) for key in range(1, 90_001, 97))
     assert daemon.status()["filter"] == "exact"
     assert (tmp_path / "mirror").read_bytes()[8:16] == bytes([1, 0, 0, 0, 0, 0, 0, 0])  # Version 1, blocked.
+
+
+def test_a_reader_knows_each_part_of_a_key(mysql, mirrored):
+    mysql.script("CREATE TABLE t (a VARCHAR(9) COLLATE utf8mb4_general_ci, id BINARY(16), n INT, live INT,"
+                 " KEY (a, id, n))", f"INSERT INTO t VALUES ('x:y', x'{'01' * 8}{'02' * 8}', 7, 0)")
+    absent = mirrored(mysql, key=["a", "id", "n"], uuid="swapped", where="live = 1")[1]
+    key = "X%3Ay:01010101-0101-0101-0202-020202020202:007"
+    wait_until(lambda: absent(key))
+    mysql.sql("UPDATE t SET live = 1")
+    time.sleep(STALENESS)
+    assert not absent(key) and not absent("malformed")
+    wait_until(lambda: absent(key + "0"))

@@ -186,3 +186,19 @@ def test_doctor(shop, start_redis, tmp_path):
     assert redisson.returncode == 0 and "can evict mirror m" in redisson.stdout and "tryInit" in redisson.stdout
     assert redisbloom.returncode == 1 and "RedisBloom module" in redisbloom.stdout
     assert redis("DBSIZE") == 0
+
+
+def test_a_key_of_several_columns_is_mirrored_in_its_joined_form(sqlite, start_redis, serve):
+    """The same bits must be set as for a text column that holds the joined keys."""
+    sqlite.script("CREATE TABLE t (a TEXT, b INT, live INT, UNIQUE (a, b))", "CREATE TABLE joined (id TEXT UNIQUE)",
+                  "INSERT INTO t VALUES ('x:%', 7, 1), ('y', -1, 0), ('z', 1, 0)",
+                  "INSERT INTO joined VALUES ('x%3A%25:7'), ('y:-1')")
+    redis = start_redis()
+    guards = {"g": {"table": "t", "key": ["a", "b"], "where": "live = 1"}, "joined": {"table": "joined", "key": "id"}}
+    for name, guard in guards.items():
+        guard["mirrors"] = [{"layout": "redisson", "key": name, "capacity": 1000}]
+    daemon = serve(sqlite, guards=guards, redis=redis.config)
+    wait_until(lambda: state(daemon) == "fresh")
+    sqlite.sql("UPDATE t SET live = 1 WHERE a = 'y'")
+    wait_until(lambda: redis("BITOP", "XOR", "differ", "g", "joined") and redis("BITCOUNT", "differ") == 0)
+    assert redis("BITCOUNT", "g") > 7

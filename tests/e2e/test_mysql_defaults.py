@@ -52,7 +52,8 @@ def test_a_slow_count_gives_way_to_the_estimate(mysql, serve, put_proxy_before):
     ("VARCHAR(1000) COLLATE utf8mb4_bin NOT NULL DEFAULT 'a,b' COMMENT 'c (d)'", ""),
     ("VARCHAR(1000) UNIQUE", ""),
     ("VARCHAR(255)", "ROW_FORMAT = COMPACT"),
-    ("VARCHAR(20), UNIQUE t_code_key (code(5))", ""),
+    ("VARCHAR(20), UNIQUE t_code_key (id, code)", ""),
+    ("TINYTEXT", ""),
 ])
 def test_the_advice_for_a_key_without_a_usable_index_works(mysql, tmp_path, column, options):
     if "1000) UNIQUE" in column and not mysql.mariadb:

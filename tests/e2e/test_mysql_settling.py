@@ -80,6 +80,29 @@ def test_under_prepared_xa(mysql, start):
     assert_settles(mysql, daemon, lambda: xa.sql("XA COMMIT 'x'"))
 
 
+@pytest.mark.parametrize("index", ["k", "k, v", "k(1)"])
+def test_a_list_under_prepared_xa(mysql, serve, index):
+    """For the key c, the uncommitted rows look like the committed ones until the other writer rolls back."""
+    mysql.script(f"CREATE TABLE t (id INT PRIMARY KEY, k CHAR(5), v INT, live INT, KEY ({index}))",
+                 "INSERT INTO t VALUES (1, 'a', 0, 1), (2, 'b', 0, 0), (3, 'c', 0, 1), (4, 'd', 0, 1), (5, 'e', 0, 1)")
+    daemon = serve(mysql, {"key": "k", "columns": ["v"], "rows": "all", "where": "live = 1", "filter": "none"})
+    xa, other = mysql.another_session(), mysql.another_session()
+    xa.script("XA START 'x'", "INSERT INTO t VALUES (9, 'a', 1, 1), (8, 'c', 0, 1)",
+              "UPDATE t SET live = 1 - live WHERE id IN (2, 4)", "XA END 'x'", "XA PREPARE 'x'")
+    other.script("BEGIN", "DELETE FROM t WHERE id = 3")
+
+    def lengths():
+        daemon.settle()
+        return [len(rows or []) for rows in daemon.get_many("abcde").data]
+
+    try:
+        assert lengths() == [1, 0, 1, 1, 1] and daemon.get("e").source == "cache"
+    finally:
+        other.close()
+        xa.sql("XA COMMIT 'x'")
+    assert lengths() == [2, 1, 2, 0, 1]
+
+
 def test_under_a_semi_synchronous_wait(own_mysql, start):
     db = own_mysql()
     if db.mariadb:

@@ -1,4 +1,5 @@
-// The input is a binlog file. Guards of every key type follow each of the first columns of shop.t.
+// The input is a binlog file. Guards of every key type follow each of the first columns of shop.t,
+// alone, and as part of a key under a condition.
 #include <array>
 
 #include "db/mysql/dispatcher.h"
@@ -24,13 +25,14 @@ void DecodeFile(std::string_view file) {
   constexpr std::array kTypes = {KeyType::kInteger, KeyType::kText, KeyType::kUuid,
                                  KeyType::kBinary};
   const TableName name{"shop", "t"};
-  std::array<Sink, 32> sinks;
+  std::array<Sink, 64> sinks;
   Dispatcher dispatcher;
   BinlogDecoder decoder({"binlog.000001", kMagicBytes}, dispatcher);
   for (ByteReader events(file.substr(std::min(kMagicBytes, file.size()))); !events.empty();) {
     for (size_t i = 0; i < sinks.size(); ++i) {
       if (!std::exchange(sinks[i].in_gap, false)) continue;
-      const KeyColumn key{.position = i, .codec = KeyCodec(kTypes[i % kTypes.size()])};
+      LoggedKey key{{{.position = i / 2, .codec = KeyCodec(kTypes[i / 2 % kTypes.size()])}}};
+      if (i % 2 == 1) key = {{key.parts[0], {.position = 0}}, {i / 2 + 1}, /*unique=*/false};
       dispatcher.Expect(sinks[i], name);
       dispatcher.Begin(sinks[i], {.name = name, .key = key});
     }

@@ -26,11 +26,17 @@ struct Sink final : ChangeSink {
 void Decode(ByteReader input) {
   InvisibleCommits invisible;
   Dispatcher dispatcher(invisible);
-  std::array<Sink, 4> sinks;
-  for (size_t i = 0; i < sinks.size(); ++i) {
-    dispatcher.Follow(
-        sinks[i], {1},
-        {"t", std::string(1, static_cast<char>('a' + i)), KeyCodec(static_cast<KeyType>(i))});
+  std::array<Sink, 8> sinks;
+  for (size_t i = 0; i < sinks.size(); i += 2) {
+    const std::string column(1, static_cast<char>('a' + i / 2));
+    const KeyCodec codec(static_cast<KeyType>(i / 2));
+    dispatcher.Follow(sinks[i], {1}, {"t", {column}, codec});
+    dispatcher.Follow(sinks[i + 1], {1},
+                      {.table = "t",
+                       .columns = {column, "b"},
+                       .codec = KeyCodec::Of({codec, KeyCodec(KeyType::kText)}),
+                       .unique = false,
+                       .conditional = true});
   }
   PgoutputDecoder decoder(dispatcher);
   while (!input.empty()) {

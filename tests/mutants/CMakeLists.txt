@@ -45,6 +45,7 @@ keysieve_mutant(preload cache/caches.cc
 keysieve_mutant(learning guard/check.cc
   "  if (learns) AskNulls(*view);\n  const bool lacks_some = size() > 0 && std::memchr(may_exist_.data(), 0, size()) != nullptr;"
   "  const bool lacks_some = std::ranges::count(may_exist_, 0) > 0;\n  if (learns) AskNulls(*view);" "check denies")
+keysieve_mutant(condition key/key_changes.cc "if (!may_move) return" "if (std::exchange(may_move, false) || !may_move) return" "denies a row")
 
 # For the fault run.
 keysieve_mutated(keysieve_unfenced guard/promise.cc "evidence.current_to > as_of" "true")

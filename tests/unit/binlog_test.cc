@@ -33,7 +33,7 @@ std::string Insert(const std::string& row) {
 struct Binlog : testing::Test, ChangeSink {
   Binlog() {
     dispatcher.Expect(*this, {"shop", "t"});
-    dispatcher.Begin(*this, {.name = {"shop", "t"}, .key = KeyColumn{.position = 1}});
+    dispatcher.Begin(*this, {.name = {"shop", "t"}, .key = {{{.position = 1}}}});
   }
 
   void OnChanges(std::span<const Change> changes) override {
@@ -66,7 +66,7 @@ TEST_F(Binlog, AnUnknownEventIsAGap) {
 }
 
 TEST_F(Binlog, ARenewedSinkHearsOnlyOfItsNewTables) {
-  dispatcher.Begin(*this, {.name = {"shop", "other"}, .key = KeyColumn{.position = 1}});
+  dispatcher.Begin(*this, {.name = {"shop", "other"}, .key = {{{.position = 1}}}});
   ASSERT_TRUE(decoder.Decode(MapWithFirstColumn(1)).ok());
   ASSERT_TRUE(decoder.Decode(Insert("x\7\0\0\0"s)).ok());
   EXPECT_THAT(seen, ElementsAre());
@@ -75,7 +75,7 @@ TEST_F(Binlog, ARenewedSinkHearsOnlyOfItsNewTables) {
 TEST_F(Binlog, ASinkThatHearsOfAnyTableGetsEachRowOnce) {
   dispatcher.Begin(
       *this,
-      {.name = {"shop", "t"}, .key = KeyColumn{.position = 1}, .ancestors = {{.on_delete = true}}});
+      {.name = {"shop", "t"}, .key = {{{.position = 1}}}, .ancestors = {{.on_delete = true}}});
   ASSERT_TRUE(decoder.Decode(MapWithFirstColumn(1)).ok());
   ASSERT_TRUE(decoder.Decode(Insert("x\7\0\0\0"s)).ok());
   EXPECT_THAT(seen, ElementsAre("7"));
@@ -88,7 +88,7 @@ TEST_F(Binlog, RowsAreMatchedByTheirFoldedNames) {
     return name == "Т" ? "т" : std::string(name);
   });
   folding.Expect(*this, {"shop", "т"});
-  folding.Begin(*this, {.name = {"shop", "т"}, .key = KeyColumn{.position = 1}});
+  folding.Begin(*this, {.name = {"shop", "т"}, .key = {{{.position = 1}}}});
   BinlogDecoder folded({"binlog.000001", 4}, folding);
   for (const auto& map :
        {Event(kTableMap, kTableId + "\0\0\4shop\0\2Т\0\2\1\3\0\0"s), MapWithFirstColumn(1)}) {
@@ -108,7 +108,7 @@ TEST_F(Binlog, AParentThatIsAlteredWhileItsSchemaIsReadIsNotReliedOn) {
 
 TEST_F(Binlog, ASinkDoesNotBeginAfterAGap) {
   dispatcher.OnGap("reset");
-  dispatcher.Begin(*this, {.name = {"shop", "t"}, .key = KeyColumn{.position = 1}});
+  dispatcher.Begin(*this, {.name = {"shop", "t"}, .key = {{{.position = 1}}}});
   ASSERT_TRUE(decoder.Decode(MapWithFirstColumn(1)).ok());
   ASSERT_TRUE(decoder.Decode(Insert("x\7\0\0\0"s)).ok());
   EXPECT_THAT(seen, ElementsAre("gap: reset"));

@@ -4,6 +4,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "base/text.h"
+#include "key/composite.h"
 #include "key/plain_integer.h"
 
 namespace keysieve {
@@ -15,6 +16,32 @@ std::optional<Key> Parse(KeyType type, std::string_view text) {
 }
 
 std::string IdOf(KeyType type, std::string_view text) { return Parse(type, text).value().id; }
+
+RC_GTEST_PROP(Key, PartsComeBackAsTheyWereJoined, (const std::string& a, const std::string& b)) {
+  const KeyCodec bytes(KeyType::kBytes);
+  const std::vector<std::string> parts = {a + "%3A:", b, ":" + a};
+  Key key;
+  RC_ASSERT(KeyCodec::Of({bytes, bytes, bytes}).Parse(JoinSpellings(parts), key).ok());
+  const std::vector<Key> split = SplitKey(key, 3);
+  RC_ASSERT(std::ranges::equal(split, parts, {}, &Key::id));
+  RC_ASSERT(std::ranges::equal(split, parts, {}, &Key::spelling));
+}
+
+TEST(Key, AnEncodedCodecOfSeveralPartsGivesTheSameIds) {
+  const KeyCodec codec =
+      KeyCodec::Of({KeyCodec(KeyType::kInteger), KeyCodec(KeyType::kSwappedUuid)});
+  const std::string text = "007:6CCD780C-BABA-1026-9564-5B8C656024DB";
+  Key key;
+  Key again;
+  ASSERT_TRUE(codec.Parse(text, key).ok() &&
+              KeyCodec::Decode(codec.Encode())->Parse(text, again).ok());
+  EXPECT_EQ(ToHex(again.id), "080000000700000000000000100000001026baba6ccd780c95645b8c656024db");
+  EXPECT_EQ(codec.Canonical(key), "7:6ccd780c-baba-1026-9564-5b8c656024db");
+  for (const char* malformed : {"7", "%:0", "%3:0", "x:6ccd780cbaba102695645b8c656024db"}) {
+    EXPECT_FALSE(codec.Parse(malformed, key).ok()) << malformed;
+  }
+  EXPECT_FALSE(KeyCodec::Decode(codec.Encode().substr(0, 8)));
+}
 
 TEST(Key, SpellingsOfAnIntegerAreOneKey) {
   for (const char* text : {"7", "007", "+7", " 7", "7 ", "+0000000000000000000000007"}) {

@@ -1,7 +1,8 @@
 // Interleaves writes, changes of the key's type, feed delays and breaks, failing reads, rebuilds,
 // shadow mode, learning, preloads and an unreliable shared cache at random. Meanwhile it asks in
-// every way that can say "absent", and holds each answer against the table's history. tests/mutants
-// shows that it can fail.
+// every way that can say "absent", and holds each answer against the table's history. The seed also
+// picks whether keys have two parts, several rows or a condition. tests/mutants shows that it can
+// fail.
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
@@ -66,9 +67,11 @@ class Simulation {
                 .max_staleness = 20ms,
                 .reject_malformed_keys = seed % 4 < 2},
                {.connections = 3, .max_wait = 200ms, .max_queued = 8, .max_batch = 4},
-               KeyCodec(KeyType::kInteger), seed % 2 == 0 ? &shared_ : nullptr),
+               CodecOf(KeyType::kInteger), seed % 2 == 0 ? &shared_ : nullptr),
         findings_(findings) {
     shared_.executor = &world_.executor;
+    world_.db.unique = seed % 23 >= 6;
+    world_.db.conditional = seed % 29 < 9;
     world_.db.fence_skips_the_feed = !with_fence;
     world_.db.meanwhile = [this] {
       for (int steps = Below(6); steps > 0; --steps) Step();
@@ -107,6 +110,15 @@ class Simulation {
 
   int Below(size_t limit) { return static_cast<int>(random_() % std::max<size_t>(limit, 1)); }
 
+  bool composite() const { return seed_ % 19 < 5; }
+  KeyCodec CodecOf(KeyType last) const {
+    return composite() ? KeyCodec::Of({KeyCodec(KeyType::kInteger), KeyCodec(last)})
+                       : KeyCodec(last);
+  }
+  std::string Spelled(int number, const char* prefix = "") const {
+    return composite() ? Cat(number % 3, ":", prefix, number / 3) : Cat(prefix, number);
+  }
+
   void Step() {
     int total = 0;
     for (const auto& action : actions_) total += action.first;
@@ -127,13 +139,13 @@ class Simulation {
 
   // One that `codec` can parse, if it is given.
   std::string SomeKey(int number, const KeyCodec* codec) {
-    const bool any = codec == nullptr || !codec->is_integer();
-    return Cat(kPrefixes[Below(2) == 0 ? 0 : Below(kPrefixes.size() - (any ? 0 : 1))], number);
+    const bool any = codec == nullptr || !codec->parts().back().is_integer();
+    return Spelled(number, kPrefixes[Below(2) == 0 ? 0 : Below(kPrefixes.size() - (any ? 0 : 1))]);
   }
 
   void Record(int number) {
     for (const char* prefix : kPrefixes) {
-      const std::string key = Cat(prefix, number);
+      const std::string key = Spelled(number, prefix);
       history_[key].push_back({world_.clock.Now(), world_.db.RowOf(key)});
     }
   }
@@ -141,7 +153,13 @@ class Simulation {
   void Write() {
     last_written_ = Below(kKeys);
     const std::string key = SomeKey(last_written_, &world_.db.codec());
-    Below(5) < 2 ? world_.db.Put(key, Cat("row ", ++rows_written_)) : world_.db.Erase(key);
+    const int place = world_.db.unique ? 0 : Below(2);
+    const int kind = Below(5);
+    if (kind < (world_.db.conditional ? 4 : 2)) {
+      world_.db.Put(key, Cat("row ", ++rows_written_), place, /*matches=*/kind < 2);
+    } else {
+      world_.db.Erase(key, place);
+    }
     Record(last_written_);
   }
 
@@ -152,8 +170,8 @@ class Simulation {
 
   // Often the guard is rebuilt at once, while requests with keys of the old type still wait.
   void ChangeKeyType() {
-    world_.db.ChangeKeyType(
-        KeyCodec(world_.db.codec().is_integer() ? KeyType::kText : KeyType::kInteger));
+    world_.db.ChangeKeyType(CodecOf(
+        world_.db.codec().parts().back().is_integer() ? KeyType::kText : KeyType::kInteger));
     for (int number = 0; number < kKeys; ++number) Record(number);
     if (Below(2) == 0 || building_) return;
     const auto meanwhile = std::exchange(world_.db.meanwhile, [] {});
@@ -259,6 +277,9 @@ class Simulation {
     ++findings_.answers[kind];
     if (answer.outcome == Outcome::kAbsent) {
       ++findings_.answers["absent in " + question.way];
+      findings_.answers["absent composite key"] += composite() ? 1 : 0;
+      findings_.answers["absent key that is not unique"] += world_.db.unique ? 0 : 1;
+      findings_.answers["absent under a condition"] += world_.db.conditional ? 1 : 0;
       if (!WasSo(key, std::nullopt, AsOf(question))) {
         Violation(key, Cat(question.way, " denies a row: ", kind));
       }
@@ -281,11 +302,11 @@ class Simulation {
       world_.rebuilder.Step();
     }
     for (int number = 0; number < kKeys; ++number) {
-      const Answer answer = world_.Get(Cat(number));
+      const Answer answer = world_.Get(Spelled(number));
       const auto row = answer.outcome == Outcome::kFound ? std::optional<std::string>(*answer.text)
                                                          : std::nullopt;
-      if (row != world_.db.RowOf(Cat(number)))
-        Violation(Cat(number), "at rest: " + Describe(answer));
+      if (row != world_.db.RowOf(Spelled(number)))
+        Violation(Spelled(number), "at rest: " + Describe(answer));
     }
   }
 
@@ -357,7 +378,8 @@ TEST(Model, NoInterleavingBreaksThePromise) {
         "found row by database", "maybe by filter", "unavailable by database",
         "unavailable by shed", "found row by redis", "absent in a check",
         "absent in an integer check", "absent in shadow mode", "absent in the file mirror",
-        "fresh found row by cache", "preloaded"}) {
+        "fresh found row by cache", "preloaded", "absent composite key",
+        "absent key that is not unique", "absent under a condition"}) {
     EXPECT_GT(findings.answers[kind], 500) << kind;
   }
   EXPECT_GT(findings.answers["learned"], 50);

@@ -35,10 +35,12 @@ class FakeDatabase::Table final : public Source {
       result.cut_short = result.rows.size() == db_.rows_per_read;
       if (result.cut_short) break;
       const auto row = db_.rows_.find(db_.IdentityOf(key.spelling));
-      if (row != db_.rows_.end()) result.rows.push_back({row->second.first, row->second.second});
+      if (row != db_.rows_.end()) Add(row->second, result);
     }
     return result;
   }
+
+  bool has_ranges() const override { return db_.unique; }
 
   Result<ReadResult> ReadRange(const std::optional<Key>& after, size_t limit) override {
     ++db_.ranges;
@@ -46,7 +48,7 @@ class FakeDatabase::Table final : public Source {
     ReadResult result{.unsettled = db_.unsettled};
     auto row = after ? db_.rows_.upper_bound(db_.IdentityOf(after->spelling)) : db_.rows_.begin();
     for (; row != db_.rows_.end() && result.rows.size() < limit && !result.cut_short; ++row) {
-      result.rows.push_back({row->second.first, row->second.second});
+      Add(row->second, result);
       result.cut_short = result.rows.size() == db_.rows_per_read;
     }
     db_.meanwhile();
@@ -59,7 +61,7 @@ class FakeDatabase::Table final : public Source {
     uint64_t count = 0;
     for (auto row = db_.rows_.begin(); row != db_.rows_.end() && !outdated(); ++count) {
       const std::string position = row->first;
-      if (!visit({&row->second.first, 1})) break;
+      if (row->second.First() && !visit({&row->second.key, 1})) break;
       db_.meanwhile();
       row = db_.rows_.upper_bound(position);
     }
@@ -68,6 +70,9 @@ class FakeDatabase::Table final : public Source {
   }
 
  private:
+  static void Add(const Rows& rows, ReadResult& result) {
+    if (const auto first = rows.First()) result.rows.push_back({rows.key, *first});
+  }
   bool outdated() const { return db_.source_.get() != this; }
 
   FakeDatabase& db_;
@@ -86,25 +91,39 @@ std::string FakeDatabase::IdentityOf(const std::string& text) const {
   return identity ? identity(text) : KeyOf(text).id;
 }
 
-void FakeDatabase::Put(const std::string& key, const std::string& row) {
-  const auto [stored, inserted] = rows_.try_emplace(IdentityOf(key), KeyOf(key), row);
-  stored->second.second = row;
-  log_.emplace_back(
-      Change{inserted ? Change::Kind::kInsert : Change::Kind::kUpdate, stored->second.first});
+std::optional<std::string> FakeDatabase::Rows::First() const {
+  for (const auto& [place, row] : by_place) {
+    if (row) return row;
+  }
+  return std::nullopt;
 }
 
-void FakeDatabase::Erase(const std::string& key) {
-  if (auto erased = rows_.extract(IdentityOf(key))) {
-    log_.emplace_back(Change{Change::Kind::kDelete, erased.mapped().first});
+void FakeDatabase::Put(const std::string& key, const std::string& row, int place, bool matches) {
+  Rows& rows = rows_.try_emplace(IdentityOf(key), Rows{KeyOf(key)}).first->second;
+  KeyChanges logged(unique);
+  if (rows.by_place.insert_or_assign(place, matches ? std::optional(row) : std::nullopt).second) {
+    logged.Add({Change::Kind::kInsert, rows.key});
+  } else {
+    logged.AddUpdate(rows.key, conditional);
   }
+  log_.emplace_back(std::move(logged));
+}
+
+void FakeDatabase::Erase(const std::string& key, int place) {
+  const auto rows = rows_.find(IdentityOf(key));
+  if (rows == rows_.end() || rows->second.by_place.erase(place) == 0) return;
+  KeyChanges logged(unique);
+  logged.Add({Change::Kind::kDelete, rows->second.key});
+  log_.emplace_back(std::move(logged));
+  if (rows->second.by_place.empty()) rows_.erase(rows);
 }
 
 void FakeDatabase::ChangeKeyType(KeyCodec codec) {
   log_.emplace_back(SchemaChange());
   source_ = std::make_shared<Table>(*this, std::move(codec));
   for (const auto& [id, row] : std::exchange(rows_, {})) {
-    if (Key key; source_->codec().Parse(row.first.spelling, key).ok()) {
-      rows_.try_emplace(IdentityOf(key.spelling), key, row.second);
+    if (Key key; source_->codec().Parse(row.key.spelling, key).ok()) {
+      rows_.try_emplace(IdentityOf(key.spelling), Rows{key, row.by_place});
     }
   }
 }
@@ -112,7 +131,7 @@ void FakeDatabase::ChangeKeyType(KeyCodec codec) {
 std::optional<std::string> FakeDatabase::RowOf(const std::string& key) const {
   if (Key parsed; !codec().Parse(key, parsed).ok()) return std::nullopt;
   const auto row = rows_.find(IdentityOf(key));
-  return row == rows_.end() ? std::nullopt : std::optional(row->second.second);
+  return row == rows_.end() ? std::nullopt : row->second.First();
 }
 
 bool FakeDatabase::DeliverOne() {
@@ -121,8 +140,8 @@ bool FakeDatabase::DeliverOne() {
   log_.pop_front();
   ++delivered_;
   if (sink_ == nullptr) return true;
-  if (const auto* change = std::get_if<Change>(&entry)) {
-    sink_->OnChanges({change, 1});
+  if (const auto* changes = std::get_if<KeyChanges>(&entry)) {
+    changes->DeliverTo(*sink_);
     sink_->OnPosition({1, delivered_});
   } else {
     std::exchange(sink_, nullptr)->OnGap("the table was altered");

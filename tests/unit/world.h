@@ -9,6 +9,7 @@
 
 #include "guard/reader.h"
 #include "guard/request.h"
+#include "key/key_changes.h"
 #include "sync/feed_fence.h"
 #include "sync/rebuilder.h"
 
@@ -39,12 +40,13 @@ class FakeDatabase final : public ChangeFeed {
  public:
   explicit FakeDatabase(KeyCodec codec) { ChangeKeyType(std::move(codec)); }
 
-  // An insert or an update; a delete.
-  void Put(const std::string& key, const std::string& row);
-  void Erase(const std::string& key);
+  // An insert or an update; a delete. Unless keys are `unique`, each `place` holds one of their
+  // rows.
+  void Put(const std::string& key, const std::string& row, int place = 0, bool matches = true);
+  void Erase(const std::string& key, int place = 0);
   // Drops the rows whose keys are malformed for the new type. Reads and scans of the old one fail.
   void ChangeKeyType(KeyCodec codec);
-  // The row that the database's own = finds now.
+  // The first matching row that the database's own = finds now.
   std::optional<std::string> RowOf(const std::string& key) const;
   const KeyCodec& codec() const { return source_->codec(); }
   // Hands the sink the oldest change that it has not had.
@@ -57,6 +59,8 @@ class FakeDatabase final : public ChangeFeed {
   void Unfollow(ChangeSink& /*sink*/) override { sink_ = nullptr; }
   Status CatchUp(Duration timeout) override;
 
+  bool unique = true;
+  bool conditional = false;  // Then a row may not match.
   bool reads_fail = false;
   size_t rows_per_read = SIZE_MAX;  // As if they were large.
   bool scans_fail = false;
@@ -72,13 +76,19 @@ class FakeDatabase final : public ChangeFeed {
  private:
   class Table;
   struct SchemaChange {};
+  struct Rows {
+    std::optional<std::string> First() const;
+
+    Key key;
+    std::map<int, std::optional<std::string>> by_place;  // Empty for one that does not match.
+  };
 
   Key KeyOf(const std::string& text) const;
   std::string IdentityOf(const std::string& text) const;
 
   std::shared_ptr<Source> source_;
-  std::map<std::string, std::pair<Key, std::string>> rows_;
-  std::deque<std::variant<Change, SchemaChange>> log_;
+  std::map<std::string, Rows> rows_;
+  std::deque<std::variant<KeyChanges, SchemaChange>> log_;
   uint64_t delivered_ = 0;
   ChangeSink* sink_ = nullptr;
 };

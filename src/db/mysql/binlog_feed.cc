@@ -63,7 +63,7 @@ class BinlogFeed final : public ChangeFeed {
     KS_ASSIGN(const Table table, client_.Describe(spec));
     if (!table.unfollowable.empty()) return Error{table.unfollowable};
     KS_ASSIGN(const TableName described, names.Fold(table.name));
-    dispatcher_.Begin(sink, {described, table.key_column, table.ancestors}, ticket);
+    dispatcher_.Begin(sink, {described, table.logged_key, table.ancestors}, ticket);
     return client_.NewSource(table);
   }
 
@@ -106,7 +106,7 @@ class BinlogFeed final : public ChangeFeed {
     KS_ASSIGN(const TableName name, Names(*connection).Fold(table.name));
     Dispatcher dispatcher(std::bind_front(&BinlogFeed::Fold, this));
     dispatcher.Expect(sink, name);
-    dispatcher.Begin(sink, {name, table.key_column});
+    dispatcher.Begin(sink, {name, table.logged_key});
     BinlogDecoder decoder(from.position, dispatcher);
     decoder.ExpectResume(from.file_time);
     auto event = OpenDump(*connection, from.position, endpoint_.timeout / 4);

@@ -112,7 +112,8 @@ Result<Layout> LayoutOf(ColumnType type, ByteReader& metadata) {
     const uint64_t partial_byte = metadata.Byte() > 0 ? 1 : 0;
     return Layout{partial_byte + metadata.Byte()};
   }
-  constexpr std::array kBlobs = {kBlob, kCompressedBlob, kGeometry, kJson, kVector};
+  if (type == kBlob) return Layout{.prefix = metadata.Byte(), .as_key = Cell::State::kString};
+  constexpr std::array kBlobs = {kCompressedBlob, kGeometry, kJson, kVector};
   if (std::ranges::count(kBlobs, type) > 0) return Layout{.prefix = metadata.Byte()};
   return Error{Cat("column type ", static_cast<int>(type), " is not understood")};
 }
@@ -151,21 +152,22 @@ std::vector<size_t> ReadLogged(ByteReader& reader, size_t count) {
   return logged;
 }
 
-Cell ReadImage(ByteReader& rows, const Columns& columns, const std::vector<size_t>& logged,
-               size_t wanted) {
+// Sets the `cells` of those `wanted` columns that the image holds.
+void ReadImage(ByteReader& rows, const Columns& columns, const std::vector<size_t>& logged,
+               std::span<const size_t> wanted, std::span<Cell> cells) {
   const std::string_view nulls = rows.Bytes(BitmapBytes(logged.size()));
-  Cell cell;
   for (size_t i = 0; i < logged.size() && rows.ok(); ++i) {
     const Layout& layout = columns.layouts[logged[i]];
     const Cell read =
         BitAt(nulls, i) ? Cell{Cell::State::kNull}
                         : Cell{layout.as_key, rows.Bytes(layout.size + rows.Little(layout.prefix))};
-    if (logged[i] == wanted) cell = read;
+    for (size_t place = 0; place < wanted.size(); ++place) {
+      if (wanted[place] == logged[i]) cells[place] = read;
+    }
   }
-  return cell;
 }
 
-Status VisitRows(const RowsEvent& event, const Columns& columns, size_t position,
+Status VisitRows(const RowsEvent& event, const Columns& columns, std::span<const size_t> positions,
                  const RowVisitor& visit) {
   using Kind = RowsEvent::Kind;
   const size_t count = columns.layouts.size();
@@ -179,21 +181,22 @@ Status VisitRows(const RowsEvent& event, const Columns& columns, size_t position
     KS_ASSIGN(inflated, InflateMariadb(rows.Rest()));
     rows = ByteReader(inflated);
   }
+  std::vector<Cell> before(positions.size());
+  std::vector<Cell> after(positions.size());
   // A minimal image can hold no column at all. Its rows then take no bytes.
   if (first.empty() && second.empty()) {
     if (!rows.ok() || !rows.empty()) return Error{"a rows event is malformed"};
-    visit({}, {});
+    visit(before, after);
   }
   while (!rows.empty()) {
-    Cell before = ReadImage(rows, columns, first, position);
-    Cell after;
-    if (event.kind == Kind::kInsert) std::swap(before, after);
+    std::ranges::fill(after, Cell());
+    ReadImage(rows, columns, first, positions, event.kind == Kind::kInsert ? after : before);
     if (event.kind == Kind::kUpdate) {
       constexpr uint64_t kHasJsonDiffs = 1;
       const uint64_t options = event.partial_json ? ReadPacked(rows) : 0;
       if (options > kHasJsonDiffs) rows.Fail();
       if (options == kHasJsonDiffs) rows.Skip(BitmapBytes(columns.json_count));
-      after = ReadImage(rows, columns, second, position);
+      ReadImage(rows, columns, second, positions, after);
     }
     if (rows.ok()) visit(before, after);
   }
@@ -228,24 +231,26 @@ uint64_t ReadPacked(ByteReader& reader) {
   return reader.Little(first == 254 ? 8 : first - 250);
 }
 
-Status ForEachRow(const RowsEvent& event, size_t position, const RowVisitor& visit) {
+Status ForEachRow(const RowsEvent& event, std::span<const size_t> positions, size_t key_parts,
+                  const RowVisitor& visit) {
   KS_ASSIGN(const Columns columns, ParseColumns(event.table.columns));
-  if (position >= columns.layouts.size() ||
-      columns.layouts[position].as_key == Cell::State::kOther) {
-    return Error{"the key column is not where the schema has it"};
+  for (size_t i = 0; i < positions.size(); ++i) {
+    if (positions[i] >= columns.layouts.size() ||
+        (i < key_parts && columns.layouts[positions[i]].as_key == Cell::State::kOther)) {
+      return Error{"the key column is not where the schema has it"};
+    }
   }
-  return VisitRows(event, columns, position, visit);
+  return VisitRows(event, columns, positions, visit);
 }
 
 bool MayChange(const RowsEvent& update, size_t position) {
   const Result<Columns> columns = ParseColumns(update.table.columns);
   if (!columns.ok() || position >= columns->layouts.size()) return true;
   bool changed = false;
-  // The new image leaves out only columns that were not set. The old one may lack those that were.
-  const auto compare = [&changed](const Cell& before, const Cell& after) {
-    changed |= after.state != Cell::State::kNotLogged && after != before;
+  const auto compare = [&changed](auto before, auto after) {
+    changed |= MayDiffer(before[0], after[0]);
   };
-  return !VisitRows(update, *columns, position, compare).ok() || changed;
+  return !VisitRows(update, *columns, {&position, 1}, compare).ok() || changed;
 }
 
 std::optional<Key> KeyColumn::FromBytes(std::string_view bytes) const {

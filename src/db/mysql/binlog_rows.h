@@ -2,15 +2,18 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/byte_reader.h"
 #include "base/result.h"
 #include "db/mysql/sql_lexer.h"
 #include "key/key.h"
 
-// Finds one column in the row images of a binlog event and makes keys of it, for the Dispatcher.
+// Finds a key's columns in the row images of a binlog event and makes keys of them, for the
+// Dispatcher.
 namespace keysieve::mysql {
 
 // No event is larger than the servers' greatest max_allowed_packet.
@@ -47,11 +50,18 @@ struct Cell {
   bool operator==(const Cell&) const = default;
 };
 
-using RowVisitor = std::function<void(const Cell& before, const Cell& after)>;
+// Whether an update may have changed a column. The new image leaves out only columns that were not
+// set. The old one may lack those that were.
+inline bool MayDiffer(const Cell& before, const Cell& after) {
+  return after.state != Cell::State::kNotLogged && after != before;
+}
 
-// Calls `visit` for each row with the column at `position`, before and after the change. The
-// column must be an integer, or a string of bounded length.
-Status ForEachRow(const RowsEvent& event, size_t position, const RowVisitor& visit);
+using RowVisitor = std::function<void(std::span<const Cell> before, std::span<Cell> after)>;
+
+// Calls `visit` for each row with the columns at `positions`, before and after the change. The
+// first `key_parts` of them must be integers or strings.
+Status ForEachRow(const RowsEvent& event, std::span<const size_t> positions, size_t key_parts,
+                  const RowVisitor& visit);
 
 // Whether an update may have changed the column at `position`, which can be of any type.
 bool MayChange(const RowsEvent& update, size_t position);
@@ -71,6 +81,13 @@ struct KeyColumn {
   std::optional<Key> FromBytes(std::string_view bytes) const;
   // From a row image. Empty if the value is missing, or is not of this column's type.
   std::optional<Key> FromCell(const Cell& cell) const;
+};
+
+// All that the Dispatcher must know of a guard's table to make its changes.
+struct LoggedKey {
+  std::vector<KeyColumn> parts;
+  std::vector<size_t> watched;  // A row whose column at such a position changes may come or go.
+  bool unique = true;
 };
 
 }  // namespace keysieve::mysql

@@ -221,8 +221,9 @@ Status Connection::ReadRows(const Step& step) {
   const std::unique_ptr<MYSQL_RES, decltype(&mysql_free_result)> result(mysql_use_result(mysql_),
                                                                         mysql_free_result);
   if (!result) return Failure();
-  if (step.first_column != nullptr)
-    *step.first_column = TypeOf(*mysql_fetch_field_direct(result.get(), 0));
+  for (unsigned i = 0; i < step.first_columns.size(); ++i) {
+    step.first_columns[i] = TypeOf(*mysql_fetch_field_direct(result.get(), i));
+  }
   std::vector<std::optional<std::string_view>> values(mysql_num_fields(result.get()));
   while (MYSQL_ROW row = mysql_fetch_row(result.get())) {
     const unsigned long* lengths = mysql_fetch_lengths(result.get());

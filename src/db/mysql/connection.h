@@ -45,7 +45,7 @@ class Connection : public ServerConnection {
   struct Step {
     std::string sql;
     RowVisitor visit;
-    WireType* first_column = nullptr;  // Is set even if there are no rows.
+    std::span<WireType> first_columns;  // Are set even if there are no rows.
   };
 
   // `timeout` bounds each wait for the server, and each statement's time there.

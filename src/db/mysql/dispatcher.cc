@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "db/sql_source.h"
+#include "key/key_changes.h"
 
 namespace keysieve::mysql {
 namespace {
@@ -34,26 +36,46 @@ void ForgetShape(const Ancestor& ancestor, ChangeSink& sink) {
   if (!std::exchange(ancestor.any_change, true)) sink.OnUnknownRows();
 }
 
-Status Deliver(const RowsEvent& event, const KeyColumn& column, ChangeSink& sink) {
-  const auto key_of = [&](const Cell& cell, Change::Kind kind) {
-    auto key = column.FromCell(cell);
+// A key's parts in one row image.
+struct KeyCells {
+  // Empty if a part is NULL.
+  static std::optional<KeyCells> Of(std::span<const Cell> cells) {
+    if (std::ranges::count(cells, State::kNull, &Cell::state) > 0) return std::nullopt;
+    return KeyCells{cells};
+  }
+  bool operator==(const KeyCells& other) const { return std::ranges::equal(cells, other.cells); }
+
+  std::span<const Cell> cells;
+};
+
+std::optional<Key> KeyOf(const LoggedKey& logged, const KeyCells& image, bool is_new) {
+  const auto read = [&](size_t i, Key& part) {
+    std::optional<Key> known = logged.parts[i].FromCell(image.cells[i]);
+    part = known ? std::move(*known) : Key{.exact = false};
     // New text that cannot be converted is a key all the same, though not an exact one.
-    if (!key && kind == Change::Kind::kInsert && cell.state == State::kString && column.to_utf8)
-      key = Key{.exact = false};
-    return key;
+    return known || (is_new && image.cells[i].state == State::kString && logged.parts[i].to_utf8);
   };
-  const auto value = [&](const Cell& cell, Kind without_it) {
-    return event.kind == without_it || cell.state == State::kNull ? std::nullopt
-                                                                  : std::optional(cell);
+  Key key;
+  return ReadKey(logged.parts.size(), key, read) ? std::optional(std::move(key)) : std::nullopt;
+}
+
+Status Deliver(const RowsEvent& event, const LoggedKey& logged, ChangeSink& sink) {
+  const size_t parts = logged.parts.size();
+  std::vector<size_t> positions(parts);
+  std::ranges::transform(logged.parts, positions.begin(), &KeyColumn::position);
+  positions.insert(positions.end(), logged.watched.begin(), logged.watched.end());
+  KeyChanges found(logged.unique);
+  const auto add = [&](std::span<const Cell> before, std::span<Cell> after) {
+    bool may_move = false;
+    for (size_t i = 0; event.kind == Kind::kUpdate && i < after.size(); ++i) {
+      may_move |= i >= parts && MayDiffer(before[i], after[i]);
+      if (after[i].state == State::kNotLogged) after[i] = before[i];
+    }
+    found.AddRow(event.kind == Kind::kInsert ? std::nullopt : KeyCells::Of(before.first(parts)),
+                 event.kind == Kind::kDelete ? std::nullopt : KeyCells::Of(after.first(parts)),
+                 may_move, std::bind_front(KeyOf, std::cref(logged)));
   };
-  KeyChanges found;
-  const Status read =
-      ForEachRow(event, column.position, [&](const Cell& before, const Cell& after) {
-        // An update's image leaves out only columns that it did not set.
-        const bool unset = event.kind == Kind::kUpdate && after.state == State::kNotLogged;
-        found.AddRow(value(before, Kind::kInsert), value(unset ? before : after, Kind::kDelete),
-                     key_of);
-      });
+  const Status read = ForEachRow(event, positions, parts, add);
   const std::string table = event.table.name.ToString();
   if (!read.ok())
     return Error{Cat("cannot decode a change to ", table, ": ", read.error().message)};

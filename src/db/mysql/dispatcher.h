@@ -22,7 +22,7 @@ struct Ancestor {
 // Its names are folded.
 struct Watch {
   TableName name;
-  KeyColumn key;
+  LoggedKey key;
   std::vector<Ancestor> ancestors;
 };
 

@@ -18,7 +18,8 @@ Result<std::string> WhyColumnsHideKeys(Connection& connection, const Table& tabl
   for (const auto& column : columns) {
     const std::string& name = column[0];
     const std::string& type = column[1];
-    if (name == table.key && !column[2].empty()) return "its key is a generated column";
+    if (std::ranges::count(table.key, name, &KeyPart::name) > 0 && !column[2].empty())
+      return "its key is a generated column";
     if (type.find(") /* mariadb-5.3") != std::string::npos) {
       return Cat(
           "column ", name, " is in an old format whose size is not logged; upgrade it with: ",
@@ -49,12 +50,22 @@ Result<std::string> WhyUnfollowable(Connection& connection, const Table& table,
   // Under system versioning a delete is logged as an update, and history as inserts. Each names
   // its key, and takes nothing from the filter.
   if (kind[1] != "BASE TABLE" && kind[1] != "SYSTEM VERSIONED") return Cat("it is a ", kind[1]);
-  KS_ASSIGN(const std::string column, Names(connection).FoldColumn(table.key));
-  for (const ForeignKey& key : keys) {
-    if (key.on_update != ForeignKey::Action::kCascade) continue;
-    if (std::ranges::count(key.columns, column) == 0) continue;
-    return Cat("its key follows ", key.parent.ToString(),
-               " by ON UPDATE CASCADE, which is not logged; make that ON UPDATE RESTRICT");
+  const auto why_it_cascades = [&](const std::string& name) -> Result<std::string> {
+    KS_ASSIGN(const std::string column, Names(connection).FoldColumn(name));
+    for (const ForeignKey& key : keys) {
+      if (key.on_update != ForeignKey::Action::kCascade) continue;
+      if (std::ranges::count(key.columns, column) == 0) continue;
+      return Cat("its column ", name, " follows ", key.parent.ToString(),
+                 " by ON UPDATE CASCADE, which is not logged; make that ON UPDATE RESTRICT");
+    }
+    return "";
+  };
+  std::set<std::string> needed;
+  for (const KeyPart& part : table.key) needed.insert(part.name);
+  for (const ColumnInfo& column : table.order_columns) needed.insert(column.name);
+  for (const std::string& name : needed) {
+    KS_ASSIGN(std::string why, why_it_cascades(name));
+    if (!why.empty()) return why;
   }
   return WhyColumnsHideKeys(connection, table);
 }

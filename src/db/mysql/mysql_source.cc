@@ -8,6 +8,7 @@
 #include "db/mysql/names.h"
 #include "db/mysql/row_reader.h"
 #include "db/mysql/scan.h"
+#include "db/row_lists.h"
 
 namespace keysieve::mysql {
 namespace {
@@ -40,14 +41,51 @@ void UnsettleAbsences(std::span<const Key> keys, RowReader::Outcome& outcome) {
   }
 }
 
+// Stored with snapshots, as part of the schema.
+std::string KeyTypes(const Table& table) {
+  std::string types;
+  for (const Table::Part& part : table.parts) {
+    types += Cat(" ", part.type, part.prefix == 0 ? "" : Cat(" prefix ", part.prefix));
+  }
+  return types;
+}
+
+std::string IsKey(const Table& table, const Key& key) {
+  std::vector<std::string> tests;
+  for (const Key& part : SplitKey(key, table.key.size())) {
+    const size_t i = tests.size();
+    tests.push_back(
+        Cat(table.key[i].expression, " = ", kLiterals.ValueOf(table.codec.parts()[i], part)));
+  }
+  return Join(tests, " AND ");
+}
+
+std::string IsAnyKey(const Table& table, std::span<const Key> keys) {
+  const bool single = table.key.size() == 1;
+  std::vector<std::string> each;
+  for (const Key& key : keys)
+    each.push_back(single ? kLiterals.ValueOf(table.codec, key) : IsKey(table, key));
+  return single ? Cat(table.key[0].expression, " IN (", Join(each, ","), ")") : Join(each, " OR ");
+}
+
+// Whether the charsets of the key's columns have all its characters.
+bool CanHold(const Table& table, const Key& key) {
+  return std::ranges::equal(
+      table.parts, SplitKey(key, table.key.size()), [](const Table::Part& column, const Key& part) {
+        return !column.collation || column.collation->weights()->CanHold(part.spelling);
+      });
+}
+
 class MysqlSource final : public SqlSource<Table> {
  public:
   MysqlSource(Client& client, const Table& table)
-      : SqlSource(table, "SELECT ", table.from, " " + table.key_type),
+      : SqlSource(table, "SELECT ", table.from, KeyTypes(table)),
         client_(client),
         reader_(table_) {}
 
   Result<ReadResult> Read(std::span<const Key> keys) override {
+    if (!table_.spec.indexed)
+      return Error{"with indexed = false, the guard serves only checks and the gate"};
     KS_ASSIGN(const auto connection, client_.Take());
     const uint64_t statements = connection->statements();
     Result<ReadResult> read = Select(*connection, keys);
@@ -67,8 +105,9 @@ class MysqlSource final : public SqlSource<Table> {
   Result<ReadResult> ReadRange(const std::optional<Key>& after, size_t limit) override {
     KS_ASSIGN(const auto connection, client_.Take());
     const uint64_t statements = connection->statements();
-    const std::string rows = table_.RowsAfter(after ? kLiterals.ValueOf(codec(), *after) : "");
-    KS_ASSIGN(auto outcome, reader_.ReadRange(*connection, rows, limit));
+    std::vector<std::string> last;
+    if (after) last.push_back(kLiterals.ValueOf(codec(), *after));
+    KS_ASSIGN(auto outcome, reader_.ReadRange(*connection, table_.RowsAfter(last, true), limit));
     if (!client_.IsFollowed(*connection)) return Error{kNotFollowed};
     outcome.read.statements = static_cast<int>(connection->statements() - statements);
     return std::move(outcome.read);
@@ -77,26 +116,39 @@ class MysqlSource final : public SqlSource<Table> {
   Result<uint64_t> CountRows(const std::stop_token& stop) override {
     KS_ASSIGN(const auto connection, client_.ConnectPatiently());
     const std::stop_callback interrupt(stop, [&] { connection->Interrupt(); });
-    return mysql::CountRows(*connection, table_);
+    return mysql::CountRows(*connection, table_, patience());
   }
 
   Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& stop) override {
     KS_ASSIGN(const auto connection, client_.ConnectPatiently());
     if (!client_.IsFollowed(*connection)) return Error{kNotFollowed};
     const std::stop_callback interrupt(stop, [&] { connection->Interrupt(); });
-    return ScanKeys(*connection, table_, visit, 30 * client_.endpoint().timeout);
+    return ScanKeys(*connection, table_, visit, patience());
   }
 
   int scan_passes() const override { return 2; }
 
  private:
+  Duration patience() const { return 30 * client_.endpoint().timeout; }
+
   Result<ReadResult> Select(Connection& connection, std::span<const Key> keys) {
     if (keys.empty()) return ReadResult();
-    std::string condition = table_.key_expression + " IN (";
-    for (const Key& key : keys)
-      condition += kLiterals.ValueOf(codec(), key) + (&key == &keys.back() ? ")" : ",");
-    KS_ASSIGN(auto outcome, reader_.Read(connection, condition, keys.size()));
+    if (!table_.unique) {
+      return ReadLists(table_, keys,
+                       std::bind_front(&MysqlSource::SelectPicked, this, std::ref(connection)));
+    }
+    KS_ASSIGN(auto outcome, reader_.Read(connection, IsAnyKey(table_, keys), keys.size()));
     UnsettleAbsences(keys, outcome);
+    return std::move(outcome.read);
+  }
+
+  Result<ReadResult> SelectPicked(Connection& connection, std::span<const Key> keys, Pick pick) {
+    std::vector<std::string> tests;
+    for (const Key& key : keys) tests.push_back(IsKey(table_, key));
+    KS_ASSIGN(auto outcome, reader_.ReadPicked(connection, tests, pick));
+    if (!outcome.absences_settled) {
+      for (const Key& key : keys) outcome.read.unsettled.push_back(key.id);
+    }
     return std::move(outcome.read);
   }
 
@@ -104,14 +156,12 @@ class MysqlSource final : public SqlSource<Table> {
   Result<ReadResult> SelectConvertible(Connection& connection, std::span<const Key> all,
                                        Error failure) {
     // Without its weights no key is exact, so each is read alone and no null is cached.
-    if (!table_.collation) {
-      if (codec().type() != KeyType::kText) return reader_.KeyChanged();
+    if (!table_.bypass_reason.empty()) {
       return all.size() == 1 ? Result<ReadResult>(ReadResult()) : std::move(failure);
     }
     std::vector<Key> keys;
-    std::ranges::copy_if(all, std::back_inserter(keys), [this](const Key& key) {
-      return table_.collation->weights()->CanHold(key.spelling);
-    });
+    std::ranges::copy_if(all, std::back_inserter(keys),
+                         std::bind_front(CanHold, std::cref(table_)));
     if (keys.size() == all.size()) return reader_.KeyChanged();
     return Select(connection, keys);
   }

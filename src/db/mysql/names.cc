@@ -85,7 +85,7 @@ Result<TableSpec> ResolveColumns(Connection& connection, TableSpec spec,
     }
     return {};
   };
-  KS_TRY(resolve(spec.key));
+  for (std::string& column : spec.key) KS_TRY(resolve(column));
   for (std::string& column : spec.columns) KS_TRY(resolve(column));
   return spec;
 }

@@ -50,9 +50,8 @@ std::string Digest(std::string_view value) {
 }  // namespace
 
 RowReader::RowReader(const Table& table) : table_(table), seed_(RandomSeed()) {
-  const std::string& key = table.key_expression;
   const std::string size = SizeSql(table);
-  uncommitted_ = committed_ = "SELECT " + key;
+  uncommitted_ = committed_ = "SELECT " + table.KeyList();
   for (size_t i = 0; i < table.served.size(); ++i) {
     const Storage& storage = table.storage[i];
     std::string value = table.served[i].expression;
@@ -75,76 +74,125 @@ RowReader::RowReader(const Table& table) : table_(table), seed_(RandomSeed()) {
     committed_ += ", " + size;
     row_bytes_ = kFirstGuessOfBytes;
   }
-  where_ = where_or_join_ = Cat(" FROM ", table.from, " WHERE ");
-  if (table.key_collation.empty()) return;
-  // A result's metadata lacks the collation. The join gives a row to carry it even if none matches.
-  committed_ += Cat(", COLLATION(", key, ")");
-  where_or_join_ =
-      Cat(" FROM (SELECT 1 AS `keysieve row`) AS `keysieve row` LEFT JOIN ", table.from, " ON ");
+  for (size_t i = 0; i < table.primary.size(); ++i) {
+    uncommitted_ += Cat(", keysieve_", i);
+    committed_ += Cat(", keysieve_", i);
+  }
+  compared_ = table.key.size() + table.served.size() + (has_size_ ? 1 : 0) + table.primary.size();
+  // A result's metadata lacks the collation. So a read gives a row to carry it even if none
+  // matches.
+  for (size_t i = 0; i < table.key.size(); ++i) {
+    if (table.parts[i].collation_name.empty()) continue;
+    committed_ += Cat(", COLLATION(", table.key[i].expression, ")");
+    collations_.push_back(table.parts[i].collation_name);
+  }
 }
 
 // What the two statements of one read have returned.
 struct RowReader::Reads {
-  std::unordered_map<std::string, uint64_t> uncommitted;  // Fingerprints by id.
-  std::vector<uint64_t> committed;                        // Those of `result.rows`.
+  // By id, a fingerprint of the key's rows. Those of the second are of `result.rows`.
+  std::unordered_map<std::string, uint64_t> uncommitted;
+  std::unordered_map<std::string, uint64_t> committed;
+  size_t uncommitted_rows = 0;
   ReadResult result;
   size_t kept_bytes = 0;
   // Of the second statement, with the rows that were not kept.
   size_t rows = 0;
   size_t bytes = 0;
-  WireType key_type = WireType::kOther;
+  std::vector<WireType> key_types;
   bool same_collation = true;
 };
 
 Result<RowReader::Outcome> RowReader::Read(Connection& connection, const std::string& condition,
                                            size_t most_rows) {
-  return ReadTwice(connection, where_or_join_, condition, most_rows, /*is_range=*/false);
+  const std::string matching = table_.Matching(condition);
+  const std::string rows = Cat(table_.from, " WHERE ", matching);
+  const std::string or_nulls = Cat("(SELECT 1 AS `keysieve row`) AS `keysieve row` LEFT JOIN ",
+                                   table_.from, " ON ", matching);
+  return ReadTwice(connection, rows, collations_.empty() ? rows : or_nulls, most_rows,
+                   /*is_range=*/false);
+}
+
+// Only primary keys are sorted and copied, if the rows can be found again by them.
+Result<RowReader::Outcome> RowReader::ReadPicked(Connection& connection,
+                                                 std::span<const std::string> tests, Pick pick) {
+  std::vector<std::string> columns;
+  if (!table_.finds_by_primary) {
+    for (const KeyPart& part : table_.key) columns.push_back(part.expression);
+    for (const Column& column : table_.served) {
+      if (std::ranges::count(table_.key, column.name, &KeyPart::name) == 0)
+        columns.push_back(Quote(column.name, '`'));
+    }
+  }
+  std::string rows = "(";
+  for (const std::string& test : tests)
+    rows += Cat("(", table_.RowsOfKey(columns, test, pick), ") UNION ALL ");
+  const std::vector<std::string> nulls(columns.size() + table_.primary.size(), "NULL");
+  rows += Cat("(SELECT ", Join(nulls, ", "), ")) AS picked");
+  for (size_t i = 0; table_.finds_by_primary && i < table_.primary.size(); ++i) {
+    rows +=
+        i == 0 ? Cat(" LEFT JOIN ", table_.name.Quoted(), " FORCE INDEX (PRIMARY) ON ") : " AND ";
+    rows += Cat(table_.primary[i], " = keysieve_", i);
+  }
+  const size_t most_rows = tests.size() == 1 ? 1 : tests.size() * table_.MostRows(pick);
+  return ReadTwice(connection, rows, rows, most_rows, /*is_range=*/false);
 }
 
 // Without the join, which would have the server sort the rest of the table.
 Result<RowReader::Outcome> RowReader::ReadRange(Connection& connection,
                                                 const std::string& rows_after, size_t most_rows) {
-  return ReadTwice(connection, where_, rows_after, most_rows, /*is_range=*/true);
+  const std::string rows = Cat(table_.from, " WHERE ", rows_after);
+  return ReadTwice(connection, rows, rows, most_rows, /*is_range=*/true);
 }
 
-Result<RowReader::Outcome> RowReader::ReadTwice(Connection& connection, const std::string& from,
-                                                const std::string& condition, size_t most_rows,
+bool RowReader::HasKeyTypes(std::span<const WireType> types) const {
+  // A UNION may give a string another type. Its collation still tells text from bytes.
+  const bool copied = !table_.unique && !table_.finds_by_primary;
+  return std::ranges::equal(types, table_.parts, [copied](WireType type, const Table::Part& part) {
+    return copied ? (type == WireType::kInteger) == (part.wire_type == WireType::kInteger)
+                  : type == part.wire_type;
+  });
+}
+
+Result<RowReader::Outcome> RowReader::ReadTwice(Connection& connection, const std::string& first,
+                                                const std::string& second, size_t most_rows,
                                                 bool is_range) {
   if (SystemClock().Now() < key_changed_until_.load()) return KeyChanged();
   const size_t expected_bytes = std::clamp<size_t>(row_bytes_, 1, kMaxReadBytes);
   const size_t limit = kMaxReadBytes / expected_bytes + 1;
   const bool limited = limit < most_rows;
-  const std::string tail =
-      limited || is_range ? Cat(condition, " LIMIT ", std::min(limit, most_rows)) : condition;
+  const std::string tail = limited || is_range ? Cat(" LIMIT ", std::min(limit, most_rows)) : "";
 
-  Reads reads;
+  Reads reads{.key_types = std::vector<WireType>(table_.key.size())};
   const auto note = [&](Row row) {
-    reads.uncommitted.emplace(KeyOf(row).id, Fingerprint(row, /*has_digests=*/true));
+    if (!row[0]) return true;
+    ++reads.uncommitted_rows;
+    uint64_t& fingerprint = reads.uncommitted[KeyOf(row).id];
+    fingerprint = Fingerprint(row, /*has_digests=*/true, fingerprint);
     return true;
   };
   const auto keep = [&](Row row) { return Keep(row, reads); };
   const std::array<Connection::Step, 2> steps{
-      {{Cat(uncommitted_, where_, tail), note},
-       {Cat(committed_, from, tail), keep, &reads.key_type}}};
+      {{Cat(uncommitted_, " FROM ", first, tail), note},
+       {Cat(committed_, " FROM ", second, tail), keep, reads.key_types}}};
   if (const Status ran = connection.Run(Isolation::kUncommitted, steps); !ran.ok()) {
     // There may have been too many bytes for the time.
     if (has_size_ && connection.ran_out_of_time())
       row_bytes_ = std::max(kFirstGuessOfBytes, 4 * expected_bytes);
     return ran.error();
   }
-  if (reads.key_type != table_.key_wire_type || !reads.same_collation) {
+  if (!HasKeyTypes(reads.key_types) || !reads.same_collation) {
     key_changed_until_ = SystemClock().Now() + std::chrono::seconds(1);
     return KeyChanged();
   }
   if (reads.rows > 0) row_bytes_ = std::max(reads.bytes / reads.rows, expected_bytes / 4);
 
-  Outcome outcome{std::move(reads.result), !limited || reads.uncommitted.size() < limit};
+  Outcome outcome{std::move(reads.result), !limited || reads.uncommitted_rows < limit};
   ReadResult& read = outcome.read;
   read.cut_short |= limited && reads.rows == limit;
-  for (size_t i = 0; i < read.rows.size(); ++i) {
-    const std::string& id = read.rows[i].key.id;
-    const auto first = reads.uncommitted.extract(id);
-    if (!first || first.mapped() != reads.committed[i]) read.unsettled.push_back(id);
+  for (const auto& [id, fingerprint] : reads.committed) {
+    const auto earlier = reads.uncommitted.extract(id);
+    if (!earlier || earlier.mapped() != fingerprint) read.unsettled.push_back(id);
   }
   for (const auto& [id, fingerprint] : reads.uncommitted) read.unsettled.push_back(id);
   return outcome;
@@ -152,9 +200,9 @@ Result<RowReader::Outcome> RowReader::ReadTwice(Connection& connection, const st
 
 // Takes a row of the second statement. Returns false to read no more.
 bool RowReader::Keep(Row row, Reads& reads) const {
-  if (!table_.key_collation.empty())
-    reads.same_collation = FullCollationName(row.back().value_or("")) == table_.key_collation;
-  if (!row[0]) return true;  // It only carries the collation.
+  const auto name = [](const auto& value) { return FullCollationName(value.value_or("")); };
+  reads.same_collation = std::ranges::equal(row.subspan(compared_), collations_, {}, name);
+  if (!row[0]) return true;  // It only carries the collations.
   ++reads.rows;
   for (const auto& value : row) reads.bytes += value.value_or("").size();
   if (reads.kept_bytes >= kMaxReadBytes) {
@@ -163,19 +211,20 @@ bool RowReader::Keep(Row row, Reads& reads) const {
   }
   const StoredRow& stored = reads.result.rows.emplace_back(ToStoredRow(row));
   if (stored.json.ok()) reads.kept_bytes += stored.json->size();
-  reads.committed.push_back(Fingerprint(row, /*has_digests=*/false));
+  uint64_t& fingerprint = reads.committed[stored.key.id];
+  fingerprint = Fingerprint(row, /*has_digests=*/false, fingerprint);
   return true;
 }
 
 Error RowReader::KeyChanged() const { return KeyHasChanged(table_.name.ToString(), table_.key); }
 
 // Equal for rows that are served alike. The first read has digests in place of long values.
-uint64_t RowReader::Fingerprint(Row row, bool has_digests) const {
-  uint64_t hash = seed_;
-  const size_t columns = table_.served.size();
-  for (size_t i = 0; i <= columns + (has_size_ ? 1 : 0); ++i) {
+uint64_t RowReader::Fingerprint(Row row, bool has_digests, uint64_t of_rows_before) const {
+  uint64_t hash = seed_ ^ of_rows_before;
+  for (size_t i = 0; i < compared_; ++i) {
+    const size_t served = i - table_.key.size();  // Which wraps for the key's own columns.
     const bool is_long =
-        i > 0 && i <= columns && table_.storage[i - 1].size != Storage::Size::kShort;
+        served < table_.storage.size() && table_.storage[served].size != Storage::Size::kShort;
     if (const auto& value = row[i]; !value) {
       hash = Hash("", ~hash);
     } else {
@@ -185,22 +234,21 @@ uint64_t RowReader::Fingerprint(Row row, bool has_digests) const {
   return hash;
 }
 
-Key RowReader::KeyOf(Row row) const {
-  Key key;
-  ParsePrinted(table_.codec, row[0].value_or(""), BytesAs::kRaw, key);
-  return key;
-}
+Key RowReader::KeyOf(Row row) const { return PrintedKey(table_.codec, row, BytesAs::kRaw); }
 
 StoredRow RowReader::ToStoredRow(Row row) const {
+  const Row served = row.subspan(table_.key.size());
   if (has_size_ &&
-      ParseNumber<size_t>(row[table_.served.size() + 1].value_or("")).value_or(SIZE_MAX) >
+      ParseNumber<size_t>(served[table_.served.size()].value_or("")).value_or(SIZE_MAX) >
           kMaxServedRowBytes)
     return {KeyOf(row), RowTooLarge()};
-  const auto read = [row](size_t i, Field& field) {
-    field.value = row[i + 1];
-    if (field.value && field.kind == ValueKind::kNumber) field.value = WithoutPadding(*field.value);
+  const auto read = [served](size_t i, Field& field) {
+    field.value = served[i];
+    const bool is_number =
+        field.kind == ValueKind::kNumber || field.kind == ValueKind::kSafeInteger;
+    if (field.value && is_number) field.value = WithoutPadding(*field.value);
   };
-  return {KeyOf(row), RowToJson(table_.served, read)};
+  return {KeyOf(row), RowToJson(table_, read)};
 }
 
 }  // namespace keysieve::mysql

@@ -28,6 +28,8 @@ namespace keysieve::mysql {
 //   4. If those agree, the row is right either way, even if it was deleted and inserted again.
 // In the other order, the writer could commit between the reads, and a later one could put the old
 // row back for the uncommitted read to see, and then roll back.
+//
+// For a key with several rows, the same holds of each. They are told apart by their primary keys.
 class RowReader {
  public:
   struct Outcome {
@@ -43,6 +45,8 @@ class RowReader {
   // The rows that meet `condition`, which is SQL that at most `most_rows` can meet. Fails if the
   // key column no longer compares as the table's codec does.
   Result<Outcome> Read(Connection& connection, const std::string& condition, size_t most_rows);
+  // As ReadPicked, for the keys that the SQL in `tests` tests for.
+  Result<Outcome> ReadPicked(Connection& connection, std::span<const std::string> tests, Pick pick);
   // The first `most_rows` of those that `rows_after`, from SqlTable::RowsAfter(), names.
   Result<Outcome> ReadRange(Connection& connection, const std::string& rows_after,
                             size_t most_rows);
@@ -52,21 +56,24 @@ class RowReader {
  private:
   struct Reads;
 
-  Result<Outcome> ReadTwice(Connection& connection, const std::string& from,
-                            const std::string& condition, size_t most_rows, bool is_range);
+  // `first` and `second` are what follows FROM in each statement.
+  Result<Outcome> ReadTwice(Connection& connection, const std::string& first,
+                            const std::string& second, size_t most_rows, bool is_range);
+  bool HasKeyTypes(std::span<const WireType> types) const;
   bool Keep(Row row, Reads& reads) const;
-  uint64_t Fingerprint(Row row, bool has_digests) const;
+  uint64_t Fingerprint(Row row, bool has_digests, uint64_t of_rows_before) const;
   Key KeyOf(Row row) const;
   StoredRow ToStoredRow(Row row) const;
 
   const Table& table_;
   const uint64_t seed_;
-  // Each statement, up to its FROM. Both give the key, the served columns, and the size of the
-  // unbounded ones if there are any. The second then gives a text key's collation.
+  // Each statement, up to its FROM. Both give the key, the served columns, the size of the
+  // unbounded ones if there are any, and the table's `primary`. The second then gives the collation
+  // of each part of the key that is text.
   std::string uncommitted_;
   std::string committed_;
-  std::string where_;          // From there to the condition.
-  std::string where_or_join_;  // The same, giving a row of NULLs if none matches a text key.
+  size_t compared_ = 0;  // How many columns both give.
+  std::vector<std::string> collations_;
   bool has_size_ = false;
 
   // Of a recent row, from which the next read's LIMIT comes.

@@ -4,7 +4,8 @@
 #include <array>
 #include <utility>
 
-#include "db/mysql/key_literal.h"
+#include "db/key_pager.h"
+#include "db/sql_source.h"
 
 namespace keysieve::mysql {
 namespace {
@@ -27,27 +28,52 @@ size_t NextPageRows(size_t rows, Duration took) {
   return took < kPageTime / 2 || small ? std::min(2 * rows, kMostPageRows) : rows;
 }
 
+// SQL for a value as the scan has read it.
+std::string Literal(const ColumnInfo& column, std::string_view value) {
+  if (!column.charset.empty()) return TextLiteral(value, column.charset);
+  const bool plain =
+      !value.empty() && value.find_first_not_of("0123456789abcdef-:. ") == std::string::npos;
+  if (!plain || column.IsAnyOf({"binary", "varbinary"})) return BytesLiteral(value);
+  return column.IsInteger() || column.type == "decimal" ? std::string(value) : Quote(value, '\'');
+}
+
+// Returns false if a part is NULL.
+bool ReadScanned(const LoggedKey& logged, Row row, Key& key) {
+  return ReadKey(logged.parts.size(), key, [&](size_t i, Key& part) {
+    const KeyColumn& column = logged.parts[i];
+    const std::string_view value = row[i].value_or("");
+    if (column.to_utf8) {
+      part = column.FromBytes(value).value_or(Key{.exact = false});
+    } else {
+      ParsePrinted(column.codec, value, BytesAs::kRaw, part);
+    }
+    return row[i].has_value();
+  });
+}
+
+Status PrepareForScan(Connection& connection) {
+  KS_TRY(connection.LimitStatements(kPageLimit));
+  // Keys as the binlog has them, and times that never repeat. A wait for a lock ends before the
+  // page's time does.
+  return connection.Query(
+      "SET character_set_results = binary, time_zone = '+00:00', lock_wait_timeout = 1");
+}
+
 Result<uint64_t> ScanOnce(Connection& connection, Isolation isolation, const Table& table,
                           const Source::KeyVisitor& visit, const ScanPatience& patience) {
   size_t page_rows = kFirstPageRows;
   KeyPager pager(table, visit, page_rows, kKeysPerVisit);
-  std::string last;
+  std::vector<std::string> last(table.order.size());
   const auto take = [&](Row row) {
-    const std::string_view value = row[0].value_or("");
-    Key& key = pager.Add();
-    if (table.key_column.to_utf8) {
-      key = table.key_column.FromBytes(value).value_or(Key{.exact = false});
-    } else {
-      ParsePrinted(table.codec, value, BytesAs::kRaw, key);
-    }
-    if (pager.page_full()) {
-      last = table.charset.empty() ? kLiterals.ValueOf(table.codec, key)
-                                   : TextLiteral(value, table.charset);
+    const bool has_key = ReadScanned(table.logged_key, row, pager.slot());
+    pager.Add(has_key && (table.where.empty() || row.back() == "1"));
+    for (size_t i = 0; pager.page_full() && i < last.size(); ++i) {
+      last[i] = Literal(table.order_columns[i], row[table.order[i].selected].value_or(""));
     }
     return pager.wanted();
   };
   while (pager.NextPage()) {
-    const std::string after = std::exchange(last, {});
+    const std::vector<std::string> after = last;
     for (const TimePoint first_try = SystemClock().Now();;) {
       const TimePoint start = SystemClock().Now();
       pager.Resize(page_rows);
@@ -65,7 +91,12 @@ Result<uint64_t> ScanOnce(Connection& connection, Isolation isolation, const Tab
 
 }  // namespace
 
-Result<uint64_t> CountRows(Connection& connection, const Table& table) {
+Result<uint64_t> CountRows(Connection& connection, const Table& table, Duration patience) {
+  if (table.skips_rows()) {
+    KS_TRY(PrepareForScan(connection));
+    return ScanOnce(connection, Isolation::kCommitted, table, [](auto) { return true; },
+                    {table.name.ToString(), SystemClock().Now(), patience});
+  }
   KS_ASSIGN(
       const auto statistics,
       connection.SelectOne("SELECT TABLE_ROWS FROM information_schema.TABLES" + Where(table.name)));
@@ -78,7 +109,7 @@ Result<uint64_t> CountRows(Connection& connection, const Table& table) {
   };
   // Counting takes as long as a pass of the scan. Ids with few gaps give a close bound for free.
   if (estimate >= kLeastRowsToEstimate && table.codec.is_integer()) {
-    const std::string& key = table.key_expression;
+    const std::string& key = table.key[0].expression;
     KS_ASSIGN(const uint64_t bound,
               ask(Cat("CAST(MAX(", key, ") AS DECIMAL(21)) - MIN(", key, ") + 1")));
     if (bound <= estimate + estimate / 5) return bound;
@@ -92,9 +123,7 @@ Result<uint64_t> CountRows(Connection& connection, const Table& table) {
 // back. Neither takes a row lock.
 Result<uint64_t> ScanKeys(Connection& connection, const Table& table,
                           const Source::KeyVisitor& visit, Duration patience) {
-  KS_TRY(connection.LimitStatements(kPageLimit));
-  // Keys as the binlog has them. A wait for a lock ends before the page's time does.
-  KS_TRY(connection.Query("SET character_set_results = binary, lock_wait_timeout = 1"));
+  KS_TRY(PrepareForScan(connection));
   const ScanPatience waits{table.name.ToString(), SystemClock().Now(), patience};
   KS_TRY(ScanOnce(connection, Isolation::kUncommitted, table, visit, waits));
   return ScanOnce(connection, Isolation::kCommitted, table, visit, waits);

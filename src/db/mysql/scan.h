@@ -8,7 +8,7 @@
 namespace keysieve::mysql {
 
 // An estimate, if counting would take long.
-Result<uint64_t> CountRows(Connection& connection, const Table& table);
+Result<uint64_t> CountRows(Connection& connection, const Table& table, Duration patience);
 
 // As Source::Scan(). Fails if no page can be read for as long as `patience`.
 Result<uint64_t> ScanKeys(Connection& connection, const Table& table,

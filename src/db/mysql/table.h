@@ -5,6 +5,7 @@
 
 #include "db/database.h"
 #include "db/mysql/collation.h"
+#include "db/mysql/columns.h"
 #include "db/mysql/dispatcher.h"
 #include "db/table.h"
 
@@ -21,19 +22,22 @@ struct Storage {
 };
 
 struct Table : SqlTable {
+  struct Part {
+    std::string type;  // With its collation.
+    WireType wire_type = WireType::kOther;
+    size_t prefix = 0;                           // Of it that the index holds, if not all.
+    std::string collation_name;                  // Of text, as FullCollationName() gives it.
+    std::shared_ptr<const Collation> collation;  // Of text, if supported.
+  };
+
   TableName name;
-  std::string key_type;       // With its collation.
-  std::string charset;        // Of a text key.
-  std::string key_collation;  // Of a text key, as FullCollationName() gives it.
-  WireType key_wire_type = WireType::kInteger;
-  std::vector<Storage> storage;  // For each of `served`.
-  KeyColumn key_column;
-  std::shared_ptr<const Collation> collation;  // Of a text key, if supported.
+  std::vector<Part> parts;                // For each of `key`.
+  std::vector<Storage> storage;           // For each of `served`.
+  std::vector<ColumnInfo> order_columns;  // For each of `order`.
+  bool finds_by_primary = false;          // A row can be found again by a copy of `primary`.
+  LoggedKey logged_key;
   std::vector<Ancestor> ancestors;
 };
-
-// The WHERE clause that picks the table in information_schema.
-std::string Where(const TableName& name);
 
 Result<TableOutline> OutlineTable(Connection& connection, const TableName& name);
 Result<Table> DescribeTable(Connection& connection, const TableName& name, const TableSpec& spec,

@@ -61,6 +61,8 @@ Status Connection::Configure(const Endpoint& endpoint, bool replication) {
       " SET DateStyle = ISO; SET TimeZone = UTC; SET bytea_output = hex;"
       " SET extra_float_digits = 1; SET jit = off; SET enable_seqscan = off;"
       " SET max_parallel_workers_per_gather = 0;"
+      // A bitmap holds all of a key's rows before the first is read.
+      " SET enable_bitmapscan = off;"
       // statement_timeout does not interrupt a backend that waits for room in its socket.
       " SET tcp_user_timeout = ",
       replication ? 0 : 3000, "; SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 5; ");

@@ -7,10 +7,20 @@
 namespace keysieve::postgres {
 
 struct Watch {
-  std::string table;   // Quoted, with its schema.
-  std::string column;  // In the server's encoding.
+  std::string table;                 // Quoted, with its schema.
+  std::vector<std::string> columns;  // Of the key, in the server's encoding.
   KeyCodec codec{KeyType::kInteger};
   std::string fingerprint;  // Of the catalog, from before all that was read.
+  bool unique = true;
+  bool conditional = false;
+  std::string index_shape;
+  std::set<std::string> enums;
+};
+
+// What the catalog says of a table now.
+struct Catalogued {
+  std::string fingerprint;
+  std::set<std::string> index_shapes;
 };
 
 // Turns the decoded stream into changes for the feed's sinks, which it indexes by relation. Only
@@ -22,8 +32,9 @@ class Dispatcher final : public Subscribers<uint32_t, Watch>, public PgoutputLis
   // `relations` are the table and its partitions.
   void Follow(ChangeSink& sink, std::set<uint32_t> relations, const Watch& watch);
   std::vector<std::string> TableNames();
-  // Reports a gap for each of these tables whose fingerprint has changed.
-  void CheckFingerprints(const std::map<std::string, std::string>& by_table);
+  std::set<std::string> Enums();
+  // Reports a gap for each of these tables whose fingerprint has changed, or whose index is gone.
+  void CheckFingerprints(const std::map<std::string, Catalogued>& by_table);
 
   // A new stream begins, of the log that has this number.
   void Restart(uint64_t segment);

@@ -1,6 +1,7 @@
 #include "db/postgres/fence_queries.h"
 
 #include "base/text.h"
+#include "db/postgres/key_index.h"
 #include "db/postgres/publication.h"
 #include "db/postgres/slot.h"
 
@@ -20,16 +21,22 @@ Duration Until(TimePoint deadline) {
 //   2. A commit that changes a relation's definition, its partitions or where it is published
 //      invalidates such statements in all sessions before it returns.
 //   3. The statement is then parsed again, which is when 'now' becomes a constant.
-// Renaming the publication does none of that, so its row is part of the stamp.
-std::string HeadQuery(std::span<const uint32_t> relations) {
+// Renaming the publication does none of that, so its row is part of the stamp. So are the
+// labels of `enums`, which a condition compares.
+std::string HeadQuery(std::span<const uint32_t> relations, const std::set<std::string>& enums) {
+  std::string labels;
+  for (const std::string& oid : enums) {
+    labels +=
+        Cat(" || ' ' || (SELECT coalesce(sum(xmin::text::int8), 0) FROM pg_enum WHERE enumtypid = ",
+            oid, ")");
+  }
   std::string constants = "NULL::regclass";
   for (const uint32_t oid : relations) constants += Cat(",'", oid, "'::regclass");
   return Cat(
       "SELECT pg_current_wal_insert_lsn(), pg_current_wal_flush_lsn(), pg_current_snapshot(),"
       " current_setting('synchronous_standby_names'), 'now'::timestamptz,"
-      " (SELECT xmin FROM pg_publication WHERE pubname = 'keysieve'),"
-      " CASE WHEN false THEN ARRAY[",
-      constants, "] END");
+      " (SELECT xmin FROM pg_publication WHERE pubname = 'keysieve')",
+      labels, ", CASE WHEN false THEN ARRAY[", constants, "] END");
 }
 
 }  // namespace
@@ -37,7 +44,7 @@ std::string HeadQuery(std::span<const uint32_t> relations) {
 Result<FenceQueries::Head> FenceQueries::Ask(Dispatcher& dispatcher, uint64_t follows,
                                              TimePoint deadline) {
   if (std::exchange(follows_, follows) != follows) {
-    query_ = HeadQuery(dispatcher.tables());
+    query_ = HeadQuery(dispatcher.tables(), dispatcher.Enums());
     checked_stamp_.clear();
   }
   KS_ASSIGN(const Rows rows, connection_->SelectPrepared(query_, Until(deadline)));
@@ -53,11 +60,16 @@ Result<FenceQueries::Head> FenceQueries::Ask(Dispatcher& dispatcher, uint64_t fo
 
 Status FenceQueries::CheckFingerprints(Dispatcher& dispatcher, TimePoint deadline) {
   const std::vector<std::string> tables = dispatcher.TableNames();
-  KS_ASSIGN(const Rows rows, connection_->Select(Cat("SELECT name, ", FingerprintOf("name"),
-                                                     " FROM unnest($1::text[]) AS name"),
-                                                 {ArrayOf(tables)}, Until(deadline)));
-  std::map<std::string, std::string> fingerprints;
-  for (const auto& row : rows) fingerprints[row[0]] = row[1];
+  const std::string sql =
+      Cat("SELECT name, ", FingerprintOf("name"), ", (SELECT string_agg(", kIndexShape,
+          "::text, ' ') FROM pg_index WHERE indrelid = to_regclass(name) AND indisvalid)"
+          " FROM unnest($1::text[]) AS name");
+  KS_ASSIGN(const Rows rows, connection_->Select(sql, {ArrayOf(tables)}, Until(deadline)));
+  std::map<std::string, Catalogued> fingerprints;
+  for (const auto& row : rows) {
+    Catalogued& table = fingerprints[row[0]] = {row[1]};
+    for (const std::string_view shape : Split(row[2], ' ')) table.index_shapes.emplace(shape);
+  }
   dispatcher.CheckFingerprints(fingerprints);
   return {};
 }

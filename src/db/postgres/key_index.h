@@ -1,13 +1,22 @@
 #pragma once
 
+#include "db/index.h"
 #include "db/postgres/table.h"
 
+// The index by which DescribeTable() has a key read and scanned.
 namespace keysieve::postgres {
 
-// A step of DescribeTable(). Picks a unique index of the key, and words the table's comparisons so
-// that reads and scans use it, whatever its collation, operator class and order. Fails if no index
-// finds all the rows that the column's own = does. `type` is the one whose operators the column
-// has.
-Status MatchKeyIndex(Connection& connection, const std::string& type, Table& table);
+// An expression over pg_index that tells an index from those that would not serve in its place.
+// REINDEX keeps it.
+inline constexpr std::string_view kIndexShape =
+    "hashtext(concat_ws(' ', indisunique, indkey, indclass, indcollation, indoption, "
+    "regexp_replace(indpred::text, ':location -?\\d+', '', 'g')))";
+
+// The valid B-trees. `table` is quoted, with its schema.
+Result<std::vector<Index>> ReadIndexes(Connection& connection, const std::string& table);
+
+// Needs the table's `key`, `parts` and `where`. Words its SQL so that it can use the index. If no
+// index serves, the error says how to make one.
+Status DescribeIndex(Connection& connection, Table& table);
 
 }  // namespace keysieve::postgres

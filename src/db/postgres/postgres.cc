@@ -26,9 +26,9 @@ class PostgresDatabase final : public SqlDatabase<Client, Table> {
     if (table.key_in_identity) return {};
     const std::string fix = Cat("; run, for it or each of its partitions: ALTER TABLE ", table.name,
                                 " REPLICA IDENTITY FULL;");
-    findings.Warn(Cat("the feed does not tell the old ", table.key,
-                      " of a row, so every update or delete in ", table.name,
-                      " empties that guard's cache", table.may_have_full_identity ? fix : ""));
+    findings.Warn(Cat("the feed does not tell the old ", KeyName(table.name, table.key),
+                      " of a row, so every update or delete there empties that guard's cache",
+                      table.may_have_full_identity ? fix : ""));
     return {};
   }
 

@@ -34,6 +34,18 @@ Result<std::string> Publish(Connection& connection, const TableSpec& spec) {
   }
 }
 
+Watch WatchFor(const Table& table, const std::string& fingerprint) {
+  Watch watch{.table = table.name,
+              .codec = table.codec,
+              .fingerprint = fingerprint,
+              .unique = table.unique,
+              .conditional = !table.where.empty(),
+              .index_shape = table.index_shape,
+              .enums = table.enums};
+  for (const Table::Part& part : table.parts) watch.columns.push_back(part.stored_name);
+  return watch;
+}
+
 class PostgresFeed final : public ChangeFeed {
  public:
   explicit PostgresFeed(Client& client)
@@ -64,8 +76,7 @@ class PostgresFeed final : public ChangeFeed {
           return stream_->progress().status().ok() && stream_->Covers(marks);
         });
     if (covered) {
-      dispatcher_.Follow(sink, table.relations,
-                         {name, table.stored_key_name, table.codec, fingerprint[0]});
+      dispatcher_.Follow(sink, table.relations, WatchFor(table, fingerprint[0]));
       ++follows_;
     } else {  // Lookups read the table meanwhile.
       sink.OnGap(stream_ && stream_->progress().status().ok() ? kSlotWaits : down_.message);

@@ -1,8 +1,10 @@
 #include <algorithm>
 
 #include "base/event.h"
+#include "db/key_pager.h"
 #include "db/postgres/client.h"
 #include "db/postgres/row_reader.h"
+#include "db/row_lists.h"
 #include "db/sql_source.h"
 
 namespace keysieve::postgres {
@@ -30,28 +32,28 @@ bool TimedOut(const Connection& connection) {
   return connection.error_code() == kStatementTimeout || connection.error_code() == kLockTimeout;
 }
 
+// It only makes up schema(). RowReader words the statements that run.
+std::string StoredFrom(const Table& table) {
+  std::string from = Cat("(SELECT) one LEFT JOIN ", table.from, " ON");
+  for (size_t i = 0; i < table.key.size(); ++i) {
+    from += Cat(" ", table.key[i].expression, " ", table.parts[i].equals,
+                " ANY ($1::", table.parts[i].type, "[])");
+  }
+  return from;
+}
+
 class PostgresSource final : public SqlSource<Table> {
  public:
-  // The statement here only makes up schema(). RowReader words the one that runs.
   PostgresSource(Client& client, const Table& table, bool followed)
-      : SqlSource(table, "SELECT pg_current_snapshot(), pg_is_in_recovery(), ",
-                  Cat("(SELECT) one LEFT JOIN ", table.from, " ON ", table.key_expression, " ",
-                      table.equals, " ANY ($1::", table.key_type, "[])"),
+      : SqlSource(table, "SELECT pg_current_snapshot(), pg_is_in_recovery(), ", StoredFrom(table),
                   table.bypass_reason),
         client_(client),
         followed_(followed),
         reader_(client, table_) {}
 
   Result<ReadResult> Read(std::span<const Key> keys) override {
-    std::vector<std::vector<uint32_t>> writers;
-    for (const Key& key : keys) writers.push_back(client_.invisible.Touching(key));
-    KS_ASSIGN(RowReader::Found found, reader_.Read(keys));
-    KS_ASSIGN(const Snapshot snapshot, Snapshot::Parse(found.snapshot));
-    const bool unwatched = followed_ && found.server != table_.server;
-    for (size_t i = 0; i < keys.size(); ++i) {
-      if (unwatched || !snapshot.SeesAll(writers[i])) found.result.unsettled.push_back(keys[i].id);
-    }
-    return std::move(found.result);
+    if (table_.unique) return ReadPicked(keys, Pick::kFirst);
+    return ReadLists(table_, keys, std::bind_front(&PostgresSource::ReadPicked, this));
   }
 
   Result<ReadResult> ReadRange(const std::optional<Key>& after, size_t limit) override {
@@ -68,6 +70,7 @@ class PostgresSource final : public SqlSource<Table> {
 
   // The planner's estimate, if the rows are too many to count in a second.
   Result<uint64_t> CountRows(const std::stop_token& stop) override {
+    if (table_.skips_rows()) return Scan([](auto) { return true; }, stop);
     KS_ASSIGN(const auto connection, ConnectForBuild());
     const std::stop_callback interrupt(stop, [&] { connection->Interrupt(); });
     KS_TRY(connection->Select("SET enable_seqscan = on"));
@@ -97,19 +100,23 @@ class PostgresSource final : public SqlSource<Table> {
     KS_TRY(AwaitDelivered(*connection, stop));
     size_t rows = kFirstPage;
     KeyPager pager(table_, visit, rows);
-    std::string last;
-    std::string page_end;
+    std::vector<std::string> last(table_.order.size());
+    std::vector<std::string> page_end = last;
     const auto read_page = [&] {
       pager.Resize(rows);
       const TimePoint start = SystemClock().Now();
       size_t bytes = 0;
-      Status status = connection->ReadPage(
-          pager.Statement(Cat(Literal(last), "::", table_.key_type)), [&](Row row) {
-            const std::string_view value = row[0].value_or("");
-            bytes += value.size();
-            ParsePrinted(codec(), value, BytesAs::kHex, pager.Add());
-            if (pager.page_full()) page_end = value;
-          });
+      Status status = connection->ReadPage(pager.Statement(last), [&](Row row) {
+        ReadKey(table_.key.size(), pager.slot(), [&](size_t i, Key& part) {
+          bytes += row[i].value_or("").size();
+          return ParsePrinted(codec().parts()[i], row[i].value_or(""), BytesAs::kHex, part);
+        });
+        pager.Add(table_.where.empty() || row.back() == "1");
+        for (size_t i = 0; pager.page_full() && i < last.size(); ++i) {
+          const size_t part = table_.order[i].selected;
+          page_end[i] = Cat(Literal(row[part].value_or("")), "::", table_.parts[part].type);
+        }
+      });
       rows = NextPageRows(rows, bytes, SystemClock().Now() - start);
       return status;
     };
@@ -121,6 +128,18 @@ class PostgresSource final : public SqlSource<Table> {
   }
 
  private:
+  Result<ReadResult> ReadPicked(std::span<const Key> keys, Pick pick) {
+    std::vector<std::vector<uint32_t>> writers;
+    for (const Key& key : keys) writers.push_back(client_.invisible.Touching(key));
+    KS_ASSIGN(RowReader::Found found, reader_.Read(keys, pick));
+    KS_ASSIGN(const Snapshot snapshot, Snapshot::Parse(found.snapshot));
+    const bool unwatched = followed_ && found.server != table_.server;
+    for (size_t i = 0; i < keys.size(); ++i) {
+      if (unwatched || !snapshot.SeesAll(writers[i])) found.result.unsettled.push_back(keys[i].id);
+    }
+    return std::move(found.result);
+  }
+
   // A scan of any other server could lack rows that the feed has passed.
   Result<std::unique_ptr<Connection>> ConnectForBuild() {
     KS_ASSIGN(auto connection, client_.ConnectPatiently());

@@ -68,9 +68,8 @@ Result<std::set<std::string>> AllPublished(Connection& connection) {
   return Marks(connection, "", {});
 }
 
-// Each part is a subquery by a key, so that no plan can read a whole catalog. An index counts by
-// its shape, which REINDEX keeps. Citus makes a table depend on its extension when it takes it
-// over.
+// Each part is a subquery by a key, so that no plan can read a whole catalog. Citus makes a table
+// depend on its extension when it takes it over.
 std::string FingerprintOf(std::string_view name) {
   constexpr const char* kParts = R"sql(
     SELECT concat_ws(';',
@@ -80,9 +79,8 @@ std::string FingerprintOf(std::string_view name) {
           (SELECT sum(oid::int8) FROM pg_publication_rel WHERE prrelid = tree.oid)),
         ',' ORDER BY tree.oid) FROM tree),
       (SELECT sum(xmin::text::int8) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0),
-      (SELECT array_agg(DISTINCT concat_ws(' ', indkey, indclass, indcollation, indoption))
-        FROM pg_index WHERE indrelid = c.oid AND indisunique AND indisvalid AND indnkeyatts = 1
-        AND indpred IS NULL),
+      (SELECT sum((SELECT sum(hashtext(concat(oid, enumlabel))) FROM pg_enum
+        WHERE enumtypid = atttypid)) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0),
       (SELECT sum(refobjid::int8) FROM pg_depend WHERE classid = 'pg_class'::regclass
         AND objid = c.oid AND refclassid = 'pg_extension'::regclass),
       (SELECT sum(oid::int8) FROM pg_publication_namespace WHERE pnnspid = c.relnamespace),

@@ -19,7 +19,7 @@ Result<std::set<std::string>> PublishedAs(Connection& connection, const std::str
 Result<std::set<std::string>> AllPublished(Connection& connection);
 
 // An expression that changes with every change that the feed is silent about: to the table that the
-// expression `name` names, to its columns, unique indexes, partitions and publication.
+// expression `name` names, to its columns, their enums' labels, its partitions and publication.
 std::string FingerprintOf(std::string_view name);
 
 }  // namespace keysieve::postgres

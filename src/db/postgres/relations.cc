@@ -1,5 +1,6 @@
 #include "db/postgres/relations.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/text.h"
@@ -15,18 +16,20 @@ Status DescribeTree(Connection& connection, Table& table) {
   constexpr const char* kRelations = R"sql(
     SELECT c.oid, c.oid::regclass, relkind, relpersistence,
       relispartition OR c.oid = to_regclass($1), relreplident = 'f' OR i.indrelid IS NOT NULL,
-      relreplident = 'f' OR a.attnum = ANY ((i.indkey::int2[])[:i.indnkeyatts - 1]),
+      relreplident = 'f' OR (i.indkey::int2[])[:i.indnkeyatts - 1] @> ARRAY(SELECT attnum
+        FROM pg_attribute WHERE attrelid = c.oid AND attname = ANY ($2::name[])),
       EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND indimmediate),
       EXISTS (SELECT FROM pg_attribute g
         WHERE g.attrelid = c.oid AND g.attgenerated <> '' AND NOT g.attisdropped
         AND (relreplident = 'f' OR g.attnum = ANY ((i.indkey::int2[])[:i.indnkeyatts - 1]))),
       (SELECT amname FROM pg_am WHERE oid = relam AND amhandler <> 'heap_tableam_handler'::regproc)
     FROM tree JOIN pg_class c USING (oid)
-    LEFT JOIN pg_attribute a ON attrelid = c.oid AND attname = $2
     LEFT JOIN pg_index i ON indrelid = c.oid AND indimmediate AND indisvalid
       AND (relreplident = 'd' AND indisprimary OR relreplident = 'i' AND indisreplident))sql";
+  std::vector<std::string> key(table.key.size());
+  std::ranges::transform(table.key, key.begin(), &KeyPart::name);
   KS_ASSIGN(const Rows rows,
-            connection.Select(Cat(WithTree("$1"), kRelations), {table.name, table.key}));
+            connection.Select(Cat(WithTree("$1"), kRelations), {table.name, ArrayOf(key)}));
   for (const auto& row : rows) {
     table.relations.insert(ParseNumber<uint32_t>(row[0]).value_or(0));
     const std::string& name = row[1];
@@ -41,7 +44,7 @@ Status DescribeTree(Connection& connection, Table& table) {
                 name, " SET LOGGED;");
     } else if (row[4] != "t") {
       why = Cat(name, " inherits from ", table.name,
-                ", whose unique index does not cover it; use partitions");
+                ", whose index does not cover it; use partitions");
     } else if (!row[9].empty()) {
       why = Cat(name, " is stored by the access method ", row[9],
                 ", which may not write its changes to the WAL", kNoFeed);

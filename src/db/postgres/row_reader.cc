@@ -7,8 +7,8 @@
 namespace keysieve::postgres {
 namespace {
 
-// The columns of a read. The served ones follow the key.
-enum Position : size_t { kSnapshot, kStandby, kSignature, kTooLarge, kKey, kFirstServed };
+// The columns of a read. The served ones follow the key's parts.
+enum Position : size_t { kSnapshot, kStandby, kSignature, kTooLarge, kKey };
 
 // Empty if no value of the column can equal the key.
 using Element = std::optional<std::string>;
@@ -71,28 +71,56 @@ std::string RowReader::Select(bool unconverted) const {
     served += ", " + value;
   }
   return Cat("SELECT pg_current_snapshot(), pg_is_in_recovery(), ", table_.key_signature, ", ",
-             too_large, ", ", table_.key_expression, served, " FROM ");
+             too_large, ", ", table_.KeyList(), served, " FROM ");
 }
 
-std::string RowReader::Matching(std::span<const Key> keys) const {
+std::string RowReader::Compare(size_t part, const std::string& values) const {
+  const Table::Part& column = table_.parts[part];
+  const std::string& expression = table_.key[part].expression;
+  std::string test = Cat(expression, " ", column.equals, " ", values);
+  if (column.index_collation.empty()) return test;
+  return Cat(expression, " ", column.index_collation, column.equals, " ", values, " AND ", test);
+}
+
+// What follows JOIN, for unique keys of one column.
+std::string RowReader::JoinAny(std::span<const Key> keys) const {
   std::vector<std::string> values;
   for (const Key& key : keys) {
     if (auto value = kElements.ValueOf(table_.codec, key)) values.push_back(std::move(*value));
   }
-  const std::string is_any =
-      Cat(table_.equals, " ANY (", Literal(ArrayOf(values)), "::", table_.key_type, "[])");
-  std::string condition = Cat(table_.key_expression, " ", is_any);
-  if (table_.index_collation.empty()) return condition;
-  return Cat(table_.key_expression, " ", table_.index_collation, is_any, " AND ", condition);
+  const std::string any = Cat("ANY (", Literal(ArrayOf(values)), "::", table_.parts[0].type, "[])");
+  return Cat(table_.from, " ON ", table_.Matching(Compare(0, any)));
+}
+
+// The same for any keys. Each has a SELECT of its own, which the planner fits to its values.
+std::string RowReader::JoinEach(std::span<const Key> keys, Pick pick) const {
+  std::set<std::string> columns;
+  for (const KeyPart& part : table_.key) columns.insert(Quote(part.name, '"'));
+  for (const Column& column : table_.served) columns.insert(Quote(column.name, '"'));
+  std::vector<std::string> selects;
+  for (const Key& key : keys) {
+    std::vector<std::string> tests;
+    for (const Key& part : SplitKey(key, table_.key.size())) {
+      const size_t i = tests.size();
+      const Element value = kElements.ValueOf(table_.codec.parts()[i], part);
+      tests.push_back(
+          Compare(i, Cat(value ? Literal(*value) : "NULL", "::", table_.parts[i].type)));
+    }
+    selects.push_back(Cat(
+        "(", table_.RowsOfKey({columns.begin(), columns.end()}, Join(tests, " AND "), pick), ")"));
+  }
+  return Cat("(", Join(selects, " UNION ALL "), ") t ON true");
 }
 
 // Rows past the limit can be refused only by closing the connection. So once rows have proved
 // large, the statement asks for no more of them than fit.
-Result<RowReader::Fetched> RowReader::Fetch(const std::string& from, size_t most_rows) {
+Result<RowReader::Fetched> RowReader::Fetch(const std::string& from, size_t most_rows,
+                                            bool is_range) {
   const size_t expected = std::max<size_t>(row_bytes_, 1);
   const size_t limit = (kMaxReadBytes + expected - 1) / expected;
   const bool limited = limit < most_rows;
-  const std::string rest = Cat(from, " LIMIT ", std::min(limit, most_rows));
+  const std::string rest =
+      limited || is_range ? Cat(from, " LIMIT ", std::min(limit, most_rows)) : from;
 
   KS_ASSIGN(const auto connection, client_.Take());
   Fetched fetched{.server = connection->identity()};
@@ -131,7 +159,8 @@ Status RowReader::CheckKey(const std::string& signature) {
   if (signature == checked_signature_) return {};
   lock.unlock();
   KS_ASSIGN(const Table now, client_.Describe(table_.spec));
-  if (now.described_signature != signature || now.key_type != table_.key_type ||
+  if (now.described_signature != signature ||
+      !std::ranges::equal(now.parts, table_.parts, {}, &Table::Part::type, &Table::Part::type) ||
       now.bypass_reason != table_.bypass_reason) {
     return KeyHasChanged(table_.name, table_.key);
   }
@@ -141,14 +170,13 @@ Status RowReader::CheckKey(const std::string& signature) {
 }
 
 Result<StoredRow> RowReader::ToStoredRow(Values& row, bool unconverted, int& statements) {
-  Key key;
-  ParsePrinted(table_.codec, row[kKey].value_or(""), BytesAs::kHex, key);
+  Key key = PrintedKey(table_.codec, std::span(row).subspan(kKey), BytesAs::kHex);
   if (row[kTooLarge] == "t") return StoredRow{std::move(key), RowTooLarge()};
   Status status;
   const auto read = [&](size_t i, Field& field) {
-    std::optional<std::string>& value = row[kFirstServed + i];
+    std::optional<std::string>& value = row[kKey + table_.key.size() + i];
     if (!value || !status.ok()) return;
-    if (field.kind == ValueKind::kBinary) {
+    if (IsBytes(field.kind)) {
       value = FromBytea(*value);
     } else if (unconverted && IsText(field.kind)) {
       const Result<bool> converted = Convert(client_, *value, statements);
@@ -157,24 +185,31 @@ Result<StoredRow> RowReader::ToStoredRow(Values& row, bool unconverted, int& sta
     }
     field.value = *value;
   };
-  StoredRow stored{std::move(key), RowToJson(table_.served, read)};
+  StoredRow stored{std::move(key), RowToJson(table_, read)};
   KS_TRY(status);
   return stored;
 }
 
 // The join gives a row, and so the snapshot, also when no key is found.
-Result<RowReader::Found> RowReader::Read(std::span<const Key> keys) {
-  const std::string from = Cat("(SELECT) one LEFT JOIN ", table_.from, " ON ", Matching(keys));
-  KS_ASSIGN(Fetched fetched, Fetch(from, keys.size()));
+Result<RowReader::Found> RowReader::Read(std::span<const Key> keys, Pick pick) {
+  const bool plain = table_.unique && table_.key.size() == 1;
+  const std::string from =
+      "(SELECT) one LEFT JOIN " + (plain ? JoinAny(keys) : JoinEach(keys, pick));
+  KS_ASSIGN(Fetched fetched, Fetch(from, keys.size() == 1 ? 1 : keys.size() * table_.MostRows(pick),
+                                   /*is_range=*/false));
   if (fetched.rows.empty()) return Error{"the server's answer to a read is not understood"};
   return ToFound(std::move(fetched));
 }
 
 Result<RowReader::Found> RowReader::ReadRange(const std::optional<Key>& after, size_t limit) {
-  const Element last = after ? kElements.ValueOf(table_.codec, *after) : std::nullopt;
-  if (after && !last) return Error{"a key that the table gave cannot be given back to it"};
-  const std::string rows = table_.RowsAfter(last ? Cat(Literal(*last), "::", table_.key_type) : "");
-  KS_ASSIGN(Fetched fetched, Fetch(Cat(table_.from, " WHERE ", rows), limit));
+  std::vector<std::string> last;
+  if (after) {
+    const Element value = kElements.ValueOf(table_.codec, *after);
+    if (!value) return Error{"a key that the table gave cannot be given back to it"};
+    last.push_back(Cat(Literal(*value), "::", table_.parts[0].type));
+  }
+  KS_ASSIGN(Fetched fetched, Fetch(Cat(table_.from, " WHERE ", table_.RowsAfter(last, true)), limit,
+                                   /*is_range=*/true));
   if (fetched.rows.empty()) return Found{.server = fetched.server};
   return ToFound(std::move(fetched));
 }

@@ -19,8 +19,9 @@ class RowReader {
   // Both must outlive it.
   RowReader(Client& client, const Table& table);
 
-  // Fails if the key no longer compares as it did when the table was described.
-  Result<Found> Read(std::span<const Key> keys);
+  // The rows of unique keys, and otherwise as ReadPicked. Fails if the key no longer compares as it
+  // did when the table was described.
+  Result<Found> Read(std::span<const Key> keys, Pick pick);
   // As Source::ReadRange(). If it finds no row, it has no snapshot.
   Result<Found> ReadRange(const std::optional<Key>& after, size_t limit);
 
@@ -34,8 +35,10 @@ class RowReader {
   };
 
   std::string Select(bool unconverted) const;
-  std::string Matching(std::span<const Key> keys) const;
-  Result<Fetched> Fetch(const std::string& from, size_t most_rows);
+  std::string Compare(size_t part, const std::string& values) const;
+  std::string JoinAny(std::span<const Key> keys) const;
+  std::string JoinEach(std::span<const Key> keys, Pick pick) const;
+  Result<Fetched> Fetch(const std::string& from, size_t most_rows, bool is_range);
   Result<Found> ToFound(Fetched fetched);
   Status CheckKey(const std::string& signature);
   Result<StoredRow> ToStoredRow(Values& row, bool unconverted, int& statements);

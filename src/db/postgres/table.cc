@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "db/postgres/condition.h"
 #include "db/postgres/key_index.h"
 #include "db/postgres/relations.h"
 #include "db/sql_source.h"
@@ -10,25 +11,6 @@
 
 namespace keysieve::postgres {
 namespace {
-
-struct ColumnInfo {
-  bool IsAnyOf(std::initializer_list<std::string_view> types) const {
-    return std::ranges::count(types, type) > 0;
-  }
-
-  std::string name;
-  std::string type;  // Behind all domains. With its schema, unless it is built in or citext.
-  std::string full_type;
-  bool deterministic;
-  bool generated;
-  bool unique;
-  bool primary;
-  bool readable;
-  std::string type_schema;  // Quoted.
-  std::string own_type_id;
-  std::string collation_id;
-  std::string stored_name;  // In the server's encoding.
-};
 
 // As it is written, or else in lower case, as SQL would take it. The server cuts long names short.
 Result<std::string> FindTable(Connection& connection, const std::string& wanted) {
@@ -49,76 +31,54 @@ Result<std::string> FindTable(Connection& connection, const std::string& wanted)
   return rows[0][0];
 }
 
-Result<std::vector<ColumnInfo>> ReadColumns(Connection& connection, const std::string& table) {
-  constexpr const char* kColumns = R"sql(
-    SELECT attname,
-      CASE WHEN base.typnamespace <> 'pg_catalog'::regnamespace AND base.typname <> 'citext'
-        THEN base.typnamespace::regnamespace || '.' ELSE '' END || base.typname,
-      format_type(base.oid, -1), collisdeterministic,
-      attgenerated <> '', i.is_primary IS NOT NULL, i.is_primary,
-      has_column_privilege(attrelid, attnum, 'SELECT'), base.typnamespace::regnamespace,
-      atttypid, attcollation, encode(convert_to(attname, getdatabaseencoding()), 'hex')
-    FROM pg_attribute JOIN pg_type base ON base.oid = (
-      WITH RECURSIVE types(oid, depth) AS (SELECT atttypid, 0 UNION ALL
-        SELECT (SELECT typbasetype FROM pg_type WHERE oid = types.oid), depth + 1
-        FROM types WHERE oid <> 0)
-      SELECT oid FROM types WHERE oid <> 0 ORDER BY depth DESC LIMIT 1)
-    LEFT JOIN pg_collation c ON c.oid = attcollation,
-    LATERAL (SELECT bool_or(indisprimary) AS is_primary FROM pg_index WHERE indrelid = attrelid
-      AND indisunique AND indisvalid AND indnkeyatts = 1 AND indkey[0] = attnum
-      AND indpred IS NULL) i
-    WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum)sql";
-  KS_ASSIGN(const Rows rows, connection.Select(kColumns, {table}));
-  std::vector<ColumnInfo> columns;
-  for (const auto& row : rows) {
-    columns.push_back({row[0], row[1], row[2], row[3] != "f", row[4] == "t", row[5] == "t",
-                       row[6] == "t", row[7] == "t", row[8], row[9], row[10],
-                       FromHex(row[11]).value_or("")});
-  }
-  return columns;
-}
-
-Status DescribeKey(const ColumnInfo& column, const std::string& encoding, Table& table) {
-  table.key = column.name;
-  table.key_expression = "t." + Quote(column.name, '"');
-  table.stored_key_name = column.stored_name;
-  table.key_signature = Cat("pg_typeof(", table.key_expression, ")::oid");
-  table.described_signature = column.own_type_id;
-  if (column.collation_id != "0") {
-    table.key_signature +=
-        Cat(" || ' ' || pg_collation_for(", table.key_expression, ")::regcollation::oid");
-    table.described_signature += " " + column.collation_id;
-  }
-  table.key_type = column.type == "varchar" ? "text" : column.full_type;
-  // Off the search path, a plain = would compare it as text.
-  if (column.type == "citext") table.equals = Cat("OPERATOR(", column.type_schema, ".=)");
+Result<KeyCodec> CodecOf(const ColumnInfo& column, const std::string& encoding, Table& table) {
   const std::string full_name = Cat(table.name, ".", column.name);
-  if (column.IsAnyOf({"int2", "int4", "int8"})) {
-    table.key_type = "int8";
-  } else if (column.IsAnyOf({"uuid", "bytea"})) {
-    table.codec = KeyCodec(column.type == "uuid" ? KeyType::kUuid : KeyType::kBinary);
-  } else if (!column.IsAnyOf({"text", "varchar", "bpchar", "citext"})) {
+  if (column.IsAnyOf({"int2", "int4", "int8"})) return KeyCodec(KeyType::kInteger);
+  if (column.type == "uuid") return KeyCodec(KeyType::kUuid);
+  if (column.type == "bytea") return KeyCodec(table.spec.binary_keys);
+  if (!column.IsText()) {
     return Error{Cat("column ", full_name, " has type ", column.type,
                      "; a key must be an integer, text, varchar, char, citext, uuid or bytea")};
-  } else if (encoding != "UTF8" && encoding != "SQL_ASCII") {
+  }
+  if (encoding != "UTF8" && encoding != "SQL_ASCII") {
     return Error{
         Cat("the database's encoding is ", encoding, "; a text key needs UTF8 or SQL_ASCII")};
-  } else if (column.type == "citext" || !column.deterministic) {
-    table.codec = KeyCodec(TextRule{.order = TextRule::Order::kUnknown});
+  }
+  if (column.type == "citext" || !column.deterministic) {
     table.bypass_reason =
         Cat(full_name, column.deterministic ? " is citext" : " has a nondeterministic collation",
             ", whose comparison cannot be reproduced soundly, so every absent key is read");
-  } else {
-    table.codec = KeyCodec(TextRule{.order = column.type == "bpchar" ? TextRule::Order::kUnpadded
-                                                                     : TextRule::Order::kBytes});
+    return KeyCodec(TextRule{.order = TextRule::Order::kUnknown});
   }
-  return {};
+  return KeyCodec(TextRule{.order = column.type == "bpchar" ? TextRule::Order::kUnpadded
+                                                            : TextRule::Order::kBytes});
 }
 
-Column ServedAs(const ColumnInfo& column) {
+void AddKeyPart(const ColumnInfo& column, Table& table) {
+  const std::string expression = "t." + Quote(column.name, '"');
+  if (!table.key.empty()) {
+    table.key_signature += " || ',' || ";
+    table.described_signature += ",";
+  }
+  table.key.push_back({column.name, expression});
+  table.key_signature += Cat("pg_typeof(", expression, ")::oid");
+  table.described_signature += column.own_type_id;
+  if (column.collation_id != "0") {
+    table.key_signature += Cat(" || ' ' || pg_collation_for(", expression, ")::regcollation::oid");
+    table.described_signature += " " + column.collation_id;
+  }
+  Table::Part& part = table.parts.emplace_back(Table::Part{column.stored_name});
+  part.indexed_type = column.type == "varchar" ? "text" : column.full_type;
+  part.type = column.IsAnyOf({"int2", "int4", "int8"}) ? "int8" : part.indexed_type;
+  // Off the search path, a plain = would compare it as text.
+  if (column.type == "citext") part.equals = Cat("OPERATOR(", column.type_schema, ".=)");
+}
+
+Column ServedAs(const ColumnInfo& column, const TableSpec& spec) {
   const std::string name = "t." + Quote(column.name, '"');
   if (column.type == "bool") return {column.name, name + "::text", ValueKind::kJson};
-  if (column.IsAnyOf({"int2", "int4", "int8", "float4", "float8"}))
+  if (column.type == "int8") return {column.name, name, IntegerKind(spec)};
+  if (column.IsAnyOf({"int2", "int4", "float4", "float8"}))
     return {column.name, name, ValueKind::kNumber};
   if (column.IsAnyOf({"json", "jsonb"})) return {column.name, name, ValueKind::kJson};
   return {column.name, name, column.type == "bytea" ? ValueKind::kBinary : ValueKind::kText};
@@ -149,7 +109,7 @@ Result<TableSpec> WithStoredNames(Connection& connection, TableSpec spec) {
     name = row[0];
     return {};
   };
-  KS_TRY(cut(spec.key));
+  for (std::string& name : spec.key) KS_TRY(cut(name));
   for (std::string& name : spec.columns) KS_TRY(cut(name));
   return spec;
 }
@@ -168,8 +128,9 @@ Result<TableOutline> OutlineTable(Connection& connection, const std::string& tab
   TableOutline outline;
   for (const ColumnInfo& column : columns) {
     outline.columns.push_back(column.name);
-    if (column.primary || (column.unique && outline.key.empty())) outline.key = column.name;
+    if (column.nullable) outline.nullable.insert(column.name);
   }
+  KS_ASSIGN(outline.indexes, ReadIndexes(connection, name));
   return outline;
 }
 
@@ -179,7 +140,7 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
   table.server = connection.identity();
   KS_ASSIGN(table.name, FindTable(connection, spec.table));
   table.origin = Cat(table.name, " on ", table.server);
-  table.from = table.name + " t";
+  table.from = table.unhinted_from = table.name + " t";
   KS_ASSIGN(const auto columns, ReadColumns(connection, table.name));
   constexpr const char* kFacts =
       "SELECT current_setting('server_encoding'), row_security_active($1), "
@@ -189,32 +150,47 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
   std::ranges::transform(columns, names.begin(), &ColumnInfo::name);
   KS_ASSIGN(const TableSpec wanted, WithStoredNames(connection, spec));
   KS_ASSIGN(const ChosenColumns chosen, ChooseColumns(names, wanted, spec.table));
-  const ColumnInfo& key = columns[chosen.key];
-  KS_TRY(DescribeKey(key, facts[0], table));
-  if (!key.unique) {
-    return NoUniqueIndex(table.name.substr(table.name.find('.') + 1), table.key, table.name, '"');
+  std::vector<KeyCodec> codecs;
+  for (const size_t position : chosen.key) {
+    KS_ASSIGN(KeyCodec codec, CodecOf(columns[position], facts[0], table));
+    codecs.push_back(std::move(codec));
+    AddKeyPart(columns[position], table);
   }
-  KS_TRY(MatchKeyIndex(connection, key.type == "varchar" ? "text" : key.full_type, table));
-  bool readable = key.readable;
   for (const size_t position : chosen.served) {
-    table.served.push_back(ServedAs(columns[position]));
+    table.served.push_back(ServedAs(columns[position], spec));
     table.sizes.push_back(SizeOf(columns[position]));
-    readable &= columns[position].readable;
   }
-  if (!readable) {
-    return Error{Cat("this role may not read ", table.name, "; allow it with: GRANT SELECT ON ",
-                     table.name, " TO ", facts[2], ";")};
+  KS_TRY(SetCodec(std::move(codecs), table));
+  const auto is_readable = [&](size_t position) { return columns[position].readable; };
+  const Error unreadable{Cat("this role may not read ", table.name,
+                             "; allow it with: GRANT SELECT ON ", table.name, " TO ", facts[2],
+                             ";")};
+  if (!std::ranges::all_of(chosen.key, is_readable) ||
+      !std::ranges::all_of(chosen.served, is_readable) ||
+      !std::ranges::all_of(chosen.condition.columns(), is_readable)) {
+    return unreadable;
   }
   if (facts[1] == "t") {
     return Error{Cat("row-level security would hide rows of ", table.name, "; run: ALTER ROLE ",
                      facts[2], " BYPASSRLS;")};
   }
+  // Only a condition or a partial index makes these wait for the table.
+  Status usable = DescribeCondition(connection, chosen.condition, columns, table);
+  if (usable.ok()) usable = DescribeIndex(connection, table);
+  if (connection.error_code() == kLockTimeout) return TableIsLocked(table.name);
+  KS_TRY(usable);
+  for (const ColumnInfo& column : columns) {
+    if (!column.readable && std::ranges::count(table.primary, Quote(column.name, '"')) > 0)
+      return unreadable;
+  }
   table.may_have_full_identity =
       connection.version() < 180000 || std::ranges::none_of(columns, &ColumnInfo::generated);
   KS_TRY(DescribeRelations(connection, table));
-  if (key.generated)
+  for (const size_t position : chosen.key) {
+    if (!columns[position].generated) continue;
     table.unfollowable =
-        Cat(table.name, ".", table.key, " is a generated column, which the feed leaves out");
+        Cat(table.name, ".", names[position], " is a generated column, which the feed leaves out");
+  }
   return table;
 }
 

@@ -10,16 +10,21 @@
 namespace keysieve::postgres {
 
 struct Table : SqlTable {
-  TableSpec spec;
+  struct Part {
+    std::string stored_name;   // In the server's encoding.
+    std::string indexed_type;  // That its index's operators take.
+    std::string type;          // That values are cast to.
+    std::string equals = "=";
+    std::string index_collation;  // A COLLATE clause, if its index has another than its column.
+  };
+
   std::string name;  // Quoted, with its schema.
   std::string server;
   std::set<uint32_t> relations;  // It and its partitions.
-  std::string stored_key_name;   // In the server's encoding.
-  std::string key_type;          // That parameters are cast to.
-  std::string equals = "=";
-  // A COLLATE clause, if the key's index has another collation than its column.
-  std::string index_collation;
-  // An expression that tells the key's type and collation, and its value when it was described.
+  std::vector<Part> parts;       // For each of `key`.
+  std::string index_shape;       // The value of kIndexShape.
+  std::set<std::string> enums;   // The ids of those types that the condition compares.
+  // An expression that tells the key's types and collations, and its value when it was described.
   std::string key_signature;
   std::string described_signature;
   // For each served column, an expression for the least size of its value, or "" if none is cheap.

@@ -9,6 +9,7 @@
 #include "db/sqlite/triggers.h"
 #include "db/subscribers.h"
 #include "filter/mix.h"
+#include "key/key_changes.h"
 
 namespace keysieve::sqlite {
 namespace {
@@ -43,15 +44,17 @@ Status Deliver(const Row& row, const Table& table, ChangeSink& sink) {
   if (operation < Operation::kInsert || operation > Operation::kMayInsert) {
     return Error{"keysieve_log holds an operation that this version does not know"};
   }
-  Change change{Change::Kind::kInsert, {}, /*counted=*/operation != Operation::kMayInsert};
-  if (operation == Operation::kUpdate) change.kind = Change::Kind::kUpdate;
-  if (operation == Operation::kDelete) change.kind = Change::Kind::kDelete;
+  KeyChanges found(table.unique);
+  std::optional<Key> key = LoggedKey(table, row.value(4));
   if (operation == Operation::kUnknownRows) {
-    sink.OnUnknownRows();
-  } else if (auto key = table.KeyOf(row.value(4))) {
-    change.key = std::move(*key);
-    sink.OnChanges({&change, 1});
+    found.unknown_rows = true;
+  } else if (key && operation == Operation::kUpdate) {
+    found.AddUpdate(std::move(*key), /*may_move=*/!table.where.empty());
+  } else if (key) {
+    found.Add({operation == Operation::kDelete ? Change::Kind::kDelete : Change::Kind::kInsert,
+               std::move(*key), /*counted=*/operation != Operation::kMayInsert});
   }
+  found.DeliverTo(sink);
   return {};
 }
 

@@ -2,6 +2,8 @@
 #include <atomic>
 #include <bit>
 
+#include "db/key_pager.h"
+#include "db/row_lists.h"
 #include "db/sql_source.h"
 #include "db/sqlite/client.h"
 
@@ -21,10 +23,10 @@ constexpr Dialect<Value> kParameters{
     .bytes = [](std::string_view bytes) { return Value(Blob{bytes}); }};
 
 // Any column can hold a value of any type.
-void ReadField(const Value& value, Field& field) {
+void ReadField(const Value& value, ValueKind of_integers, Field& field) {
   const ValueKind number = field.kind == ValueKind::kText ? ValueKind::kText : ValueKind::kNumber;
   if (const auto* integer = std::get_if<int64_t>(&value)) {
-    field.kind = number;
+    field.kind = number == ValueKind::kText ? number : of_integers;
     field.value = field.buffer = std::to_string(*integer);
   } else if (const auto* real = std::get_if<double>(&value)) {
     std::array<char, 32> digits{};
@@ -34,53 +36,74 @@ void ReadField(const Value& value, Field& field) {
   } else if (const auto* text = std::get_if<std::string_view>(&value)) {
     field = {field.kind == ValueKind::kJson ? field.kind : ValueKind::kText, *text};
   } else if (const auto* blob = std::get_if<Blob>(&value)) {
-    field = {ValueKind::kBinary, blob->bytes};
+    field = {IsBytes(field.kind) ? field.kind : ValueKind::kBinary, blob->bytes};
   }
 }
+
+// Stored with snapshots, as part of the schema.
+std::string KeyTypes(const Table& table) {
+  std::string types;
+  for (const KeyCodec& part : table.codec.parts()) types += Cat(" ", static_cast<int>(part.type()));
+  return types;
+}
+
+// The rows of one read, which may take a statement for each key.
+struct Fetched {
+  ReadResult result;
+  size_t bytes = 0;
+};
 
 class SqliteSource final : public SqlSource<Table> {
  public:
   SqliteSource(Client& client, const Table& table, Client::LogEnd log_end)
-      : SqlSource(table, "SELECT ", table.from, Cat(" ", static_cast<int>(table.codec.type()))),
+      : SqlSource(table, "SELECT ", table.from, KeyTypes(table)),
         client_(client),
         log_end_(log_end) {}
 
   Result<ReadResult> Read(std::span<const Key> keys) override {
+    if (!has_ranges()) return ReadEach(keys);
     // Padded with NULLs, so that few statements need preparing.
     std::vector<Value> parameters(std::bit_ceil(keys.size()));
     for (size_t i = 0; i < keys.size(); ++i) parameters[i] = kParameters.ValueOf(codec(), keys[i]);
-    std::string sql = Cat(select_, " WHERE ", table_.key_expression, " IN (?");
-    for (size_t i = 1; i < parameters.size(); ++i) sql += ",?";
-    sql += ')';
-    return Select(sql, parameters);
+    std::string any = table_.key[0].expression + " IN (?";
+    for (size_t i = 1; i < parameters.size(); ++i) any += ",?";
+    return Select(Cat(select_, " WHERE ", table_.Matching(any + ")")), parameters);
   }
 
   Result<ReadResult> ReadRange(const std::optional<Key>& after, size_t limit) override {
-    std::vector<Value> parameters;
-    if (after) parameters.push_back(kParameters.ValueOf(codec(), *after));
-    parameters.emplace_back(static_cast<int64_t>(limit));
-    return Select(Cat(select_, " WHERE ", table_.RowsAfter(after ? "?" : ""), " LIMIT ?"),
-                  parameters);
+    std::vector<Value> parameters(after ? 2 : 1, static_cast<int64_t>(limit));
+    if (after) parameters[0] = kParameters.ValueOf(codec(), *after);
+    const std::string rows = table_.RowsAfter(std::vector<std::string>(after ? 1 : 0, "?"), true);
+    return Select(Cat(select_, " WHERE ", rows, " LIMIT ?"), parameters);
   }
 
-  Result<uint64_t> CountRows(const std::stop_token& /*stop*/) override {
+  Result<uint64_t> CountRows(const std::stop_token& stop) override {
+    if (table_.skips_rows() || table_.partial_index)
+      return Scan([&](auto) { return !stop.stop_requested(); }, stop);
     KS_ASSIGN(const auto connection, client_.Take());
     // count(*) takes the smallest index, even one whose collation only the application has.
-    KS_ASSIGN(const int64_t count, connection->Integer(Cat("SELECT count(", table_.key_expression,
-                                                           ") FROM ", table_.from)));
+    KS_ASSIGN(const int64_t count,
+              connection->Integer(
+                  Cat("SELECT count(", table_.key[0].expression, ") FROM ", table_.from)));
     return static_cast<uint64_t>(count);
   }
 
   Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& /*stop*/) override {
     KS_ASSIGN(const auto connection, client_.Take());
+    const size_t parts = table_.key.size();
+    const std::vector<std::string> marks(parts, "?");
     KeyPager pager(table_, visit, kScanPage);
-    for (std::optional<Key> last; pager.NextPage();) {
-      const std::optional<Key> bound = last;  // The parameter points into it.
+    for (std::vector<Key> last(parts); pager.NextPage();) {
+      const std::vector<Key> bound = last;  // The parameters point into it.
       std::vector<Value> after;
-      if (bound) after.push_back(kParameters.ValueOf(codec(), *bound));
-      KS_TRY(connection->Query(pager.Statement("?"), after, [&](const Row& row) {
-        const Key& key = pager.Add() = KeyOf(row);
-        if (pager.page_full()) last = key;
+      for (const OrderColumn& column : std::span(table_.order).first(pager.bound_columns())) {
+        after.push_back(
+            kParameters.ValueOf(codec().parts()[column.selected], bound[column.selected]));
+      }
+      KS_TRY(connection->Query(pager.Statement(marks), after, [&](const Row& row) {
+        pager.slot() = KeyOf(row);
+        pager.Add(table_.where.empty() || row.integer(static_cast<int>(parts)) == 1);
+        for (size_t i = 0; pager.page_full() && i < parts; ++i) last[i] = PartOf(row, i);
       }));
     }
     return pager.Finish();
@@ -88,39 +111,89 @@ class SqliteSource final : public SqlSource<Table> {
 
  private:
   Result<ReadResult> Select(const std::string& sql, std::span<const Value> parameters) {
-    ReadResult result;
     KS_ASSIGN(const auto connection, client_.Take());
-    size_t bytes = 0;
-    KS_TRY(connection->QueryWhile(sql, parameters, [&](const Row& row) {
-      result.cut_short = bytes >= kMaxReadBytes;
-      if (result.cut_short) return false;
-      // While a statement runs, others on its connection see the same state.
-      if (log_end_ != nullptr && result.rows.empty()) result.position = log_end_(*connection);
-      const auto read = [&](size_t i, Field& field) {
-        ReadField(row.value(static_cast<int>(i + 1)), field);
-      };
-      result.rows.push_back({KeyOf(row), RowToJson(table_.served, read)});
-      if (const auto& json = result.rows.back().json; json.ok()) bytes += json->size();
-      return true;
+    Fetched fetched;
+    KS_TRY(Fetch(*connection, sql, parameters, fetched));
+    KS_TRY(CheckKey(*connection));
+    return std::move(fetched.result);
+  }
+
+  // In a transaction, so that one position in the log holds for all statements.
+  Result<ReadResult> ReadEach(std::span<const Key> keys) {
+    KS_ASSIGN(const auto connection, client_.Take());
+    const ReadPicked read = std::bind_front(&SqliteSource::FetchEach, this, std::ref(*connection));
+    Result<ReadResult> result = ReadResult();
+    KS_TRY(connection->InTransaction("BEGIN", [&] {
+      result = table_.unique ? read(keys, Pick::kFirst) : ReadLists(table_, keys, read);
+      return result.status();
     }));
     KS_TRY(CheckKey(*connection));
     return result;
+  }
+
+  Result<ReadResult> FetchEach(Connection& connection, std::span<const Key> keys, Pick pick) {
+    std::vector<std::string> columns;
+    std::vector<std::string> tests;
+    for (const KeyPart& part : table_.key) {
+      columns.push_back(part.expression);
+      tests.push_back(part.expression + " = ?");
+    }
+    for (const Column& column : table_.served) columns.push_back(column.expression);
+    const std::string sql = table_.RowsOfKey(columns, Join(tests, " AND "), pick);
+    Fetched fetched;
+    for (const Key& key : keys) {
+      const std::vector<Key> parts = SplitKey(key, table_.key.size());
+      std::vector<Value> values(parts.size());
+      for (size_t i = 0; i < parts.size(); ++i)
+        values[i] = kParameters.ValueOf(codec().parts()[i], parts[i]);
+      KS_TRY(Fetch(connection, sql, values, fetched));
+    }
+    return std::move(fetched.result);
+  }
+
+  Status Fetch(Connection& connection, const std::string& sql, std::span<const Value> parameters,
+               Fetched& fetched) {
+    ReadResult& result = fetched.result;
+    return connection.QueryWhile(sql, parameters, [&](const Row& row) {
+      result.cut_short = fetched.bytes >= kMaxReadBytes;
+      if (result.cut_short) return false;
+      // While a statement runs, others on its connection see the same state.
+      if (log_end_ != nullptr && result.rows.empty()) result.position = log_end_(connection);
+      const auto read = [&](size_t i, Field& field) {
+        ReadField(row.value(static_cast<int>(table_.key.size() + i)), IntegerKind(table_.spec),
+                  field);
+      };
+      result.rows.push_back({KeyOf(row), RowToJson(table_, read)});
+      if (const auto& json = result.rows.back().json; json.ok()) fetched.bytes += json->size();
+      return true;
+    });
   }
 
   // Fails if the read before it may have compared keys in another way than the codec does.
   Status CheckKey(Connection& connection) {
     KS_ASSIGN(const int64_t version, connection.Integer("PRAGMA schema_version"));
     if (version == checked_version_) return {};
-    KS_ASSIGN(const Table now, DescribeTable(connection, {table_.name, table_.key, {table_.key}}));
-    if (now.codec.type() != codec().type() || now.collation != table_.collation)
+    TableSpec key_only = table_.spec;
+    key_only.columns.clear();
+    KS_ASSIGN(const Table now, DescribeTable(connection, key_only));
+    if (KeyTypes(now) != KeyTypes(table_) || now.collations != table_.collations)
       return KeyHasChanged(table_.name, table_.key);
     checked_version_ = version;
     return {};
   }
 
   // A value of another type matches if the column's type has changed since it was described.
+  Key PartOf(const Row& row, size_t part) const {
+    return table_.PartOf(part, row.value(static_cast<int>(part))).value_or(Key{.exact = false});
+  }
+
   Key KeyOf(const Row& row) const {
-    return table_.KeyOf(row.value(0)).value_or(Key{.exact = false});
+    Key key;
+    ReadKey(table_.key.size(), key, [&](size_t i, Key& part) {
+      part = PartOf(row, i);
+      return true;
+    });
+    return key;
   }
 
   Client& client_;

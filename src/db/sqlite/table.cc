@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "db/sqlite/indexes.h"
 #include "key/text_rule.h"
 
 namespace keysieve::sqlite {
@@ -14,23 +15,12 @@ bool Mentions(const std::string& type, std::initializer_list<std::string_view> w
       words, [&](auto word) { return Lower(type).find(word) != std::string::npos; });
 }
 
-constexpr const char* kRowid = "_rowid_";
-
 // By SQLite's rules for a column's affinity.
 std::optional<KeyType> KeyTypeOf(const std::string& type) {
   if (Mentions(type, {"int"})) return KeyType::kInteger;
   if (Mentions(type, {"char", "clob", "text"})) return KeyType::kText;
   if (Mentions(type, {"blob"})) return KeyType::kBinary;
   return std::nullopt;
-}
-
-// The SQL for Table::KeyOf(): it keeps a scan's page from being filled with values that are no
-// keys.
-std::string IsOfType(const std::string& key, KeyType type) {
-  if (type == KeyType::kInteger) {
-    return Cat("(typeof(", key, ") = 'integer' OR ", key, " = -9223372036854775808)");
-  }
-  return Cat("typeof(", key, ") = ", type == KeyType::kText ? "'text'" : "'blob'");
 }
 
 // The kind for a column's text and numbers. A blob is binary in any column.
@@ -59,51 +49,69 @@ Result<std::string> FindTable(Connection& connection, const std::string& wanted)
                    names.empty() ? "it has no tables" : "its tables are ", Join(names, ", "))};
 }
 
-Result<std::vector<UniqueIndex>> UniqueIndexes(Connection& connection, const std::string& table) {
-  std::vector<UniqueIndex> indexes;
+struct ColumnInfo {
+  std::string type;
+  bool generated;
+  bool nullable;
+};
+struct Columns {
+  std::vector<std::string> names;
+  std::vector<ColumnInfo> details;
+};
+
+Result<Columns> ReadColumns(Connection& connection, const std::string& table) {
+  Columns columns;
   const std::array<Value, 1> name = {table};
-  KS_TRY(connection.Query(
-      "SELECT part.seqno, part.name, part.coll, list.partial FROM pragma_index_list(?1) AS list,"
-      " pragma_index_xinfo(list.name) AS part WHERE list.\"unique\" AND part.key"
-      " ORDER BY list.name, part.seqno",
-      name, [&](const Row& row) {
-        if (row.integer(0) == 0) indexes.push_back({.partial = row.integer(3) != 0});
-        indexes.back().parts.push_back({row.text(1), Lower(row.text(2))});
-      }));
-  // A primary key that has no index is the rowid.
-  KS_TRY(connection.Query(
-      "SELECT name FROM pragma_table_xinfo(?1) WHERE pk > 0"
-      " AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk')",
-      name, [&](const Row& row) { indexes.push_back({.parts = {{row.text(0), "binary"}}}); }));
-  // Any other rowid can still be written by name.
-  KS_TRY(connection.Query(
-      "SELECT 1 FROM pragma_table_list(?1) WHERE NOT wr AND (NOT EXISTS"
-      " (SELECT 1 FROM pragma_table_xinfo(?1) WHERE pk > 0)"
-      " OR EXISTS (SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk'))",
-      name, [&](const Row&) { indexes.push_back({.parts = {{kRowid, "binary"}}}); }));
-  return indexes;
+  KS_TRY(connection.Query("SELECT name, type, hidden, \"notnull\" FROM pragma_table_xinfo(?1)",
+                          name, [&](const Row& row) {
+                            columns.names.push_back(row.text(0));
+                            columns.details.push_back(
+                                {row.text(1), row.integer(2) != 0, row.integer(3) == 0});
+                          }));
+  return columns;
 }
 
-// The column's own collation, or that of its unique index if the column has none.
-Result<std::string> KeyCollation(Connection& connection, const Table& table) {
-  KS_ASSIGN(const std::string declared, connection.CollationOf(table.name, table.key));
-  std::optional<std::string> indexed;
-  for (const UniqueIndex& index : table.unique_indexes) {
-    if (index.partial || index.parts.size() != 1 || index.parts[0].column != table.key) continue;
-    if (index.parts[0].collation == Lower(declared)) return Lower(declared);
-    if (Lower(declared) == "binary") indexed = index.parts[0].collation;
+Status DescribeCondition(Connection& connection, const Condition& condition, const Columns& columns,
+                         Table& table) {
+  if (condition.pieces.empty()) return {};
+  for (const size_t i : condition.columns()) {
+    if (columns.details[i].generated) return UsesGeneratedColumn(columns.names[i]);
   }
-  if (indexed) return *indexed;
-  return NoUniqueIndex(table.name, table.key, Quote(table.name, '"'), '"');
+  table.where = condition.Sql('"');
+  const Status taken =
+      connection.Execute(Cat("SELECT 1 FROM ", table.from, " WHERE ", table.where, " LIMIT 0"));
+  return taken.ok() ? taken : BadCondition(table.name, taken.error());
+}
+
+Status DescribeCodec(Connection& connection, std::span<const KeyType> types, Table& table) {
+  KS_ASSIGN(const auto encoding, connection.Strings("PRAGMA encoding", {}));
+  std::vector<KeyCodec> codecs;
+  std::vector<std::string> tests;
+  for (size_t i = 0; i < types.size(); ++i) {
+    // On the way into a UTF-16 file, U+FFFE and U+FFFF become U+FFFD.
+    const TextRule rule{
+        .order = OrderOf(table.collations[i]),
+        .inexact_with_noncharacters = encoding != std::vector<std::string>{"UTF-8"}};
+    if (rule.order == TextRule::Order::kUnknown) {
+      return Error{Cat("column ", table.name, ".", table.key[i].name, " has the collation ",
+                       table.collations[i],
+                       ", which only its application knows; use BINARY, NOCASE or RTRIM")};
+    }
+    codecs.push_back(types[i] == KeyType::kText ? KeyCodec(rule) : KeyCodec(types[i]));
+    tests.push_back(IsOfType(table.key[i].expression, codecs[i]));
+  }
+  // It keeps a scan's page from being filled with values that are no keys.
+  table.is_a_key = Join(tests, " AND ");
+  return SetCodec(std::move(codecs), table);
 }
 
 // A table can need a collation or a function that only its application has, as when it is WITHOUT
 // ROWID and its primary key has one.
 Status CheckReadable(Connection& connection, const Table& table) {
-  std::string select = "SELECT " + table.key_expression;
+  std::string select = "SELECT " + table.KeyList();
   for (const Column& column : table.served) select += ", " + column.expression;
-  const Status read = connection.Execute(
-      Cat(select, " FROM ", table.from, " WHERE ", table.key_expression, " = NULL"));
+  const Status read = connection.Execute(Cat(select, " FROM ", table.from, " WHERE ",
+                                             table.Matching(table.key[0].expression + " = NULL")));
   if (read.ok()) return {};
   return Error{Cat("cannot read ", table.name, " (", read.error().message,
                    "); its primary key and served columns must need no collation or function that "
@@ -112,74 +120,72 @@ Status CheckReadable(Connection& connection, const Table& table) {
 
 }  // namespace
 
-std::optional<Key> Table::KeyOf(const Value& value) const {
+std::string IsOfType(const std::string& value, const KeyCodec& codec) {
+  if (codec.is_integer()) {
+    return Cat("(typeof(", value, ") = 'integer' OR ", value, " = -9223372036854775808)");
+  }
+  return Cat("typeof(", value, ") = ", codec.type() == KeyType::kText ? "'text'" : "'blob'");
+}
+
+std::optional<Key> Table::PartOf(size_t part, const Value& value) const {
+  const KeyCodec& column = codec.parts()[part];
   const auto* integer = std::get_if<int64_t>(&value);
   const auto* real = std::get_if<double>(&value);
   const auto* text = std::get_if<std::string_view>(&value);
   const auto* blob = std::get_if<Blob>(&value);
-  if (codec.is_integer()) {
+  if (column.is_integer()) {
     if (integer != nullptr) return KeyCodec::FromSigned(*integer);
     // The one whole number in range that an integer column keeps as a REAL.
     if (real != nullptr && *real == -0x1p63) return KeyCodec::FromSigned(INT64_MIN);
+  } else if (column.type() == KeyType::kText) {
+    if (text != nullptr) return column.FromStored(*text);
+  } else if (blob != nullptr) {
+    return column.FromStored(blob->bytes);
   }
-  if (codec.type() == KeyType::kText && text != nullptr) return codec.FromStored(*text);
-  if (codec.type() == KeyType::kBinary && blob != nullptr) return codec.FromStored(blob->bytes);
   return std::nullopt;
 }
 
 Result<TableOutline> OutlineTable(Connection& connection, const std::string& wanted) {
   KS_ASSIGN(const std::string name, FindTable(connection, wanted));
-  KS_ASSIGN(auto columns, connection.Strings("SELECT name FROM pragma_table_xinfo(?1)", {name}));
-  KS_ASSIGN(const auto primary,
-            connection.Strings("SELECT name FROM pragma_table_xinfo(?1) WHERE pk > 0", {name}));
-  if (primary.size() == 1) return TableOutline{std::move(columns), primary[0]};
-  KS_ASSIGN(const auto indexes, UniqueIndexes(connection, name));
-  const auto single = std::ranges::find_if(indexes, [](const UniqueIndex& index) {
-    return index.parts.size() == 1 && !index.partial && index.parts[0].column != kRowid;
-  });
-  return TableOutline{std::move(columns), single == indexes.end() ? "" : single->parts[0].column};
+  KS_ASSIGN(const Columns columns, ReadColumns(connection, name));
+  TableOutline outline{columns.names};
+  for (size_t i = 0; i < columns.names.size(); ++i) {
+    if (columns.details[i].nullable) outline.nullable.insert(columns.names[i]);
+  }
+  KS_ASSIGN(outline.indexes, ReadIndexes(connection, name));
+  return outline;
 }
 
 Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
   Table table;
+  table.spec = spec;
   KS_ASSIGN(table.name, FindTable(connection, spec.table));
-  std::vector<std::string> names;
-  std::vector<std::string> types;
-  const std::array<Value, 1> name = {table.name};
-  KS_TRY(
-      connection.Query("SELECT name, type FROM pragma_table_xinfo(?1)", name, [&](const Row& row) {
-        names.push_back(row.text(0));
-        types.push_back(row.text(1));
-      }));
-  KS_ASSIGN(const ChosenColumns chosen, ChooseColumns(names, spec, table.name));
-  for (const size_t i : chosen.served) {
-    table.served.push_back({names[i], Quote(names[i], '"'), ValueKindOf(types[i])});
-  }
-
-  table.key = names[chosen.key];
-  const auto type = KeyTypeOf(types[chosen.key]);
-  if (!type) {
-    return Error{Cat("column ", table.name, ".", table.key, " has ",
-                     types[chosen.key].empty() ? "no type" : "type ", types[chosen.key],
-                     "; a key in SQLite must be INTEGER, TEXT or BLOB")};
-  }
-  KS_ASSIGN(table.unique_indexes, UniqueIndexes(connection, table.name));
-  KS_ASSIGN(table.collation, KeyCollation(connection, table));
-  TextRule rule{.order = OrderOf(table.collation)};
-  if (rule.order == TextRule::Order::kUnknown) {
-    return Error{Cat("column ", table.name, ".", table.key, " has the collation ", table.collation,
-                     ", which only its application knows; use BINARY, NOCASE or RTRIM")};
-  }
   KS_ASSIGN(const auto file,
             connection.Strings("SELECT file FROM pragma_database_list WHERE name = 'main'"));
-  table.from = Quote(table.name, '"');
+  table.from = table.unhinted_from = Quote(table.name, '"');
   table.origin = Cat(table.from, " in ", file.at(0));
-  table.key_expression = Cat(Quote(table.key, '"'), " COLLATE ", table.collation);
-  table.condition = IsOfType(table.key_expression, *type);
-  KS_ASSIGN(const auto encoding, connection.Strings("PRAGMA encoding", {}));
-  // On the way into a UTF-16 file, U+FFFE and U+FFFF become U+FFFD.
-  rule.inexact_with_noncharacters = encoding != std::vector<std::string>{"UTF-8"};
-  table.codec = *type == KeyType::kText ? KeyCodec(rule) : KeyCodec(*type);
+  KS_ASSIGN(const Columns columns, ReadColumns(connection, table.name));
+  const std::vector<std::string>& names = columns.names;
+  KS_ASSIGN(const ChosenColumns chosen, ChooseColumns(names, spec, table.name));
+  for (const size_t i : chosen.served) {
+    table.served.push_back({names[i], Quote(names[i], '"'), ValueKindOf(columns.details[i].type)});
+  }
+
+  std::vector<KeyType> types;
+  for (const size_t i : chosen.key) {
+    const std::string& declared = columns.details[i].type;
+    const auto type = KeyTypeOf(declared);
+    if (!type) {
+      return Error{Cat("column ", table.name, ".", names[i], " has ",
+                       declared.empty() ? "no type" : "type ", declared,
+                       "; a key in SQLite must be INTEGER, TEXT or BLOB")};
+    }
+    types.push_back(type == KeyType::kBinary ? spec.binary_keys : *type);
+    table.key.push_back({names[i]});
+  }
+  KS_TRY(DescribeCondition(connection, chosen.condition, columns, table));
+  KS_TRY(DescribeIndex(connection, table));
+  KS_TRY(DescribeCodec(connection, types, table));
   KS_TRY(CheckReadable(connection, table));
   return table;
 }

@@ -11,25 +11,19 @@
 // Reads a table's schema from an SQLite file, for its source, its feed and its triggers.
 namespace keysieve::sqlite {
 
-struct UniqueIndex {
-  struct Part {
-    std::string column;  // Empty for an expression.
-    std::string collation;
-  };
-  std::vector<Part> parts;
-  bool partial = false;
-};
-
 // Names are spelled as the schema spells them.
 struct Table : SqlTable {
   std::string name;
-  std::string collation;                    // That the key is compared by.
-  std::vector<UniqueIndex> unique_indexes;  // An INTEGER PRIMARY KEY is among them.
+  std::vector<std::string> collations;  // That each part of the key is compared by.
+  std::vector<Index> indexes;           // The rowid is among them, as one without a name.
 
-  // The key of a stored value. SQLite lets a column hold values of other types, and NULL; no
-  // lookup can match those.
-  std::optional<Key> KeyOf(const Value& value) const;
+  // The key of a stored value, for one part. SQLite lets a column hold values of other types, and
+  // NULL; no lookup can match those.
+  std::optional<Key> PartOf(size_t part, const Value& value) const;
 };
+
+// The SQL for Table::PartOf().
+std::string IsOfType(const std::string& value, const KeyCodec& codec);
 
 Result<TableOutline> OutlineTable(Connection& connection, const std::string& wanted);
 Result<Table> DescribeTable(Connection& connection, const TableSpec& spec);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "db/sql_source.h"
 
 namespace keysieve::sqlite {
 namespace {
@@ -23,6 +24,35 @@ WHEN NEW.seq % 1024 = 0 BEGIN DELETE FROM keysieve_log WHERE seq < NEW.seq - 100
 INSERT INTO keysieve_log (nonce) VALUES (random());
 )sql";
 
+// SQL for the key of the row named `row`. One of several columns is joined as JoinSpellings()
+// would, with bytes in hex.
+std::string KeyIn(const Table& table, std::string_view row) {
+  if (table.key.size() == 1) return Cat(row, ".", Quote(table.key[0].name, '"'));
+  std::vector<std::string> tests;
+  std::vector<std::string> texts;
+  for (size_t i = 0; i < table.key.size(); ++i) {
+    const KeyCodec& codec = table.codec.parts()[i];
+    std::string value = Cat(row, ".", Quote(table.key[i].name, '"'));
+    tests.push_back(IsOfType(value, codec));
+    if (codec.type() != KeyType::kText) {
+      value = codec.is_integer() ? Cat("CAST(", value, " AS INTEGER)") : Cat("hex(", value, ")");
+    } else if (i + 1 < table.key.size()) {
+      value = Cat("replace(replace(", value, ", '%', '%25'), ':', '%3A')");
+    }
+    texts.push_back(value);
+  }
+  return Cat("CASE WHEN ", Join(tests, " AND "), " THEN ", Join(texts, " || ':' || "), " END");
+}
+
+// Whether the rows that share a value of this index share their key too.
+bool IsOfKey(const Index& index, const Table& table) {
+  for (size_t i = 0; i < table.key.size(); ++i) {
+    const auto part = std::ranges::find(index.parts, table.key[i].name, &Index::Part::column);
+    if (part == index.parts.end() || part->collation != table.collations[i]) return false;
+  }
+  return true;
+}
+
 // A statement that logs `key`, once for each row of `rest`.
 std::string Logging(const Table& table, Operation operation, const std::string& key,
                     const std::string& rest = "") {
@@ -35,28 +65,26 @@ std::string Logging(const Table& table, Operation operation, const std::string& 
 // write, the rows that share a unique value with the new one are logged as updated.
 std::string LoggingDisplaced(const Table& table) {
   std::string statements;
-  for (const UniqueIndex& index : table.unique_indexes) {
-    if (index.parts.size() == 1 && index.parts[0].column == table.key &&
-        index.parts[0].collation == table.collation) {
+  for (const Index& index : table.indexes) {
+    if (!index.unique || (index.parts.size() == table.key.size() && IsOfKey(index, table)))
       continue;
-    }
     std::vector<std::string> matches;
-    for (const auto& [column, collation] : index.parts) {
+    for (const auto& [column, descending, prefix, collation] : index.parts) {
       const std::string name = Quote(column, '"');
       matches.push_back(Cat("other.", name, " = NEW.", name, " COLLATE ", Quote(collation, '"')));
       // Such rows could only be found by a scan.
       if (column.empty() || index.partial) return Logging(table, Operation::kUnknownRows, "NULL");
     }
     statements +=
-        Logging(table, Operation::kUpdate, Cat("other.", Quote(table.key, '"')),
+        Logging(table, Operation::kUpdate, KeyIn(table, "other"),
                 Cat(" FROM ", Quote(table.name, '"'), " AS other WHERE ", Join(matches, " AND ")));
   }
   return statements;
 }
 
 std::vector<Trigger> TriggersFor(const Table& table) {
-  const std::string old_key = Cat("OLD.", Quote(table.key, '"'));
-  const std::string new_key = Cat("NEW.", Quote(table.key, '"'));
+  const std::string old_key = KeyIn(table, "OLD");
+  const std::string new_key = KeyIn(table, "NEW");
   const std::string moved = Cat(old_key, " IS NOT ", new_key, " COLLATE BINARY");
   std::vector<Trigger> triggers;
   const auto add = [&](std::string_view event, const std::string& body) {
@@ -92,7 +120,25 @@ Status Install(Connection& connection, const Table& table) {
 
 }  // namespace
 
-std::string SubjectOf(const Table& table) { return Cat(table.name, "(", table.key, ")"); }
+std::string SubjectOf(const Table& table) {
+  return table.key.size() == 1 ? Cat(table.name, "(", table.key[0].name, ")")
+                               : KeyName(table.name, table.key);
+}
+
+std::optional<Key> LoggedKey(const Table& table, const Value& value) {
+  if (table.key.size() == 1) return table.PartOf(0, value);
+  const auto* joined = std::get_if<std::string_view>(&value);
+  const auto texts = SplitSpelling(joined != nullptr ? *joined : "", table.key.size());
+  Key key;
+  const bool known =
+      texts.ok() && ReadKey(table.key.size(), key, [&](size_t i, Key& part) {
+        const KeyCodec& codec = table.codec.parts()[i];
+        const std::string& text = (*texts)[i];
+        const bool in_hex = !codec.is_integer() && codec.type() != KeyType::kText;
+        return ParsePrinted(codec, in_hex ? "\\x" + text : text, BytesAs::kHex, part);
+      });
+  return known ? std::optional(std::move(key)) : std::nullopt;
+}
 
 // SQLite fires the newest trigger first. An application's trigger can end the statement and keep
 // its row, by RAISE(IGNORE) or RAISE(FAIL), so ours count only if they are newer than all of those.

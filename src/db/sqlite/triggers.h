@@ -16,8 +16,11 @@ enum class Operation : int64_t {
   kMayInsert = 5,    // Usually followed by a kInsert of the same key.
 };
 
-// The value of keysieve_log.subject for a table's key column.
+// The value of keysieve_log.subject for a table's key.
 std::string SubjectOf(const Table& table);
+
+// The key in a value of keysieve_log.key. Empty if no lookup can match its row.
+std::optional<Key> LoggedKey(const Table& table, const Value& value);
 
 Result<bool> Installed(Connection& connection, const Table& table);
 

@@ -1,0 +1,124 @@
+#include "cli/suggest.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+
+namespace keysieve {
+namespace {
+
+using Names = std::vector<std::string>;
+
+// Each is in lower case, without underscores.
+constexpr auto kDeletionTimes =
+    std::to_array<std::string_view>({"deletedat", "deletedon", "deleteddate", "deletedtime",
+                                     "deletetime", "discardedat", "trashedat"});
+constexpr auto kDeletionFlags =
+    std::to_array<std::string_view>({"deleted", "isdeleted", "isdelete", "isdel", "delflag",
+                                     "deleteflag", "deletedflag", "deletestatus"});
+constexpr auto kSecretsAnywhere = std::to_array<std::string_view>(
+    {"password", "passwd", "passphrase", "secret", "token", "apikey", "accesskey", "privatekey",
+     "activationkey", "authkey", "sessionkey", "credential", "recoverycode", "cardnumber"});
+// These count only as a word of the name: "pass" is in "passenger" too.
+constexpr auto kSecretWords = std::to_array<std::string_view>(
+    {"pass", "pwd", "salt", "otp", "totp", "pin", "ssn", "cvv", "cvc"});
+
+std::string Squeezed(std::string_view name) {
+  std::string squeezed = Lower(name);
+  std::erase(squeezed, '_');
+  return squeezed;
+}
+
+bool IsAmong(std::span<const std::string_view> names, std::string_view name) {
+  return std::ranges::count(names, Squeezed(name)) > 0;
+}
+
+bool MarksDeletion(std::string_view column) {
+  return IsAmong(kDeletionTimes, column) || IsAmong(kDeletionFlags, column);
+}
+
+bool LooksSecret(const std::string& column) {
+  const auto is_in_it = [name = Squeezed(column)](std::string_view part) {
+    return name.find(part) != std::string::npos;
+  };
+  return std::ranges::any_of(kSecretsAnywhere, is_in_it) ||
+         std::ranges::any_of(Split(column, '_'),
+                             [](auto word) { return IsAmong(kSecretWords, word); });
+}
+
+// Unique indexes of one column come first, and then the primary key. After a whole index come its
+// leading columns, in case one of the others cannot be part of a key.
+std::vector<Names> KeysToTry(const TableOutline& outline, const std::string& wanted) {
+  const Names& columns = outline.columns;
+  if (std::ranges::count(columns, wanted) > 0) return {{wanted}};
+  if (!wanted.empty()) {
+    Names key;
+    for (const std::string_view name : Split(wanted, ',')) key.emplace_back(Trim(name));
+    return {key};
+  }
+  std::vector<Index> indexes = outline.indexes;
+  std::ranges::stable_sort(indexes, std::greater(), [](const Index& index) {
+    return std::tuple(!index.partial, index.unique && index.parts.size() == 1, index.primary,
+                      index.unique);
+  });
+  std::vector<Names> keys;
+  for (const Index& index : indexes) {
+    Names key;
+    for (const Index::Part& part : index.parts) {
+      if (std::ranges::count(columns, part.column) == 0 || MarksDeletion(part.column)) break;
+      key.push_back(part.column);
+    }
+    for (; !key.empty(); key.pop_back()) keys.push_back(key);
+  }
+  return keys;
+}
+
+// The first that the database takes is the one for the column's type.
+Names ConditionsToTry(const TableOutline& outline) {
+  Names conditions;
+  for (const std::string& column : outline.columns) {
+    if (!MarksDeletion(column)) continue;
+    if (IsAmong(kDeletionTimes, column) && outline.nullable.contains(column)) {
+      conditions.push_back(column + " IS NULL");
+      continue;
+    }
+    for (const char* zero : {"0", "false", "'0'"}) conditions.push_back(Cat(column, " = ", zero));
+  }
+  return conditions;
+}
+
+Status ChooseKeyAndCondition(Database& database, const std::string& table,
+                             std::span<const Names> keys, const Names& conditions,
+                             Suggestion& suggestion) {
+  Status first =
+      Error{Cat(table, " has no index to take a key from; name the key's columns with --key")};
+  for (const Names& key : keys) {
+    const Status opened = database.Open({table, key}).status();
+    const auto where = std::ranges::find_if(conditions, [&](const std::string& each) {
+      return database.Open({.table = table, .key = key, .where = each}).ok();
+    });
+    if (opened.ok() || where != conditions.end()) {
+      suggestion = {key, where == conditions.end() ? "" : *where, !opened.ok()};
+      return {};
+    }
+    if (&key == keys.data()) first = opened;
+  }
+  return first;
+}
+
+}  // namespace
+
+Result<Suggestion> Suggest(Database& database, const std::string& table, const std::string& key) {
+  KS_ASSIGN(const TableOutline outline, database.Outline(table));
+  Suggestion suggestion;
+  KS_TRY(ChooseKeyAndCondition(database, table, KeysToTry(outline, key), ConditionsToTry(outline),
+                               suggestion));
+  for (const std::string& column : outline.columns) {
+    const bool secret = LooksSecret(column) && std::ranges::count(suggestion.key, column) == 0;
+    (secret ? suggestion.secrets : suggestion.columns).push_back(column);
+  }
+  return suggestion;
+}
+
+}  // namespace keysieve
