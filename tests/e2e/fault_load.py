@@ -84,7 +84,7 @@ class TextTable(Table):
 
 
 class SoftTable(TextTable):
-    """Its key is (shop, id), with two rows each. The keys of DORMANT always have their rows, and only `live` changes."""
+    """Its key is (shop, id), with two rows each. The keys of DORMANT keep their rows, and only `live` changes."""
 
     name = "c"
     guards = ["composite", "composite", "lists"]

@@ -129,7 +129,8 @@ def test_what_cannot_work_stops_the_start(sqlite, tmp_path, guard, cause):
     assert result.returncode == 1 and cause in result.stderr
 
 
-SHAPES = pytest.mark.parametrize("shape", [{}, {"rows": "all", "where": "v < 100"}], ids=["unique", "conditional lists"])
+SHAPES = pytest.mark.parametrize("shape", [{}, {"rows": "all", "where": "v < 100"}],
+                                 ids=["unique", "conditional lists"])
 
 
 @SHAPES

@@ -29,9 +29,9 @@ def test_a_key_of_several_columns_can_be_named(db):
     assert proposed(db, "--key", "b, a")[0]["key"] == ["b", "a"]
 
 
-@pytest.mark.parametrize("column, live, gone", [("deleted_at TIMESTAMP NULL", "NULL", "'2020-01-01'"),
-                                                ("deleted BOOLEAN", "false", "true"), ("del_flag CHAR(1)", "'0'", "'2'"),
-                                                ("delete_time INT NOT NULL", "0", "99")])
+@pytest.mark.parametrize("column, live, gone", [
+    ("deleted_at TIMESTAMP NULL", "NULL", "'2020-01-01'"), ("deleted BOOLEAN", "false", "true"),
+    ("del_flag CHAR(1)", "'0'", "'2'"), ("delete_time INT NOT NULL", "0", "99")])
 def test_the_suggested_condition_hides_deleted_rows(db, serve, column, live, gone):
     db.script(f"CREATE TABLE t (id INT PRIMARY KEY, {column})", f"INSERT INTO t VALUES (1, {live}), (2, {gone})")
     guard, text = proposed(db)

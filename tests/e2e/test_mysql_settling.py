@@ -92,7 +92,7 @@ def test_a_list_under_prepared_xa(mysql, serve, index):
     other.script("BEGIN", "DELETE FROM t WHERE id = 3")
 
     def lengths():
-        daemon.settle()
+        daemon.settle(absent_key="z")
         return [len(rows or []) for rows in daemon.get_many("abcde").data]
 
     try:

@@ -17,15 +17,16 @@ ID = "id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY"
 
 @pytest.fixture
 def open_shop(mysql, serve, tmp_path):
-    """Starts a recipe, and gives a function that says which of some URLs nginx denies. The shop answers all with 200."""
+    """Starts a recipe, and gives a function that says which URLs nginx denies. The shop itself denies none."""
     with contextlib.ExitStack() as stack:
         def start(name):
             blocks = dict(re.findall(r"```(\w+)\n(.*?)\n```", RECIPES[name], re.S))
             guards = tomllib.loads(blocks["toml"])["guards"]
-            daemon = serve(mysql, guards={name: {**guard, "false_positive_rate": 1e-9} for name, guard in guards.items()})
+            daemon = serve(mysql, guards={name: {**guards[name], "false_positive_rate": 1e-9} for name in guards})
             port, shop = free_port(), free_port()
             site = (ROOT / "examples/nginx/keysieve.conf").read_text()
-            gated = f"location / {{ proxy_pass http://127.0.0.1:9000; }} {blocks['nginx']}" if "nginx" in blocks else None
+            ungated = "location / { proxy_pass http://127.0.0.1:9000; } "
+            gated = ungated + blocks["nginx"] if "nginx" in blocks else None
             for old, new in [("location / {", gated or "location / {"), (":8080 ", f":{daemon.port} "),
                              (":8000;", f":{port};"), (":9000;", f":{shop};"), ("timeout 100ms", "timeout 5s")]:
                 assert old in site
@@ -46,7 +47,8 @@ def test_mall(mysql, open_shop):
     mysql.sql(f"CREATE TABLE pms_product ({ID}, name VARCHAR(64))")
     mysql.fill("pms_product", 1, 50)
     denied = open_shop("mall")
-    assert denied("/product/detail/7", "/product/detail/51", "/product/search", "/home/content") == ["/product/detail/51"]
+    absent = ["/product/detail/51"]
+    assert denied("/product/detail/7", "/product/search", "/home/content", *absent) == absent
     mysql.sql("INSERT INTO pms_product (name) VALUES ('new')")
     assert not denied("/product/detail/51")
 
@@ -56,7 +58,8 @@ def test_litemall(mysql, open_shop):
                  "INSERT INTO litemall_goods VALUES (1, 0), (2, 1)")
     denied = open_shop("litemall")
     live, deleted, never = (f"/wx/goods/detail?id={key}" for key in (1, 2, 3))
-    assert denied(live, deleted, never, deleted + "&id=1", "/wx/goods/detail", "/wx/goods/list?id=3") == [deleted, never]
+    assert denied(live, deleted, never) == [deleted, never]
+    assert not denied(deleted + "&id=1", "/wx/goods/detail", "/wx/goods/list?id=3")
     mysql.sql("UPDATE litemall_goods SET deleted = NOT deleted")
     assert not denied(deleted)
     wait_until(lambda: denied(live))
@@ -69,7 +72,8 @@ def test_magento(mysql, open_shop):
                  " ('men/tops/shirt.html', 2), ('sale.html/', 1)")
     denied = open_shop("Magento")
     absent = ["/hat.html", "/men/shirt.html", "/men/tops/hat.html?color=3"]
-    assert denied("/bag.html", "/Bag.html", "/men/tops/shirt.html", "/sale.html", "/checkout/cart", "/", *absent) == absent
+    assert denied(*absent) == absent
+    assert not denied("/bag.html", "/Bag.html", "/men/tops/shirt.html", "/sale.html", "/checkout/cart", "/")
     mysql.script("DELETE FROM url_rewrite WHERE store_id = 1", "INSERT INTO url_rewrite VALUES (9, 'hat.html', 1)")
     assert not denied("/bag.html", "/hat.html")
 
@@ -78,7 +82,8 @@ def test_woocommerce(mysql, open_shop):
     mysql.script(f"CREATE TABLE wp_posts ({ID}, post_name VARCHAR(200), post_type VARCHAR(20), post_status VARCHAR(20),"
                  " post_content LONGTEXT, KEY (post_name(191))) COLLATE utf8mb4_unicode_520_ci",
                  f"CREATE TABLE wp_postmeta ({ID}, meta_key VARCHAR(255), meta_value LONGTEXT, KEY (meta_key(191)))",
-                 "INSERT INTO wp_posts VALUES (1, 'cap', 'attachment', 'inherit', ''), (2, 'cap', 'product', 'publish', ''),"
+                 "INSERT INTO wp_posts VALUES (1, 'cap', 'attachment', 'inherit', ''),"
+                 " (2, 'cap', 'product', 'publish', ''),"
                  " (3, 'about', 'page', 'publish', ''), (4, '%e5%b8%bd', 'product', 'publish', '')",
                  "INSERT INTO wp_postmeta VALUES (1, '_sku', 'sku-1'), (2, '_wp_old_slug', 'hat')")
     denied = open_shop("WooCommerce")
@@ -98,11 +103,13 @@ def test_bagisto(mysql, open_shop):
                  " FOREIGN KEY (attribute_id) REFERENCES attributes (id) ON DELETE CASCADE)",
                  f"CREATE TABLE url_rewrites ({ID}, request_path VARCHAR(191))",
                  "INSERT INTO category_translations VALUES (1, 1, 'men', 'en'), (2, 1, 'men', 'de')",
-                 "INSERT INTO product_attribute_values VALUES (1, 3, 'cap'), (2, 3, 'cap'), (3, 2, 'name'), (4, 3, NULL)",
+                 "INSERT INTO product_attribute_values VALUES (1, 3, 'cap'), (2, 3, 'cap'), (3, 2, 'name'),"
+                 " (4, 3, NULL)",
                  "INSERT INTO url_rewrites VALUES (1, 'old-cap')")
     denied = open_shop("Bagisto")
     absent = ["/women", "/name", "/hat", "/old-hat"]
-    assert denied("/men", "/cap", "/old-cap", "/", "/search?query=x", "/robots.txt", "/checkout/cart", *absent) == absent
+    assert denied(*absent) == absent
+    assert not denied("/men", "/cap", "/old-cap", "/", "/search?query=x", "/robots.txt", "/checkout/cart")
     mysql.script("INSERT INTO category_translations VALUES (3, 2, 'women', 'en')",
                  "UPDATE product_attribute_values SET text_value = 'hat' WHERE id = 4",
                  "INSERT INTO url_rewrites VALUES (2, 'old-hat')")

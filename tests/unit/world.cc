@@ -179,6 +179,7 @@ World::World(GuardOptions options, const BudgetOptions& budget_options, KeyCodec
     : db(std::move(codec)),
       budget(budget_options, clock),
       guard([&] {
+        if (options.table.key.empty()) options.table.key = {"id"};
         Fence& used = options.consistency == Consistency::kNoFeed ? static_cast<Fence&>(no_fence)
                                                                   : static_cast<Fence&>(fence);
         return std::make_shared<Guard>(std::move(options),
