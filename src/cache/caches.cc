@@ -5,9 +5,13 @@
 
 #include "base/mutex.h"
 #include "base/random.h"
+#include "base/text.h"
 #include "key/id_hash.h"
 
 namespace keysieve {
+
+// In place of a row's JSON, this and the reason why it cannot be served.
+constexpr std::string_view kUnservable = "!";
 
 // A flight may fill the caches only while it is listed here. That settles this race:
 //   1. A flight reads the old row.
@@ -50,6 +54,9 @@ Caches::~Caches() = default;
 
 std::optional<Answer> Caches::Get(const Key& key, TimePoint now, bool with_nulls) const {
   if (auto row = memory_.rows.Get(row_space_, key.id, now)) {
+    if (const std::string_view text = **row; text.starts_with(kUnservable)) {
+      return Answer::Unavailable(Step::kCache, text.substr(kUnservable.size()));
+    }
     return Answer{.outcome = Outcome::kFound, .step = Step::kCache, .text = std::move(*row)};
   }
   if (with_nulls && !key.overlong && HasNull(key.id, now)) {
@@ -106,13 +113,15 @@ void Caches::Complete(Flight& flight, const FlightResult& result) {
     const MutexLock lock(flights_->mutex);
     waiters.swap(flight.waiters);
     if (flights_->Unlist(flight)) {
-      const bool found = result.answer.outcome == Outcome::kFound;
-      const Duration ttl = found ? ttl_ : null_ttl_;
+      const bool exists = result.answer.outcome != Outcome::kAbsent;
+      const Duration ttl = exists ? ttl_ : null_ttl_;
       if (result.cacheable && ttl > Duration::zero()) {
-        (found ? memory_.rows : memory_.nulls)
-            .Put(found ? flight.row_space : flight.null_space, flight.key.id, *result.answer.text,
+        const std::string reason = result.unservable ? Cat(kUnservable, *result.answer.text) : "";
+        (exists ? memory_.rows : memory_.nulls)
+            .Put(exists ? flight.row_space : flight.null_space, flight.key.id,
+                 result.unservable ? reason : *result.answer.text,
                  Expiry(std::min(ttl, result.lifetime)));
-        cached_row = found;
+        cached_row = exists && !result.unservable;
       }
     }
   }

@@ -28,7 +28,7 @@ class Caches : public std::enable_shared_from_this<Caches> {
                                         const Clock& clock);
   ~Caches();
 
-  // A cached row or null. A null is only as fresh as the feed.
+  // A cached row or null, or why the row cannot be served. A null is only as fresh as the feed.
   std::optional<Answer> Get(const Key& key, TimePoint now, bool with_nulls) const;
   bool HasNull(std::string_view id, TimePoint now) const {
     return memory_.nulls.bytes() > 0 && memory_.nulls.Get(null_space_, id, now);

@@ -81,8 +81,14 @@ Status Init(const InitOptions& options) {
 
 Status Doctor(const std::string& config_file) {
   KS_ASSIGN(const Config config, LoadConfig(config_file));
-  Findings findings =
-      NewDatabase(config.database.endpoint)->Check(config.Tables(), config.database.follow_log);
+  const auto database = NewDatabase(config.database.endpoint);
+  Findings findings = database->Check(config.Tables(), config.database.follow_log);
+  if (findings.blockers.empty()) {
+    for (const GuardOptions& guard : config.guards) {
+      const auto source = database->Open(guard.table);  // Unless it is locked.
+      if (source.ok()) findings.Require(CheckFit(guard, **source));
+    }
+  }
   if (config.redis) {
     SetLogLevel(LogLevel::kError);
     KS_ASSIGN(const auto redis, RedisServices::Start(*config.redis));

@@ -57,15 +57,15 @@ std::vector<Names> KeysToTry(const TableOutline& outline, const std::string& wan
     for (const std::string_view name : Split(wanted, ',')) key.emplace_back(Trim(name));
     return {key};
   }
-  std::vector<Index> indexes = outline.indexes;
-  std::ranges::stable_sort(indexes, std::greater(), [](const Index& index) {
-    return std::tuple(!index.partial, index.unique && index.parts.size() == 1, index.primary,
-                      index.unique);
-  });
+  std::multimap<std::tuple<bool, bool, bool, bool>, const Index*, std::greater<>> ranked;
+  for (const Index& index : outline.indexes) {
+    const bool single = index.unique && index.parts.size() == 1;
+    ranked.emplace(std::tuple(!index.partial, single, index.primary, index.unique), &index);
+  }
   std::vector<Names> keys;
-  for (const Index& index : indexes) {
+  for (const auto& [rank, index] : ranked) {
     Names key;
-    for (const Index::Part& part : index.parts) {
+    for (const Index::Part& part : index->parts) {
       if (std::ranges::count(columns, part.column) == 0 || MarksDeletion(part.column)) break;
       key.push_back(part.column);
     }
@@ -74,16 +74,34 @@ std::vector<Names> KeysToTry(const TableOutline& outline, const std::string& wan
   return keys;
 }
 
-// The first that the database takes is the one for the column's type.
+// A column's default as a literal, if it is one. MySQL shows a text without its quotes, and
+// PostgreSQL with a cast.
+std::optional<std::string> DefaultOf(const TableOutline& outline, const std::string& column) {
+  const std::string& shown = outline.defaults.at(column);
+  const std::string value = shown.substr(0, shown.find("::"));
+  const std::string lower = Lower(value);
+  if (value.empty() || lower == "null" || lower.starts_with("current_") || value.ends_with(')'))
+    return std::nullopt;
+  const bool bare = lower == "true" || lower == "false" || ParseNumber<int64_t>(value);
+  return bare || value.ends_with('\'') ? value : Quote(value, '\'');
+}
+
+// A new row is live, so it has the column's default. The first condition that the database takes is
+// the one for the column's type and the key's index.
 Names ConditionsToTry(const TableOutline& outline) {
   Names conditions;
   for (const std::string& column : outline.columns) {
     if (!MarksDeletion(column)) continue;
-    if (IsAmong(kDeletionTimes, column) && outline.nullable.contains(column)) {
+    const std::optional<std::string> given = DefaultOf(outline, column);
+    const bool nullable = outline.nullable.contains(column);
+    if (IsAmong(kDeletionTimes, column) && nullable && !given) {
       conditions.push_back(column + " IS NULL");
       continue;
     }
-    for (const char* zero : {"0", "false", "'0'"}) conditions.push_back(Cat(column, " = ", zero));
+    for (const std::string& live : given ? Names{*given} : Names{"0", "false", "'0'"}) {
+      if (nullable) conditions.push_back(Cat(column, " = ", live, " OR ", column, " IS NULL"));
+      conditions.push_back(Cat(column, " = ", live));
+    }
   }
   return conditions;
 }

@@ -45,13 +45,15 @@ class ConfigSection {
   template <typename T>
   void Choose(const std::string& key, T& target,
               const std::vector<std::pair<std::string, std::type_identity_t<T>>>& choices) {
-    Read(key, target, [&choices](const std::string& text) -> Result<T> {
-      std::string names;
+    std::string expected;
+    for (const auto& [name, value] : choices)
+      expected += (expected.empty() ? "expected \"" : " or \"") + name + "\"";
+    if (Has(key) && !HasText(key)) Reject(key, expected);
+    Read(key, target, [&](const std::string& text) -> Result<T> {
       for (const auto& [name, value] : choices) {
         if (name == text) return value;
-        names += (names.empty() ? "\"" : " or \"") + name + "\"";
       }
-      return Error{"expected " + names};
+      return Error{expected};
     });
   }
 

@@ -42,22 +42,7 @@ Status RunningGuard::Attach() {
     return {};
   }
   if (!attached.ok()) return Error{Cat("guard ", options.name, ": ", attached.error().message)};
-  const bool integers = guard->trust().view()->source->codec().is_integer();
-  if (options.filter == FilterKind::kExact && !integers) {
-    return Error{Cat("guard ", options.name,
-                     R"(: its key is not an integer, so filter cannot be "exact"; use "auto")")};
-  }
-  if (options.preload == Preload::kAlways && !guard->trust().view()->source->has_ranges()) {
-    return Error{
-        Cat("guard ", options.name,
-            R"(: preload = true needs a unique key of one column and rows = "first"; use "auto")")};
-  }
-  for (const MirrorOptions& mirror : options.mirrors) {
-    if (integers || mirror.java_type == MirrorOptions::JavaType::kString) continue;
-    return Error{Cat("mirror ", mirror.name, ": the key of guard ", options.name,
-                     " is not an integer, so java_type must be \"String\"")};
-  }
-  return {};
+  return CheckFit(options, *guard->trust().view()->source);
 }
 
 bool RunningGuard::locked_out() const {

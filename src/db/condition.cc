@@ -27,6 +27,7 @@ class Parser {
   explicit Parser(std::string_view text) : rest_(text) { Skip(0); }
 
   Result<Condition> Parse() {
+    if (EqualsIgnoringCase(Word(), "where")) return Error{"leave out the word WHERE"};
     KS_TRY(Terms(0));
     if (!rest_.empty()) return Expected("AND, OR or the end");
     return std::move(condition_);
@@ -124,7 +125,11 @@ class Parser {
     if (TakeAnyOf({"TRUE", "FALSE"})) return {};
     if (word.empty() || std::ranges::count(kKeywords, lower) > 0)
       return Expected("a column or a value");
-    if (next.starts_with('(')) return CanChangeUnlogged(Cat("calls the function ", word, "()"));
+    if (next.starts_with('(')) {
+      return Error{Cat("where calls the function ", word,
+                       "(), and keysieve cannot tell what a function depends on; compare the "
+                       "columns themselves, as in deleted = 0 OR deleted IS NULL")};
+    }
     if (next.starts_with('.')) return Expected("a column's name without its table");
     const bool is_bit = rest_.starts_with("b'0'") || rest_.starts_with("b'1'");
     const size_t length = is_bit ? 4 : word.size();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <set>
 #include <span>
@@ -42,6 +43,7 @@ struct Findings {
 struct TableOutline {
   std::vector<std::string> columns;
   std::set<std::string> nullable;
+  std::map<std::string, std::string> defaults;  // As the catalog shows them. Empty for none.
   std::vector<Index> indexes;
 };
 

@@ -19,6 +19,15 @@ bool IsOrdered(const Index& index, std::span<const KeyPart> key, std::vector<std
   return true;
 }
 
+bool HasCondition(const Index& index, const SqlTable& table) {
+  std::set<std::string> wanted = table.where_columns;
+  for (const KeyPart& part : table.key) wanted.erase(part.name);
+  for (const Index::Part& part : std::span(index.parts).subspan(table.key.size())) {
+    if (wanted.erase(part.column) == 0) break;
+  }
+  return wanted.empty() || index.partial;
+}
+
 std::optional<KeyIndex> Fit(const Index& index, std::span<const KeyPart> key) {
   if (index.parts.size() < key.size()) return std::nullopt;
   KeyIndex fit{&index};
@@ -41,10 +50,12 @@ std::vector<KeyIndex> RankIndexes(std::span<const Index> indexes, const SqlTable
     std::optional<KeyIndex> fit = Fit(index, table.key);
     if (!fit) continue;
     fit->ordered = fit->unique || (fit->whole && IsOrdered(index, table.key, primary));
+    fit->has_condition = fit->unique || HasCondition(index, table);
     ranked.push_back(std::move(*fit));
   }
-  std::ranges::stable_sort(ranked, std::greater(), [](const KeyIndex& each) {
-    return std::tuple(each.unique, each.whole, each.ordered, !each.index->partial);
+  std::ranges::sort(ranked, std::greater(), [indexes](const KeyIndex& each) {
+    return std::tuple(each.unique, each.whole, each.has_condition, each.ordered,
+                      !each.index->partial, indexes.data() - each.index);
   });
   return ranked;
 }
@@ -60,6 +71,7 @@ std::vector<std::string> PrimaryColumns(std::span<const Index> indexes) {
 void UseIndex(const KeyIndex& chosen, std::span<const Index> indexes, char quote, SqlTable& table) {
   table.unique = chosen.unique && !table.spec.all_rows;
   table.partial_index = chosen.index->partial;
+  table.sifted = !chosen.has_condition;
   if (!chosen.unique) {
     for (const std::string& name : PrimaryColumns(indexes))
       table.primary.push_back(Quote(name, quote));

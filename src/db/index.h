@@ -38,7 +38,8 @@ struct KeyIndex {
   std::vector<size_t> key_parts;  // For each of those columns of the index, its place in the key.
   bool whole = true;              // It holds all of each value.
   bool unique = false;
-  bool ordered = false;  // It has a key's rows in the order of the primary key.
+  bool ordered = false;        // It has a key's rows in the order of the primary key.
+  bool has_condition = false;  // It leads straight to those that meet the guard's condition.
 };
 
 // The best first. Equals keep their order. The results point into `indexes`.

@@ -8,9 +8,17 @@
 namespace keysieve {
 namespace {
 
-Result<std::string> ListOf(std::span<const StoredRow> rows, size_t max_rows, bool cut_short) {
-  if (rows.size() > max_rows) {
-    return Error{Cat("the key has more than ", FormatCount(max_rows), " rows, which is max_rows")};
+std::string TooManyToSift(const SqlTable& table) {
+  const std::vector<std::string> columns(table.where_columns.begin(), table.where_columns.end());
+  return Cat("more than ", FormatCount(table.MostSifted()),
+             " rows to test against where; make an index of the key followed by ",
+             Join(columns, ", "));
+}
+
+Result<std::string> ListOf(const SqlTable& table, std::span<const StoredRow> rows, bool cut_short) {
+  if (const size_t most = table.spec.max_rows; rows.size() > most) {
+    return Error{Cat("the key has more than ", FormatCount(most), " rows, which is max_rows",
+                     table.sifted ? ", or " + TooManyToSift(table) : "")};
   }
   if (cut_short) {
     return Error{Cat("the key's rows are over the limit of ", FormatLimit(kMaxReadBytes),
@@ -37,9 +45,12 @@ Result<ReadResult> Gather(const SqlTable& table, std::span<const Key> keys, Pick
                           const ReadPicked& read) {
   KS_ASSIGN(ReadResult result, read(keys, pick));
   std::vector<StoredRow> rows = std::exchange(result.rows, {});
-  // Any of the lists may be incomplete. The keys are read again, fewer at a time.
-  if (result.cut_short && keys.size() > 1) return result;
-  const bool cut_short = std::exchange(result.cut_short, false);
+  const bool cut_short = keys.size() == 1 && std::exchange(result.cut_short, false);
+  // The last list may be incomplete. Its key is read again, with those that follow it.
+  if (result.cut_short && !rows.empty()) {
+    std::erase_if(rows,
+                  [last = rows.back().key.id](const auto& row) { return row.key.id == last; });
+  }
 
   std::map<std::string_view, std::vector<StoredRow>> lists;
   for (const Key& key : keys) lists[key.id];
@@ -60,9 +71,12 @@ Result<ReadResult> Gather(const SqlTable& table, std::span<const Key> keys, Pick
   for (const Key& key : keys) {
     if (has_strangers || !key.exact) result.unsettled.push_back(key.id);
     std::vector<StoredRow>& list = lists[key.id];
+    if (list.empty() && table.sifted && pick == Pick::kFirst && !result.cut_short) {
+      result.rows.push_back({key, Error{"the key has " + TooManyToSift(table)}});
+    }
     if (list.empty()) continue;
     if (table.spec.all_rows) {
-      result.rows.push_back({key, ListOf(list, table.spec.max_rows, cut_short)});
+      result.rows.push_back({key, ListOf(table, list, cut_short)});
     } else if (pick == Pick::kSome && (cut_short || list.size() == table.MostRows(pick))) {
       crowded.push_back(key);
     } else {
@@ -82,7 +96,7 @@ Result<ReadResult> ReadLists(const SqlTable& table, std::span<const Key> keys,
   std::vector<Key> distinct(keys.begin(), keys.end());
   std::ranges::sort(distinct, {}, &Key::id);
   distinct.erase(std::ranges::unique(distinct, {}, &Key::id).begin(), distinct.end());
-  const bool at_once = table.ordered && !table.spec.all_rows;
+  const bool at_once = table.ordered && !table.spec.all_rows && !table.sifted;
   return Gather(table, distinct, at_once ? Pick::kFirst : Pick::kSome, read);
 }
 

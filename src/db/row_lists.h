@@ -6,8 +6,8 @@
 
 namespace keysieve {
 
-// Gives the rows that SqlTable::RowsOfKey() selects for each of the keys, each key's in their
-// order. With a single key, it is cut short only for its bytes.
+// Gives the rows that SqlTable::RowsOfKey() selects for each of the keys: one key's after
+// another's, and each key's in their order. With a single key, it is cut short only for its bytes.
 using ReadPicked = std::function<Result<ReadResult>(std::span<const Key> keys, Pick pick)>;
 
 // Source::Read() for a table whose keys are not unique. The result has one StoredRow for each key

@@ -6,6 +6,15 @@
 
 namespace keysieve {
 
+void SqlTable::SetCondition(const Condition& condition, char quote) {
+  where = condition.Sql(quote);
+  for (const Condition::Piece& piece : condition.pieces) {
+    for (const Condition::Token& token : piece) {
+      if (token.kind == Condition::Token::Kind::kColumn) where_columns.insert(token.text);
+    }
+  }
+}
+
 std::string SqlTable::KeyList() const {
   std::string list;
   for (const KeyPart& part : key) list += Cat(list.empty() ? "" : ", ", part.expression);
@@ -36,6 +45,22 @@ size_t SqlTable::MostRows(Pick pick) const {
   return pick == Pick::kFirst ? 1 : 1 + (spec.all_rows ? spec.max_rows : kRowsToSort);
 }
 
+size_t SqlTable::MostSifted() const { return 10'000 + (spec.all_rows ? spec.max_rows : 0); }
+
+// No LIMIT counts the rows that fail a condition. So when a key has too many to sift, kSome takes
+// any of them, and kFirst goes on only if a match is near. The database works out each subquery
+// once.
+std::string SqlTable::MatchingFew(const std::string& is_key, Pick pick) const {
+  if (!sifted) return Matching(is_key);
+  const std::string rows = Cat(" FROM ", from, " WHERE ", is_key);
+  if (pick == Pick::kSome) {
+    return Cat(is_key, " AND (", where, " OR (SELECT 1", rows, " LIMIT 1 OFFSET ", MostSifted(),
+               ") = 1)");
+  }
+  return Cat("(SELECT 1 FROM (SELECT ", where, " AS met", rows, " LIMIT ", MostSifted(),
+             ") AS sifted WHERE met LIMIT 1) = 1 AND ", Matching(is_key));
+}
+
 // An index that is not `ordered` would have all of a key's rows read to find the first. So a few
 // are read and sorted. Only for a key that has more is the database asked to find its own way,
 // which is usually along the primary key.
@@ -48,8 +73,9 @@ std::string SqlTable::RowsOfKey(std::vector<std::string> columns, const std::str
   }
   const std::string limit = Cat(" LIMIT ", MostRows(pick));
   const bool own_way = !ordered && pick == Pick::kFirst;
-  const std::string rows = Cat("SELECT ", Join(columns, ", "), " FROM ",
-                               own_way ? unhinted_from : from, " WHERE ", Matching(is_key));
+  const std::string rows =
+      Cat("SELECT ", Join(columns, ", "), " FROM ", own_way ? unhinted_from : from, " WHERE ",
+          MatchingFew(is_key, pick));
   if (ordered || own_way) return Cat(rows, order_by, limit);
   return Cat("SELECT * FROM (", rows, limit, ") AS few", order_by, limit);
 }
@@ -72,6 +98,9 @@ Result<ChosenColumns> ChooseColumns(std::span<const std::string> names, const Ta
   };
   ChosenColumns chosen{};
   for (const std::string& wanted : spec.key) {
+    if (wanted.find(',') != std::string::npos && !find(wanted, table).ok()) {
+      return Error{R"(write a key of several columns as a list, such as key = ["a", "b"])"};
+    }
     KS_ASSIGN(const size_t position, find(wanted, table));
     if (std::ranges::count(chosen.key, position) > 0) {
       return Error{Cat("the key names the column ", names[position], " twice")};

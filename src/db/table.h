@@ -53,11 +53,13 @@ struct OrderColumn {
 
 // Which of a key's rows a statement selects.
 enum class Pick {
-  kFirst,  // By the primary key.
-  kSome,   // All of them in that order, unless they are MostRows() or more.
+  kFirst,  // By the primary key. None, if a sifted key has none among its MostSifted() rows.
+  kSome,   // All of them in that order. A result of MostRows() only says that they are too many.
 };
 
 struct SqlTable {
+  // `quote` is what the database puts around names.
+  void SetCondition(const Condition& condition, char quote);
   std::string KeyList() const;
   // What follows WHERE, for rows in the scan's `order`, and only those that meet the guard's
   // condition if `matching`. `last` is SQL for values of the first few of those columns. The rows
@@ -65,11 +67,14 @@ struct SqlTable {
   std::string RowsAfter(std::span<const std::string> last, bool matching) const;
   // What follows WHERE, for the rows that meet `sql` and the guard's condition.
   std::string Matching(const std::string& sql) const;
+  // The same for one key, such that the database need not read very many of its rows.
+  std::string MatchingFew(const std::string& is_key, Pick pick) const;
   // A SELECT of the rows of the key that `is_key` tests for. It reads few of them, however many
   // they are. After `columns` it gives the primary key, as keysieve_0, keysieve_1 and so on.
   std::string RowsOfKey(std::vector<std::string> columns, const std::string& is_key,
                         Pick pick) const;
   size_t MostRows(Pick pick) const;
+  size_t MostSifted() const;
   // Whether a scan passes over some rows of a key.
   bool skips_rows() const { return !unique && scan_from.empty(); }
 
@@ -85,6 +90,8 @@ struct SqlTable {
   bool unique = true;          // A key has at most one row, which is served as it is.
   bool ordered = true;         // The index has a key's first row first.
   bool partial_index = false;  // Only a statement with the condition can use it.
+  bool sifted = false;         // The index cannot tell which of a key's rows meet the condition.
+  std::set<std::string> where_columns;
 
   // Pieces of SQL.
   std::string from;           // What follows FROM.

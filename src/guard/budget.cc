@@ -132,7 +132,7 @@ Flights Budget::Take(const std::stop_token& stop) {
   return {};
 }
 
-void Budget::Release(const RowSource& source, const Result<ReadResult>& read) {
+void Budget::Release(const RowSource& source, const Result<ReadResult>& read, size_t keys) {
   const MutexLock lock(mutex_);
   Line& line = lines_.at(&source);
   if (line.failing) reading_for_failing_ -= line.reading;
@@ -147,7 +147,7 @@ void Budget::Release(const RowSource& source, const Result<ReadResult>& read) {
   for (const StoredRow& row : read->rows) bytes += row.json.ok() ? row.json->size() : 0;
   if (read->cut_short) {
     line.max_batch = std::max<size_t>(1, read->rows.size());
-  } else if (bytes < kMaxReadBytes / 2 && read->rows.size() >= line.max_batch) {
+  } else if (bytes < kMaxReadBytes / 2 && keys >= line.max_batch) {
     line.max_batch *= 2;
   }
   if (read->statements <= 1) return;

@@ -43,7 +43,8 @@ class Budget {
   Flights Take(const std::stop_token& stop);
   // For a read without flights, which must leave room for lookups. Call Release() after it.
   bool TryTakeSpare(const std::shared_ptr<RowSource>& source);
-  void Release(const RowSource& source, const Result<ReadResult>& read);
+  // `keys` is how many flights the read had.
+  void Release(const RowSource& source, const Result<ReadResult>& read, size_t keys);
   // Sheds the flights whose time is up. Call it often: all readers may be stuck.
   void Expire();
 

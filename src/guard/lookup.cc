@@ -53,7 +53,7 @@ void Lookup::Advance() {
     std::optional<Answer> known;
     if (may_reject && in_filter_[i] == 0) known = {Outcome::kAbsent, Step::kFilter};
     if (!known) known = view_->caches->Get(keys_[i], arrival_, /*with_nulls=*/may_reject);
-    if (known && known->outcome == Outcome::kFound && on_rows == Verdict::kPassOn) known.reset();
+    if (known && known->outcome != Outcome::kAbsent && on_rows == Verdict::kPassOn) known.reset();
     if (!known) known = JoinFlight(i, /*with_nulls=*/may_reject, own_read, started);
     if (!known) continue;  // OnRead() follows.
     if ((known->outcome == Outcome::kAbsent ? verdict : on_rows) == Verdict::kAwaitFence) {

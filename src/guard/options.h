@@ -59,4 +59,7 @@ struct GuardOptions {
   bool operator==(const GuardOptions&) const = default;
 };
 
+// Fails if a setting needs another kind of key than the table has.
+Status CheckFit(const GuardOptions& options, const Source& source);
+
 }  // namespace keysieve

@@ -17,15 +17,17 @@ FlightResult ResultFor(const Flight& flight, const StoredRow* row, const Finishe
     const Answer absent{.outcome = Outcome::kAbsent, .step = Step::kDatabase};
     return {absent, read.sent, settled && flight.key.exact};
   }
+  // The feed will name the row by its stored key, so it is cached under no other.
+  const bool cacheable = settled && row->key.id == flight.key.id;
   if (!row->json.ok()) {
     return {.answer = Answer::Unavailable(Step::kDatabase, row->json.error().message),
             .sent = read.sent,
+            .cacheable = cacheable,
             .unservable = true};
   }
   const Answer found{
       .outcome = Outcome::kFound, .step = Step::kDatabase, .text = SharedText(*row->json)};
-  // The feed will name the row by its stored key, so it is cached under no other.
-  return {found, read.sent, settled && row->key.id == flight.key.id, read.result->position};
+  return {found, read.sent, cacheable, read.result->position};
 }
 
 }  // namespace
@@ -40,7 +42,7 @@ FinishedRead ReadBatch(Flights flights, const Clock& clock) {
 }
 
 void CompleteBatch(FinishedRead read, Budget& budget) {
-  budget.Release(*read.flights[0]->source, read.result);
+  budget.Release(*read.flights[0]->source, read.result, read.flights.size());
   if (!read.result.ok()) {
     const FlightResult failure{Answer::Unavailable(Step::kDatabase, read.result.error().message),
                                read.sent};

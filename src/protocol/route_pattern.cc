@@ -56,16 +56,31 @@ void AddEncodedForms(Readings& readings) {
   std::ranges::move(forms, std::back_inserter(readings.possible));
 }
 
+// What other routers' patterns have, and ours do not.
+std::string_view FaultOf(std::string_view url) {
+  const std::string_view path = url.substr(0, url.find('?'));
+  if (!url.starts_with('/')) return "it must start with /; ";
+  if (url.find('%') != kNone) return "write it without percent-encoding; ";
+  if (url.find("?}") != kNone) return "give an optional part a route of its own; ";
+  if (url.find(':', url.find('{')) < url.rfind('}')) return "a placeholder takes no pattern; ";
+  if (url.find('[', path.size()) != kNone) return "a parameter cannot be an array; ";
+  if (path.find("/*/") != kNone || path.find("**") != kNone)
+    return "one * may end the path, and {any} stands for a segment; ";
+  return "";
+}
+
 Error NotARoute(std::string_view text, std::span<const std::string> placeholders) {
-  const std::string quoted = Quote(text, '"');
+  const std::string start =
+      Cat(Quote(text, '"'), ": ", FaultOf(text.substr(text.starts_with('!') ? 1 : 0)),
+          "a route is a path with ");
   if (placeholders.size() > 1) {
-    return Error{Cat(quoted, " is not a path with each of ", Join(placeholders, ", "),
-                     " once, such as \"/", Join(placeholders, "/"),
-                     R"(", nor an exception, such as "!/coupons/popular")")};
+    return Error{Cat(start, "each of ", Join(placeholders, ", "), " once, such as \"/",
+                     Join(placeholders, "/"),
+                     R"(", or an exception, such as "!/coupons/popular")")};
   }
-  return Error{Cat(quoted, R"( is not a path with one {key}, such as "/coupons/{key}", )"
-                           R"("/p/{key}-{slug}", "/products/{key}/*" or "/product?id={key}", )"
-                           R"(nor an exception, such as "!/coupons/popular")")};
+  return Error{Cat(start, R"(one {key}, such as "/coupons/{key}", )"
+                          R"("/p/{key}-{slug}", "/products/{key}/*" or "/product?id={key}", )"
+                          R"(or an exception, such as "!/coupons/popular")")};
 }
 
 }  // namespace

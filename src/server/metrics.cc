@@ -38,6 +38,7 @@ constexpr auto kAnswerKinds = std::to_array<std::pair<Step, Outcome>>({
     {Step::kFilter, Outcome::kMaybe},
     {Step::kNullCache, Outcome::kAbsent},
     {Step::kCache, Outcome::kFound},
+    {Step::kCache, Outcome::kUnavailable},
     {Step::kShared, Outcome::kFound},
     {Step::kDatabase, Outcome::kFound},
     {Step::kDatabase, Outcome::kAbsent},

@@ -39,7 +39,7 @@ void Learner::Step() {
       continue;
     }
     auto joined = view->caches->JoinOrStart(key, view->source, /*with_nulls=*/true, settle);
-    if (joined.cached) repeats->Settle(offered.id, joined.cached->outcome == Outcome::kFound);
+    if (joined.cached) repeats->Settle(offered.id, joined.cached->outcome != Outcome::kAbsent);
     if (!joined.started) continue;
     joined.started->suspect = busy;
     flights.push_back(std::move(joined.started));

@@ -143,7 +143,7 @@ Duration Preloader::ReadRange(const View& view) {
   bool fits = true;
   const Result<ReadResult> read = load.caches->Fill([&] {
     Result<ReadResult> range = load.source->ReadRange(load.last, load.page_rows);
-    budget.Release(*load.source, range);
+    budget.Release(*load.source, range, /*keys=*/0);
     if (range.ok()) fits = KeepWhatFits(range->rows, RowsOf(view));
     return range;
   });

@@ -154,6 +154,9 @@ void Rebuilder::LogBuilt(const std::string& reason, Duration took) const {
   LogInfo(Cat("guard ", name, " built generation ", status.generation, " (", reason,
               "): ", FormatCount(status.keys), " keys, ", FormatBytes(status.filter_bytes), ", ",
               FormatFixed(Seconds(took), 2), " s"));
+  if (status.filter && status.keys == 0 && !guard_.options().table.where.empty()) {
+    LogWarning(Cat("guard ", name, " denies every key, as no row meets its where"));
+  }
   if (status.filter_bypass) {
     LogWarning(Cat("guard ", name, " bypasses its filter: ", *status.filter_bypass));
   }

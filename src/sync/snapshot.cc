@@ -45,7 +45,8 @@ Result<Snapshot::Loaded> Snapshot::Load() const {
   ByteReader note(record.note);
   if (note.Little(4) != kNoteVersion) return Error{path_ + " is not a snapshot of this version"};
   const auto source = guard_.trust().view()->source;
-  if (note.Sized() != source->schema()) return Error{"the table or its columns have changed"};
+  if (note.Sized() != source->schema())
+    return Error{"the table has changed, or which of its rows and columns the guard serves"};
   const std::optional<FilterKind> wanted = guard_.options().filter;
   const bool auto_chose = record.exact || record.kind() == FilterKind::kBlocked;
   if (!wanted || (wanted == FilterKind::kAuto ? !auto_chose : record.kind() != wanted) ||

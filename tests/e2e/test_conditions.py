@@ -128,6 +128,20 @@ def test_what_postgres_must_refuse(postgres, tmp_path, where, cause):
     assert cause in refusal(postgres, tmp_path, where)
 
 
+def test_a_condition_that_no_row_meets_is_logged(sqlite, serve):
+    sqlite.script("CREATE TABLE t (id INT PRIMARY KEY, deleted TEXT)", "INSERT INTO t VALUES (1, 'N')")
+    serve(sqlite, {"where": "deleted = 0"}).wait_logged("no row meets its where")
+
+
+def test_a_time_on_postgres_needs_its_offset(postgres, serve, tmp_path):
+    postgres.script("CREATE TABLE t (id INT PRIMARY KEY, at TIMESTAMPTZ, day DATE, tags TEXT[] DEFAULT '{}')",
+                    "INSERT INTO t VALUES (1, '2026-01-01 03:00+09'), (2, '2025-12-31 23:00+09')")
+    for where in ["at >= '2026-01-01'", "'2026-01-01 00:00' <= at", "day < at"]:
+        assert "session's time zone" in refusal(postgres, tmp_path, where)
+    daemon = serve(postgres, {"where": "at >= '2026-01-01 00:00+09' AND tags <> '{snow}'"})
+    assert [daemon.get(1).status, daemon.get(2).status] == [200, 404]
+
+
 def test_a_renamed_enum_label_denies_no_row(postgres, serve):
     postgres.script("CREATE TYPE state AS ENUM ('live', 'draft')", "CREATE TABLE t (id INT PRIMARY KEY, s state)",
                     "INSERT INTO t VALUES (1, 'live'), (2, 'draft')")

@@ -31,7 +31,9 @@ def test_a_key_of_several_columns_can_be_named(db):
 
 @pytest.mark.parametrize("column, live, gone", [
     ("deleted_at TIMESTAMP NULL", "NULL", "'2020-01-01'"), ("deleted BOOLEAN", "false", "true"),
-    ("del_flag CHAR(1)", "'0'", "'2'"), ("delete_time INT NOT NULL", "0", "99")])
+    ("del_flag CHAR(1)", "'0'", "'2'"), ("delete_time INT NOT NULL", "0", "99"),
+    ("is_deleted CHAR(1) NOT NULL DEFAULT 'N'", "'N'", "'Y'"), ("deleted SMALLINT", "NULL", "1"),
+    ("deleted_at DATE DEFAULT '1970-01-01'", "'1970-01-01'", "'2020-01-01'")])
 def test_the_suggested_condition_hides_deleted_rows(db, serve, column, live, gone):
     db.script(f"CREATE TABLE t (id INT PRIMARY KEY, {column})", f"INSERT INTO t VALUES (1, {live}), (2, {gone})")
     guard, text = proposed(db)

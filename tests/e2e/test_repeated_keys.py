@@ -62,6 +62,12 @@ def test_a_list_is_never_cut_short(db, serve, index):
             assert daemon.get(1, "all", "check").status == 200
             time.sleep(0.02)
     assert daemon.metric("database_reads_total") - reads <= 1
+    # Nor for lookups, until it changes.
+    assert daemon.metric("answers_total", guard="all", source="cache", outcome="unavailable") == 0
+    assert daemon.get(1, "all").text == reply.text
+    assert daemon.metric("answers_total", guard="all", source="cache", outcome="unavailable") == 1
+    db.sql("DELETE FROM t WHERE id = 1")
+    assert ids(daemon, 1) == [list(range(3, 102, 2))]
 
 
 def test_large_lists_are_whole_or_an_error(db, serve):
@@ -72,6 +78,18 @@ def test_large_lists_are_whole_or_an_error(db, serve):
     daemon = serve(db, guards=GUARDS)
     assert ids(daemon, *range(5), 9) == [*(list(range(key * 6, key * 6 + 6)) for key in range(5)), None]
     assert "limit of 4 MiB" in daemon.get(5, "all").text and daemon.get(5).data["id"] == 30
+
+
+@pytest.mark.parametrize("primary", ["id", "id, at"])
+@pytest.mark.parametrize("index", ["k", "k, at"])
+def test_rows_of_mixed_sizes_keep_their_order_and_none_is_lost(db, serve, primary, index):
+    text = "LONGTEXT" if isinstance(db, Mysql) else "TEXT"
+    db.script(f"CREATE TABLE t (id INT, at TIMESTAMP NOT NULL, k INT, v {text}, j JSON, PRIMARY KEY ({primary}))",
+              f"CREATE INDEX i ON t ({index})")
+    for row in range(180):
+        body = "x" * (400_000 if row == 90 else [10, 500, 3000, 5000, 3000, 3000, 100][row % 7])
+        db.sql("INSERT INTO t VALUES (?, '2020-01-01', ?, ?, ?)", row, row % 60, body, f'["{body}"]')
+    assert ids(serve(db, guards=GUARDS), *range(60)) == [[key, key + 60, key + 120] for key in range(60)]
 
 
 @contextlib.contextmanager
@@ -103,6 +121,51 @@ def test_a_key_with_very_many_rows_is_not_read_whole(db, serve, index):
         assert daemon.get(1, "all").status == 503
         assert daemon.resp()("BF.MEXISTS", "g", *range(5)) == [1, 1, 1, 1, 0]
         daemon.stop()
+
+
+def closed_accounts(db, *indexes):
+    """Key 1 has only deleted rows, key 2 has mostly live ones, and key 3 has few."""
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, k INT DEFAULT 1, v INT, deleted INT DEFAULT 1)")
+    db.fill("t", 1, 220_000)
+    db.script("UPDATE t SET k = 2, deleted = CASE WHEN id < 100 THEN 1 ELSE 0 END WHERE id <= 12000",
+              "UPDATE t SET k = 3 WHERE id BETWEEN 12001 AND 12050",
+              "UPDATE t SET deleted = 0 WHERE id IN (12040, 12045)")
+    db.script(*(f"CREATE INDEX i{number} ON t ({index})" for number, index in enumerate(indexes)))
+    db.sql("ANALYZE TABLE t" if isinstance(db, Mysql) else "ANALYZE t")
+    return {name: {**guard, "where": "deleted = 0", "filter": "none"} for name, guard in GUARDS.items()}
+
+
+@pytest.mark.parametrize("index", ["k", "k, v"])
+def test_very_many_rows_that_fail_the_condition_are_not_read_whole(db, serve, index):
+    guards = closed_accounts(db, index)
+    with contextlib.nullcontext() if isinstance(db, Sqlite) else reading_at_most(db, 200_000):
+        daemon = serve(db, guards=guards)
+        assert ids(daemon, 3, 4) == [[12040, 12045], None] and daemon.get(2).data["id"] == 100
+        for guard in [*GUARDS] * 20:
+            reply = daemon.get(1, guard)
+            assert reply.status == 503 and "an index of the key followed by deleted" in reply.text
+            assert daemon.get(1, guard, "check").status == 200
+        daemon.stop()
+
+
+def test_an_index_that_has_the_condition_is_preferred(db, serve):
+    guards = closed_accounts(db, "k", "k, deleted")
+    with contextlib.nullcontext() if isinstance(db, Sqlite) else reading_at_most(db, 10_000):
+        daemon = serve(db, guards=guards)
+        assert ids(daemon, 1, 3) == [None, [12040, 12045]]
+        daemon.stop()
+
+
+def test_doctor_refuses_what_serve_refuses(sqlite, tmp_path):
+    sqlite.script("CREATE TABLE t (id INT PRIMARY KEY, k TEXT)", "CREATE INDEX i ON t (k)")
+    for setting, cause in [({"preload": True}, "needs a unique key"), ({"filter": "exact"}, "not an integer"),
+                           ({"key": "k,id"}, "as a list"), ({"uuid": True}, '"plain" or "swapped"'),
+                           ({"where": "WHERE id > 0"}, "the word WHERE"), ({"routes": ["/*/{key}"]}, "{any}"),
+                           ({"routes": ["/{key:[0-9]+}"]}, "takes no pattern")]:
+        config = write_config(tmp_path / "k.toml", sqlite.url, {"g": {**FIRST, **setting}})
+        for command in ("doctor", "serve"):
+            result = run(command, "--config", config)
+            assert result.returncode == 1 and cause in result.stdout + result.stderr
 
 
 def test_runs_of_every_length_lose_no_key(db, serve):

@@ -13,6 +13,7 @@ from rig.web import Nginx
 
 RECIPES = dict(re.findall(r"^## (\w+)\n(.*?)(?=^## |\Z)", (ROOT / "docs/shops.md").read_text(), re.M | re.S))
 ID = "id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY"
+UNGATED = "location / { proxy_pass http://127.0.0.1:9000; }"
 
 
 @pytest.fixture
@@ -25,10 +26,10 @@ def open_shop(mysql, serve, tmp_path):
             daemon = serve(mysql, guards={name: {**guards[name], "false_positive_rate": 1e-9} for name in guards})
             port, shop = free_port(), free_port()
             site = (ROOT / "examples/nginx/keysieve.conf").read_text()
-            ungated = "location / { proxy_pass http://127.0.0.1:9000; } "
-            gated = ungated + blocks["nginx"] if "nginx" in blocks else None
-            for old, new in [("location / {", gated or "location / {"), (":8080 ", f":{daemon.port} "),
-                             (":8000;", f":{port};"), (":9000;", f":{shop};"), ("timeout 100ms", "timeout 5s")]:
+            if "nginx" in blocks:
+                site = re.sub(r"location / \{.*?\}", lambda _: UNGATED + blocks["nginx"], site, flags=re.S)
+            for old, new in [(":8080 ", f":{daemon.port} "), (":8000;", f":{port};"), (":9000;", f":{shop};"),
+                             ("timeout 100ms", "timeout 5s")]:
                 assert old in site
                 site = site.replace(old, new)
             stack.enter_context(Nginx(tmp_path, port, f"{site} server {{ listen 127.0.0.1:{shop}; return 200; }}"))

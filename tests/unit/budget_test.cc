@@ -94,6 +94,14 @@ TEST(Budget, KeysThatAReadLeftOutAreReadAgainInSmallerBatches) {
   EXPECT_EQ(world.db.reads, (std::vector<size_t>{6, 2, 2}));
 }
 
+TEST(Budget, BatchesGrowAgainWhileKeysAreAbsent) {
+  World world({.filter = std::nullopt});
+  world.db.Put("1", "row");
+  world.db.rows_per_read = 1;
+  world.Finish(*world.Ask({"1", "2", "3", "4", "5", "6", "7", "8"}));
+  EXPECT_EQ(world.db.reads, (std::vector<size_t>{8, 1, 2, 4}));
+}
+
 // A world, and another guard that shares its budget.
 struct TwoGuards : World {
   explicit TwoGuards(const BudgetOptions& options) : World({}, options) {

@@ -33,14 +33,16 @@ Result<std::vector<ColumnInfo>> ReadColumns(Connection& connection, const TableN
   KS_ASSIGN(const Rows rows,
             connection.Select(Cat("SELECT COLUMN_NAME, ORDINAL_POSITION, DATA_TYPE, COLUMN_TYPE,"
                                   " CHARACTER_SET_NAME, COLLATION_NAME, CHARACTER_MAXIMUM_LENGTH,"
-                                  " CHARACTER_OCTET_LENGTH, GENERATION_EXPRESSION, IS_NULLABLE"
+                                  " CHARACTER_OCTET_LENGTH, GENERATION_EXPRESSION, IS_NULLABLE,"
+                                  " COLUMN_DEFAULT"
                                   " FROM information_schema.COLUMNS",
                                   Where(name), " ORDER BY ORDINAL_POSITION")));
   std::vector<ColumnInfo> columns;
   for (const auto& row : rows) {
     columns.push_back({row[0], ParseNumber<size_t>(row[1]).value_or(1) - 1, row[2], row[3], row[4],
                        row[5], ParseNumber<size_t>(row[6]).value_or(0),
-                       ParseNumber<size_t>(row[7]).value_or(0), !row[8].empty(), row[9] == "YES"});
+                       ParseNumber<size_t>(row[7]).value_or(0), !row[8].empty(), row[9] == "YES",
+                       row[10]});
   }
   return columns;
 }

@@ -27,6 +27,7 @@ struct ColumnInfo {
   size_t max_bytes;
   bool generated;
   bool nullable;
+  std::string default_value;
 };
 
 // Fails, with the fix, unless the table exists and may be read.

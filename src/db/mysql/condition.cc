@@ -77,7 +77,7 @@ Status DescribeCondition(Connection& connection, Condition condition,
   }
   for (Condition::Piece& piece : condition.pieces)
     KS_TRY(CheckComparison(connection, columns, piece));
-  table.where = condition.Sql('`');
+  table.SetCondition(condition, '`');
   const Status taken = connection.Query(
       Cat("SELECT 1 FROM ", table.name.Quoted(), " WHERE ", table.where, " LIMIT 0"));
   return taken.ok() ? taken : BadCondition(table.name.ToString(), taken.error());

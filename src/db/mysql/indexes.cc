@@ -127,7 +127,8 @@ Status DescribeIndex(Connection& connection, std::span<const ColumnInfo> columns
   const std::vector<KeyIndex> ranked = RankIndexes(indexes, table);
   if (ranked.empty()) {
     KS_ASSIGN(const std::string advice, Advice(connection, columns, table));
-    return NoIndex(table.name.table, table.key, {}, advice);
+    return NoIndex(table.name.table, table.key, {},
+                   advice + " (a guard for checks and the gate alone can have indexed = false)");
   }
   const KeyIndex& chosen = ranked[0];
   UseIndex(chosen, indexes, '`', table);

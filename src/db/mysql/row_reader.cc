@@ -93,7 +93,9 @@ struct RowReader::Reads {
   // By id, a fingerprint of the key's rows. Those of the second are of `result.rows`.
   std::unordered_map<std::string, uint64_t> uncommitted;
   std::unordered_map<std::string, uint64_t> committed;
-  size_t uncommitted_rows = 0;
+  // Towards each statement's LIMIT, and so with the rows that have no key.
+  size_t first_count = 0;
+  size_t second_count = 0;
   ReadResult result;
   size_t kept_bytes = 0;
   // Of the second statement, with the rows that were not kept.
@@ -113,10 +115,11 @@ Result<RowReader::Outcome> RowReader::Read(Connection& connection, const std::st
                    /*is_range=*/false);
 }
 
-// Only primary keys are sorted and copied, if the rows can be found again by them.
+// Only primary keys are sorted and copied, if the rows can be found again by them. A UNION keeps no
+// order: MariaDB puts short rows into the gaps between long ones.
 Result<RowReader::Outcome> RowReader::ReadPicked(Connection& connection,
                                                  std::span<const std::string> tests, Pick pick) {
-  std::vector<std::string> columns;
+  std::vector<std::string> columns(1);  // The first is for the key's place in `tests`.
   if (!table_.finds_by_primary) {
     for (const KeyPart& part : table_.key) columns.push_back(part.expression);
     for (const Column& column : table_.served) {
@@ -125,15 +128,20 @@ Result<RowReader::Outcome> RowReader::ReadPicked(Connection& connection,
     }
   }
   std::string rows = "(";
-  for (const std::string& test : tests)
-    rows += Cat("(", table_.RowsOfKey(columns, test, pick), ") UNION ALL ");
-  const std::vector<std::string> nulls(columns.size() + table_.primary.size(), "NULL");
+  for (size_t i = 0; i < tests.size(); ++i) {
+    columns[0] = Cat(i, " AS keysieve_key");
+    rows += Cat("(", table_.RowsOfKey(columns, tests[i], pick), ") UNION ALL ");
+  }
+  std::vector<std::string> nulls(columns.size() + table_.primary.size(), "NULL");
+  nulls[0] = Cat(tests.size());
   rows += Cat("(SELECT ", Join(nulls, ", "), ")) AS picked");
   for (size_t i = 0; table_.finds_by_primary && i < table_.primary.size(); ++i) {
     rows +=
         i == 0 ? Cat(" LEFT JOIN ", table_.name.Quoted(), " FORCE INDEX (PRIMARY) ON ") : " AND ";
     rows += Cat(table_.primary[i], " = keysieve_", i);
   }
+  rows += " ORDER BY keysieve_key";
+  for (size_t i = 0; i < table_.primary.size(); ++i) rows += Cat(", keysieve_", i);
   const size_t most_rows = tests.size() == 1 ? 1 : tests.size() * table_.MostRows(pick);
   return ReadTwice(connection, rows, rows, most_rows, /*is_range=*/false);
 }
@@ -165,8 +173,8 @@ Result<RowReader::Outcome> RowReader::ReadTwice(Connection& connection, const st
 
   Reads reads{.key_types = std::vector<WireType>(table_.key.size())};
   const auto note = [&](Row row) {
+    ++reads.first_count;
     if (!row[0]) return true;
-    ++reads.uncommitted_rows;
     uint64_t& fingerprint = reads.uncommitted[KeyOf(row).id];
     fingerprint = Fingerprint(row, /*has_digests=*/true, fingerprint);
     return true;
@@ -187,9 +195,9 @@ Result<RowReader::Outcome> RowReader::ReadTwice(Connection& connection, const st
   }
   if (reads.rows > 0) row_bytes_ = std::max(reads.bytes / reads.rows, expected_bytes / 4);
 
-  Outcome outcome{std::move(reads.result), !limited || reads.uncommitted_rows < limit};
+  Outcome outcome{std::move(reads.result), !limited || reads.first_count < limit};
   ReadResult& read = outcome.read;
-  read.cut_short |= limited && reads.rows == limit;
+  read.cut_short |= limited && reads.second_count == limit;
   for (const auto& [id, fingerprint] : reads.committed) {
     const auto earlier = reads.uncommitted.extract(id);
     if (!earlier || earlier.mapped() != fingerprint) read.unsettled.push_back(id);
@@ -202,6 +210,7 @@ Result<RowReader::Outcome> RowReader::ReadTwice(Connection& connection, const st
 bool RowReader::Keep(Row row, Reads& reads) const {
   const auto name = [](const auto& value) { return FullCollationName(value.value_or("")); };
   reads.same_collation = std::ranges::equal(row.subspan(compared_), collations_, {}, name);
+  ++reads.second_count;
   if (!row[0]) return true;  // It only carries the collations.
   ++reads.rows;
   for (const auto& value : row) reads.bytes += value.value_or("").size();

@@ -148,6 +148,7 @@ Result<TableOutline> OutlineTable(Connection& connection, const TableName& name)
   TableOutline outline{NamesOf(columns)};
   for (const ColumnInfo& column : columns) {
     if (column.nullable) outline.nullable.insert(column.name);
+    outline.defaults[column.name] = column.default_value;
   }
   KS_ASSIGN(outline.indexes, ReadIndexes(connection, name));
   return outline;

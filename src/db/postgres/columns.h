@@ -27,6 +27,7 @@ struct ColumnInfo {
   std::string own_type_id;
   std::string collation_id;
   std::string stored_name;  // In the server's encoding.
+  std::string default_value;
 };
 
 // `table` is quoted, with its schema.

@@ -92,7 +92,8 @@ std::string RowReader::JoinAny(std::span<const Key> keys) const {
   return Cat(table_.from, " ON ", table_.Matching(Compare(0, any)));
 }
 
-// The same for any keys. Each has a SELECT of its own, which the planner fits to its values.
+// The same for any keys. Each has a SELECT of its own, which the planner fits to its values. The
+// session has no parallel workers, so those run one after another.
 std::string RowReader::JoinEach(std::span<const Key> keys, Pick pick) const {
   std::set<std::string> columns;
   for (const KeyPart& part : table_.key) columns.insert(Quote(part.name, '"'));

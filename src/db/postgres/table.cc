@@ -129,6 +129,7 @@ Result<TableOutline> OutlineTable(Connection& connection, const std::string& tab
   for (const ColumnInfo& column : columns) {
     outline.columns.push_back(column.name);
     if (column.nullable) outline.nullable.insert(column.name);
+    outline.defaults[column.name] = column.default_value;
   }
   KS_ASSIGN(outline.indexes, ReadIndexes(connection, name));
   return outline;

@@ -136,7 +136,7 @@ class SqliteSource final : public SqlSource<Table> {
     std::vector<std::string> tests;
     for (const KeyPart& part : table_.key) {
       columns.push_back(part.expression);
-      tests.push_back(part.expression + " = ?");
+      tests.push_back(Cat(part.expression, " = ?", tests.size() + 1));
     }
     for (const Column& column : table_.served) columns.push_back(column.expression);
     const std::string sql = table_.RowsOfKey(columns, Join(tests, " AND "), pick);

@@ -53,6 +53,7 @@ struct ColumnInfo {
   std::string type;
   bool generated;
   bool nullable;
+  std::string default_value;
 };
 struct Columns {
   std::vector<std::string> names;
@@ -62,12 +63,13 @@ struct Columns {
 Result<Columns> ReadColumns(Connection& connection, const std::string& table) {
   Columns columns;
   const std::array<Value, 1> name = {table};
-  KS_TRY(connection.Query("SELECT name, type, hidden, \"notnull\" FROM pragma_table_xinfo(?1)",
-                          name, [&](const Row& row) {
-                            columns.names.push_back(row.text(0));
-                            columns.details.push_back(
-                                {row.text(1), row.integer(2) != 0, row.integer(3) == 0});
-                          }));
+  KS_TRY(connection.Query(
+      "SELECT name, type, hidden, \"notnull\", dflt_value FROM pragma_table_xinfo(?1)", name,
+      [&](const Row& row) {
+        columns.names.push_back(row.text(0));
+        columns.details.push_back(
+            {row.text(1), row.integer(2) != 0, row.integer(3) == 0, row.text(4)});
+      }));
   return columns;
 }
 
@@ -77,7 +79,7 @@ Status DescribeCondition(Connection& connection, const Condition& condition, con
   for (const size_t i : condition.columns()) {
     if (columns.details[i].generated) return UsesGeneratedColumn(columns.names[i]);
   }
-  table.where = condition.Sql('"');
+  table.SetCondition(condition, '"');
   const Status taken =
       connection.Execute(Cat("SELECT 1 FROM ", table.from, " WHERE ", table.where, " LIMIT 0"));
   return taken.ok() ? taken : BadCondition(table.name, taken.error());
@@ -151,6 +153,7 @@ Result<TableOutline> OutlineTable(Connection& connection, const std::string& wan
   TableOutline outline{columns.names};
   for (size_t i = 0; i < columns.names.size(); ++i) {
     if (columns.details[i].nullable) outline.nullable.insert(columns.names[i]);
+    outline.defaults[columns.names[i]] = columns.details[i].default_value;
   }
   KS_ASSIGN(outline.indexes, ReadIndexes(connection, name));
   return outline;
