@@ -63,9 +63,9 @@ def test_a_list_is_never_cut_short(db, serve, index):
             time.sleep(0.02)
     assert daemon.metric("database_reads_total") - reads <= 1
     # Nor for lookups, until it changes.
-    assert daemon.metric("answers_total", guard="all", source="cache", outcome="unavailable") == 0
+    assert daemon.metric("answers_total", guard="all", source="cache", result="unavailable") == 0
     assert daemon.get(1, "all").text == reply.text
-    assert daemon.metric("answers_total", guard="all", source="cache", outcome="unavailable") == 1
+    assert daemon.metric("answers_total", guard="all", source="cache", result="unavailable") == 1
     db.sql("DELETE FROM t WHERE id = 1")
     assert ids(daemon, 1) == [list(range(3, 102, 2))]
 
