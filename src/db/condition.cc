@@ -155,12 +155,13 @@ class Parser {
         return Error{
             "where has a backslash or a zero byte, which databases read in different ways"};
       }
-      if (rest_[at] == quote && (++at == rest_.size() || rest_[at] != quote)) {
+      if (rest_[at] == quote && !rest_.substr(at + 1).starts_with(quote)) {
         Emit(kind, text);
-        Skip(at);
+        Skip(at + 1);
         return {};
       }
       text += rest_[at];
+      if (rest_[at] == quote) ++at;  // It is doubled.
     }
     return Error{Cat("where lacks the closing quote of ", rest_)};
   }

@@ -68,6 +68,7 @@ Key JoinKeys(std::span<const Key> parts) {
 std::vector<Key> SplitKey(const Key& key, size_t parts) {
   if (parts == 1) return {key};
   std::vector<Key> split;
+  split.reserve(parts);
   const auto spellings = SplitSpelling(key.spelling, parts);
   ByteReader ids(key.id);
   for (size_t i = 0; i < parts; ++i) {

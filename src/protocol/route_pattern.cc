@@ -177,6 +177,7 @@ Result<RoutePattern> RoutePattern::Parse(std::string_view text,
   std::vector<std::string> names(columns.begin(), columns.end());
   if (names.size() == 1 && (times("key") > 0 || times(names[0]) == 0)) names = {"key"};
   std::vector<std::string> placeholders;
+  placeholders.reserve(names.size());
   for (const std::string& name : names) placeholders.push_back(Cat("{", name, "}"));
 
   RoutePattern pattern;

@@ -73,7 +73,8 @@ Result<uint64_t> ScanOnce(Connection& connection, Isolation isolation, const Tab
     return pager.wanted();
   };
   while (pager.NextPage()) {
-    const std::vector<std::string> after = last;
+    // A try that fails may already have overwritten `last`.
+    const std::vector<std::string> after(last.begin(), last.end());
     for (const TimePoint first_try = SystemClock().Now();;) {
       const TimePoint start = SystemClock().Now();
       pager.Resize(page_rows);

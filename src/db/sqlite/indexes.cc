@@ -50,6 +50,7 @@ std::string Hinted(const Table& table, const Index& index) {
 // SQLite refuses a statement whose index may lack some of its rows.
 bool HasAllRows(Connection& connection, const Index& index, const Table& table) {
   std::vector<std::string> tests;
+  tests.reserve(table.key.size());
   for (const KeyPart& part : table.key) tests.push_back(part.expression + " IS NOT NULL");
   return connection
       .Execute(Cat("SELECT 1 FROM ", Hinted(table, index), " WHERE ",
