@@ -171,6 +171,9 @@ class Rig:
         for first in range(1, self.large_rows, 5000):
             rows = ", ".join(f"({self.large.literal(number)}, 0)" for number in range(first, first + 5000))
             self.db.sql(f"INSERT INTO s VALUES {rows}")
+        # A restart loads the saved statistics. With those of the first few rows, a writer's DELETE locks them all.
+        if isinstance(self.db, Mysql):
+            self.db.sql("ANALYZE TABLE s")
 
     def faults(self):
         """Each is a context manager, by name, in groups of which one at a time may be in force."""
