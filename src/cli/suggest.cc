@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "base/text.h"
 
@@ -50,8 +51,10 @@ bool LooksSecret(const std::string& column) {
 // Unique indexes of one column come first, and then the primary key. After a whole index come its
 // leading columns, in case one of the others cannot be part of a key.
 std::vector<Names> KeysToTry(const TableOutline& outline, const std::string& wanted) {
-  const Names& columns = outline.columns;
-  if (std::ranges::count(columns, wanted) > 0) return {{wanted}};
+  const auto is_column = [&outline](const std::string& name) {
+    return std::ranges::count(outline.columns, name, &TableOutline::Column::name) > 0;
+  };
+  if (is_column(wanted)) return {{wanted}};
   if (!wanted.empty()) {
     Names key;
     for (const std::string_view name : Split(wanted, ',')) key.emplace_back(Trim(name));
@@ -66,7 +69,7 @@ std::vector<Names> KeysToTry(const TableOutline& outline, const std::string& wan
   for (const auto& [rank, index] : ranked) {
     Names key;
     for (const Index::Part& part : index->parts) {
-      if (std::ranges::count(columns, part.column) == 0 || MarksDeletion(part.column)) break;
+      if (!is_column(part.column) || MarksDeletion(part.column)) break;
       key.push_back(part.column);
     }
     for (; !key.empty(); key.pop_back()) keys.push_back(key);
@@ -76,8 +79,7 @@ std::vector<Names> KeysToTry(const TableOutline& outline, const std::string& wan
 
 // A column's default as a literal, if it is one. MySQL shows a text without its quotes, and
 // PostgreSQL with a cast.
-std::optional<std::string> DefaultOf(const TableOutline& outline, const std::string& column) {
-  const std::string& shown = outline.defaults.at(column);
+std::optional<std::string> LiteralOf(const std::string& shown) {
   const std::string value = shown.substr(0, shown.find("::"));
   const std::string lower = Lower(value);
   if (value.empty() || lower == "null" || lower.starts_with("current_") || value.ends_with(')'))
@@ -90,10 +92,9 @@ std::optional<std::string> DefaultOf(const TableOutline& outline, const std::str
 // the one for the column's type and the key's index.
 Names ConditionsToTry(const TableOutline& outline) {
   Names conditions;
-  for (const std::string& column : outline.columns) {
+  for (const auto& [column, nullable, default_value] : outline.columns) {
     if (!MarksDeletion(column)) continue;
-    const std::optional<std::string> given = DefaultOf(outline, column);
-    const bool nullable = outline.nullable.contains(column);
+    const std::optional<std::string> given = LiteralOf(default_value);
     if (IsAmong(kDeletionTimes, column) && nullable && !given) {
       conditions.push_back(column + " IS NULL");
       continue;
@@ -106,21 +107,18 @@ Names ConditionsToTry(const TableOutline& outline) {
   return conditions;
 }
 
-Status ChooseKeyAndCondition(Database& database, const std::string& table,
-                             std::span<const Names> keys, const Names& conditions,
-                             Suggestion& suggestion) {
-  Status first =
-      Error{Cat(table, " has no index to take a key from; name the key's columns with --key")};
+Result<Suggestion> ChooseKeyAndCondition(Database& database, const std::string& table,
+                                         std::span<const Names> keys, const Names& conditions) {
+  Error first{Cat(table, " has no index to take a key from; name the key's columns with --key")};
   for (const Names& key : keys) {
     const Status opened = database.Open({table, key}).status();
     const auto where = std::ranges::find_if(conditions, [&](const std::string& each) {
       return database.Open({.table = table, .key = key, .where = each}).ok();
     });
     if (opened.ok() || where != conditions.end()) {
-      suggestion = {key, where == conditions.end() ? "" : *where, !opened.ok()};
-      return {};
+      return Suggestion{key, where == conditions.end() ? "" : *where, !opened.ok()};
     }
-    if (&key == keys.data()) first = opened;
+    if (&key == keys.data()) first = opened.error();
   }
   return first;
 }
@@ -129,10 +127,9 @@ Status ChooseKeyAndCondition(Database& database, const std::string& table,
 
 Result<Suggestion> Suggest(Database& database, const std::string& table, const std::string& key) {
   KS_ASSIGN(const TableOutline outline, database.Outline(table));
-  Suggestion suggestion;
-  KS_TRY(ChooseKeyAndCondition(database, table, KeysToTry(outline, key), ConditionsToTry(outline),
-                               suggestion));
-  for (const std::string& column : outline.columns) {
+  KS_ASSIGN(Suggestion suggestion, ChooseKeyAndCondition(database, table, KeysToTry(outline, key),
+                                                         ConditionsToTry(outline)));
+  for (const auto& [column, nullable, default_value] : outline.columns) {
     const bool secret = LooksSecret(column) && std::ranges::count(suggestion.key, column) == 0;
     (secret ? suggestion.secrets : suggestion.columns).push_back(column);
   }

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
 #include <memory>
-#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -41,9 +39,13 @@ struct Findings {
 
 // What `init` needs to know of a table.
 struct TableOutline {
-  std::vector<std::string> columns;
-  std::set<std::string> nullable;
-  std::map<std::string, std::string> defaults;  // As the catalog shows them. Empty for none.
+  struct Column {
+    std::string name;
+    bool nullable;
+    std::string default_value;  // As the catalog shows it. Empty for none.
+  };
+
+  std::vector<Column> columns;
   std::vector<Index> indexes;
 };
 

@@ -85,9 +85,7 @@ void UseIndex(const KeyIndex& chosen, std::span<const Index> indexes, char quote
 }
 
 std::string IndexNameFor(const std::string& table, std::span<const KeyPart> key) {
-  std::string name = table;
-  for (const KeyPart& part : key) name += "_" + part.name;
-  return name + "_key";
+  return Cat(table, "_", Join(ColumnsOf(key), "_"), "_key");
 }
 
 std::string CreateIndex(const std::string& name, const std::string& quoted_table,

@@ -71,7 +71,7 @@ std::string SchemaOfRows(const SqlTable& table) {
   if (!table.unique)
     schema += " " + table.RowsOfKey({}, "", Pick::kSome) + (spec.all_rows ? " all" : "");
   if (table.partial_index) schema += " partial";
-  if (table.key.size() > 1 || !table.unique) schema += " " + table.RowsAfter({}, false);
+  if (!table.has_plain_key()) schema += " " + table.RowsAfter({}, false);
   return schema;
 }
 

@@ -68,7 +68,7 @@ class SqlSource : public Source {
   const std::string& schema() const final { return schema_; }
   const std::string& origin() const final { return table_.origin; }
   std::string bypass_reason() const final { return table_.bypass_reason; }
-  bool has_ranges() const final { return table_.unique && table_.key.size() == 1; }
+  bool has_ranges() const final { return table_.has_plain_key(); }
 
  protected:
   // A read's statement starts with `select`, the key, the served columns and `from`. Those and

@@ -80,11 +80,15 @@ std::string SqlTable::RowsOfKey(std::vector<std::string> columns, const std::str
   return Cat("SELECT * FROM (", rows, limit, ") AS few", order_by, limit);
 }
 
+std::vector<std::string> ColumnsOf(std::span<const KeyPart> key) {
+  std::vector<std::string> columns(key.size());
+  std::ranges::transform(key, columns.begin(), &KeyPart::name);
+  return columns;
+}
+
 std::string KeyName(const std::string& table, std::span<const KeyPart> key) {
   if (key.size() == 1) return Cat(table, ".", key[0].name);
-  std::string name = table;
-  for (const KeyPart& part : key) name += Cat(&part == key.data() ? "(" : ", ", part.name);
-  return name + ")";
+  return Cat(table, "(", Join(ColumnsOf(key), ", "), ")");
 }
 
 Result<ChosenColumns> ChooseColumns(std::span<const std::string> names, const TableSpec& spec,

@@ -75,6 +75,8 @@ struct SqlTable {
                         Pick pick) const;
   size_t MostRows(Pick pick) const;
   size_t MostSifted() const;
+  // Whether the key is unique and of one column, so that one IN reads many, and ranges have order.
+  bool has_plain_key() const { return unique && key.size() == 1; }
   // Whether a scan passes over some rows of a key.
   bool skips_rows() const { return !unique && scan_from.empty(); }
 
@@ -103,6 +105,7 @@ struct SqlTable {
   std::vector<std::string> primary;  // Its columns, if they are needed to order a key's rows.
 };
 
+std::vector<std::string> ColumnsOf(std::span<const KeyPart> key);
 // As errors name a key: "table.column" or "table(a, b)".
 std::string KeyName(const std::string& table, std::span<const KeyPart> key);
 

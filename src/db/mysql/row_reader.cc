@@ -109,10 +109,10 @@ Result<RowReader::Outcome> RowReader::Read(Connection& connection, const std::st
                                            size_t most_rows) {
   const std::string matching = table_.Matching(condition);
   const std::string rows = Cat(table_.from, " WHERE ", matching);
+  if (collations_.empty()) return ReadTwice(connection, rows, rows, most_rows, /*is_range=*/false);
   const std::string or_nulls = Cat("(SELECT 1 AS `keysieve row`) AS `keysieve row` LEFT JOIN ",
                                    table_.from, " ON ", matching);
-  return ReadTwice(connection, rows, collations_.empty() ? rows : or_nulls, most_rows,
-                   /*is_range=*/false);
+  return ReadTwice(connection, rows, or_nulls, most_rows, /*is_range=*/false);
 }
 
 // Only primary keys are sorted and copied, if the rows can be found again by them. A UNION keeps no

@@ -145,10 +145,9 @@ std::vector<KeyCodec> PartCodecs(const Table& table) {
 
 Result<TableOutline> OutlineTable(Connection& connection, const TableName& name) {
   KS_ASSIGN(const auto columns, ReadColumns(connection, name));
-  TableOutline outline{NamesOf(columns)};
+  TableOutline outline;
   for (const ColumnInfo& column : columns) {
-    if (column.nullable) outline.nullable.insert(column.name);
-    outline.defaults[column.name] = column.default_value;
+    outline.columns.push_back({column.name, column.nullable, column.default_value});
   }
   KS_ASSIGN(outline.indexes, ReadIndexes(connection, name));
   return outline;

@@ -1,6 +1,5 @@
 #include "db/postgres/relations.h"
 
-#include <algorithm>
 #include <array>
 
 #include "base/text.h"
@@ -26,10 +25,8 @@ Status DescribeTree(Connection& connection, Table& table) {
     FROM tree JOIN pg_class c USING (oid)
     LEFT JOIN pg_index i ON indrelid = c.oid AND indimmediate AND indisvalid
       AND (relreplident = 'd' AND indisprimary OR relreplident = 'i' AND indisreplident))sql";
-  std::vector<std::string> key(table.key.size());
-  std::ranges::transform(table.key, key.begin(), &KeyPart::name);
-  KS_ASSIGN(const Rows rows,
-            connection.Select(Cat(WithTree("$1"), kRelations), {table.name, ArrayOf(key)}));
+  KS_ASSIGN(const Rows rows, connection.Select(Cat(WithTree("$1"), kRelations),
+                                               {table.name, ArrayOf(ColumnsOf(table.key))}));
   for (const auto& row : rows) {
     table.relations.insert(ParseNumber<uint32_t>(row[0]).value_or(0));
     const std::string& name = row[1];

@@ -193,9 +193,8 @@ Result<StoredRow> RowReader::ToStoredRow(Values& row, bool unconverted, int& sta
 
 // The join gives a row, and so the snapshot, also when no key is found.
 Result<RowReader::Found> RowReader::Read(std::span<const Key> keys, Pick pick) {
-  const bool plain = table_.unique && table_.key.size() == 1;
   const std::string from =
-      "(SELECT) one LEFT JOIN " + (plain ? JoinAny(keys) : JoinEach(keys, pick));
+      "(SELECT) one LEFT JOIN " + (table_.has_plain_key() ? JoinAny(keys) : JoinEach(keys, pick));
   KS_ASSIGN(Fetched fetched, Fetch(from, keys.size() == 1 ? 1 : keys.size() * table_.MostRows(pick),
                                    /*is_range=*/false));
   if (fetched.rows.empty()) return Error{"the server's answer to a read is not understood"};

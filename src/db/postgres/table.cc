@@ -127,9 +127,7 @@ Result<TableOutline> OutlineTable(Connection& connection, const std::string& tab
   KS_ASSIGN(const auto columns, ReadColumns(connection, name));
   TableOutline outline;
   for (const ColumnInfo& column : columns) {
-    outline.columns.push_back(column.name);
-    if (column.nullable) outline.nullable.insert(column.name);
-    outline.defaults[column.name] = column.default_value;
+    outline.columns.push_back({column.name, column.nullable, column.default_value});
   }
   KS_ASSIGN(outline.indexes, ReadIndexes(connection, name));
   return outline;

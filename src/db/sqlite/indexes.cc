@@ -110,8 +110,7 @@ Status DescribeIndex(Connection& connection, Table& table) {
     if (each.index->partial && !HasAllRows(connection, *each.index, table)) continue;
     UseIndex(each, table.indexes, '"', table);
     // Without statistics, SQLite may take the index of a condition or of the primary key.
-    if (!table.unique || table.key.size() > 1 || !table.where.empty())
-      table.from = Hinted(table, *each.index);
+    if (!table.has_plain_key() || !table.where.empty()) table.from = Hinted(table, *each.index);
     return {};
   }
   return NoIndex(table.name, table.key, ranked,

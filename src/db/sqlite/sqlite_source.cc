@@ -61,7 +61,7 @@ class SqliteSource final : public SqlSource<Table> {
         log_end_(log_end) {}
 
   Result<ReadResult> Read(std::span<const Key> keys) override {
-    if (!has_ranges()) return ReadEach(keys);
+    if (!table_.has_plain_key()) return ReadEach(keys);
     // Padded with NULLs, so that few statements need preparing.
     std::vector<Value> parameters(std::bit_ceil(keys.size()));
     for (size_t i = 0; i < keys.size(); ++i) parameters[i] = kParameters.ValueOf(codec(), keys[i]);

@@ -150,10 +150,10 @@ std::optional<Key> Table::PartOf(size_t part, const Value& value) const {
 Result<TableOutline> OutlineTable(Connection& connection, const std::string& wanted) {
   KS_ASSIGN(const std::string name, FindTable(connection, wanted));
   KS_ASSIGN(const Columns columns, ReadColumns(connection, name));
-  TableOutline outline{columns.names};
+  TableOutline outline;
   for (size_t i = 0; i < columns.names.size(); ++i) {
-    if (columns.details[i].nullable) outline.nullable.insert(columns.names[i]);
-    outline.defaults[columns.names[i]] = columns.details[i].default_value;
+    const ColumnInfo& column = columns.details[i];
+    outline.columns.push_back({columns.names[i], column.nullable, column.default_value});
   }
   KS_ASSIGN(outline.indexes, ReadIndexes(connection, name));
   return outline;

@@ -121,8 +121,7 @@ Status Install(Connection& connection, const Table& table) {
 }  // namespace
 
 std::string SubjectOf(const Table& table) {
-  return table.key.size() == 1 ? Cat(table.name, "(", table.key[0].name, ")")
-                               : KeyName(table.name, table.key);
+  return Cat(table.name, "(", Join(ColumnsOf(table.key), ", "), ")");
 }
 
 std::optional<Key> LoggedKey(const Table& table, const Value& value) {
