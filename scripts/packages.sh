@@ -19,12 +19,22 @@ build_packages() {
 
 packaging_packages() { echo dpkg-dev file; }
 
+composer_packages() { echo composer git php-curl php-zip; }
+
+maven_packages() {
+  echo default-jdk-headless maven libjakarta-servlet-api-java libmaven-compiler-plugin-java \
+    libmaven-install-plugin-java libmaven-jar-plugin-java libmaven-resources-plugin-java libsurefire-java
+}
+
 test_packages() {
   build_packages
   packaging_packages
+  composer_packages
+  maven_packages
   echo git libgmock-dev libgtest-dev librapidcheck-dev python3 python3-pytest python3-pytest-xdist \
-    mariadb-server openssl python3-pymysql default-jdk-headless nginx-light php-cli \
-    php-laravel-framework php-redis php-sqlite3 python3-redis redis-sentinel redis-server redis-tools \
+    mariadb-server openssl python3-pymysql nginx-light php-cli \
+    php-laravel-framework php-mysql php-pgsql php-redis php-sqlite3 python3-redis \
+    redis-sentinel redis-server redis-tools \
     chromium chromium-driver fonts-dejavu-core postgresql prometheus python3-psycopg2 python3-selenium \
     libjakarta-annotation-api-java libtomcat10-embed-java pgbouncer python3-yaml zsh
 }
@@ -37,11 +47,12 @@ sanitizer_packages() {
 
 lint_packages() {
   sanitizer_packages
-  echo clang-format-19 clang-tidy-22 clang-tools-22 eslint flake8 mypy php-codesniffer shellcheck
+  echo checkstyle clang-format-19 clang-tidy-22 clang-tools-22 eslint flake8 mypy php-codesniffer shellcheck
 }
 
 bench_packages() {
   build_packages
+  composer_packages
   echo mariadb-server nginx-light php-fpm php-laravel-framework php-mysql php-redis python3 \
     gawk mawk postgresql redis-server wrk
 }
@@ -64,6 +75,12 @@ install_packages() {
   "${sudo[@]}" apt-get update -qq >&2
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# debian_maven REPOSITORY ARGS...: Maven without a network, on a local repository of Debian's artifacts.
+debian_maven() {
+  [[ -d $1 ]] || cp -rs /usr/share/maven-repo "$1"
+  mvn --batch-mode --quiet --offline -Dmaven.repo.local="$1" "${@:2}"
 }
 
 # conda_prefix NAME PACKAGE...: installs conda-forge packages once, and prints their prefix.

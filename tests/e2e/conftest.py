@@ -12,9 +12,13 @@ import sanitizers
 import servers
 from daemon import Daemon
 from databases import Mysql, Postgres, Sqlite
+from java_app import install_java
 from proxy import Proxy
 from redis_server import Cluster, RedisServer
+from rig import ROOT
 from rig.keysieve import write_config
+from rig.laravel import install_laravel
+from rig.process import output
 from shards import Shards
 
 FLAVOURS = ["mariadb", "mysql"]
@@ -204,6 +208,28 @@ def serve(tmp_path):
             stack.callback(daemon.process.kill)
             if daemon.process.returncode is None:
                 stack.callback(daemon.stop)
+
+
+@pytest.fixture(scope="session")
+def git_url(tmp_path_factory):
+    """A repository whose branch main has the files of this checkout as they are now."""
+    folder = tmp_path_factory.mktemp("keysieve.git")
+    git = ["git", "--git-dir", folder, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    output(*git, "init", "--bare", "--initial-branch", "main")
+    output(*git, "--work-tree", ROOT, "add", "--all", cwd=ROOT)
+    output(*git, "--work-tree", ROOT, "commit", "--message", "All files", cwd=ROOT)
+    return f"file://{folder}"
+
+
+@pytest.fixture(scope="session")
+def laravel_app(tmp_path_factory):
+    return install_laravel(tmp_path_factory.mktemp("laravel") / "app")
+
+
+@pytest.fixture(scope="session")
+def java_app(tmp_path_factory):
+    """Its class path. Maven is slow, so the tests that use it are in one xdist_group."""
+    return install_java(tmp_path_factory.mktemp("java"))
 
 
 @pytest.fixture

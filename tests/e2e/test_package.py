@@ -8,14 +8,9 @@ import pytest
 
 from rig import ROOT
 from rig.keysieve import BINARY
+from rig.process import output
 
 BUILD = Path(BINARY).parent
-
-
-def output(*command, **options):
-    result = subprocess.run(command, capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
 
 
 def check_examples(build, *settings):

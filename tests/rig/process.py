@@ -29,6 +29,13 @@ def wait_until(condition: Callable[[], T | None], seconds: float = 30, pause: fl
     return result
 
 
+def output(*command: str | Path, **options: Any) -> str:
+    """What a program prints. It must succeed. The options are subprocess.run()'s."""
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return str(result.stdout)
+
+
 @functools.cache
 def own_ports() -> Iterator[int]:
     """A block of ports that no other process of the rig uses: each holds the first port of its block open."""

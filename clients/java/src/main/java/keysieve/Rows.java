@@ -1,0 +1,50 @@
+package keysieve;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+
+/** One lookup's keys, sorted into those that keysieve found and those left to the application. */
+final class Rows<K, T> {
+  final List<K> keys;
+  final Map<K, T> found = new HashMap<>();
+  final List<K> unanswered = new ArrayList<>();
+
+  Rows(Collection<K> keys) {
+    this.keys = new ArrayList<>(new LinkedHashSet<>(keys));
+  }
+
+  /** Takes the daemon's answer for each key. */
+  void take(List<String> answers, RowReader<T> reader) {
+    for (int i = 0; i < keys.size(); i++) {
+      String answer = answers.get(i);
+      if (answer.equals(Daemon.MAYBE)) {
+        unanswered.add(keys.get(i));
+      } else if (!Daemon.isAbsent(answer)) {
+        try {
+          found.put(keys.get(i), reader.read(answer));
+        } catch (IOException error) {
+          throw new UncheckedIOException(error);
+        }
+      }
+    }
+  }
+
+  /** All rows in the order of the keys, with those of the application's query. */
+  Map<K, T> with(Map<K, T> queried) {
+    found.putAll(queried);
+    Map<K, T> rows = new LinkedHashMap<>();
+    for (K key : keys) {
+      rows.computeIfAbsent(key, found::get);
+    }
+    // The database may spell a key in another way than the caller did.
+    queried.forEach(rows::putIfAbsent);
+    return rows;
+  }
+}

@@ -1,0 +1,19 @@
+<?php
+
+declare(strict_types=1);
+
+return [
+    // "http://HOST:PORT", "https://HOST:PORT" or "unix:PATH".
+    'url' => env('KEYSIEVE_URL', 'http://127.0.0.1:8080'),
+    'token' => env('KEYSIEVE_TOKEN'),
+    'ca_file' => env('KEYSIEVE_CA_FILE'),
+
+    // Seconds to wait for keysieve before the application's own query runs.
+    'timeout' => env('KEYSIEVE_TIMEOUT', 0.25),
+
+    // Whether a bound model has every update that was committed before the request.
+    'fresh' => env('KEYSIEVE_FRESH', true),
+
+    // While this is false, keysieve is never asked. Tests have a database that it does not follow.
+    'enabled' => env('KEYSIEVE_ENABLED', env('APP_ENV') !== 'testing'),
+];

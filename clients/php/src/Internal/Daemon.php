@@ -1,0 +1,127 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Keysieve\Internal;
+
+use Closure;
+use Keysieve\ConfigurationException;
+
+/**
+ * The daemon's two batch routes, and what to do when they give no answer. Checks and lookups of each
+ * guard back off apart, so that absent keys are still stopped while rows cannot be served.
+ *
+ * @internal
+ */
+final class Daemon
+{
+    private const BACK_OFF_SECONDS = 1;
+    private const QUIET_SECONDS = 60;
+    private const MOST_KEY_BYTES = 4096;
+
+    public function __construct(
+        private readonly Http $http,
+        private readonly float $timeout,
+        private readonly BackOff $backOff,
+        private readonly Closure $log,
+        private readonly ?Closure $onMisconfigured,
+        private readonly bool $enabled,
+    ) {
+        if (!($timeout > 0)) {
+            throw new \InvalidArgumentException("keysieve's timeout must be a number of seconds above 0");
+        }
+    }
+
+    public static function canSend(mixed $key): bool
+    {
+        $isPart = fn (mixed $part) => is_int($part) || is_string($part) && preg_match('//u', $part);
+        $parts = is_array($key) ? $key : [$key];
+        return $parts !== [] && array_is_list($parts) && array_filter($parts, $isPart) === $parts
+            && strlen(implode(':', $parts)) <= self::MOST_KEY_BYTES;
+    }
+
+    /**
+     * @param list<mixed> $keys
+     * @return list<bool>
+     */
+    public function check(string $guard, array $keys, ?float $deadline = null): array
+    {
+        $reply = $this->ask('check', $guard, $keys, $deadline ?? self::now() + $this->timeout);
+        return array_map(fn (mixed $maybe) => $maybe !== false, $reply['data'] ?? array_fill(0, count($keys), true));
+    }
+
+    /**
+     * @param list<mixed> $keys
+     * @param ?string $body Is set to the reply's text, if the rows came.
+     * @return list<array<mixed>|bool|null> For each key its row; true if it is left to the
+     *     application; or else null or false.
+     */
+    public function lookup(string $guard, array $keys, bool $fresh, ?string &$body = null): array
+    {
+        $deadline = self::now() + $this->timeout;
+        $reply = $this->ask('lookup', $guard, $keys, $deadline, $fresh ? '?fresh=1' : '');
+        $body = $reply['body'] ?? null;
+        return $reply['data'] ?? $this->check($guard, $keys, $deadline);
+    }
+
+    /** Logs the line, unless one was logged about `$topic` in the last minute. */
+    public function warn(string $topic, string $line): void
+    {
+        if ($this->backOff->takeTurn("log $topic", self::QUIET_SECONDS)) {
+            ($this->log)(addcslashes($line, "\0..\37"));
+        }
+    }
+
+    /**
+     * @param list<mixed> $keys
+     * @return ?array{data: list<mixed>, body: string}
+     */
+    private function ask(string $route, string $guard, array $keys, float $deadline, string $query = ''): ?array
+    {
+        $path = "/v1/$route/" . rawurlencode($guard);
+        $seconds = $deadline - self::now();
+        $failing = $this->backOff->isSet($path);
+        if (!$this->enabled || $seconds <= 0 || $failing && !$this->backOff->takeTurn($path, self::BACK_OFF_SECONDS)) {
+            return null;
+        }
+        $keys = array_map(fn (mixed $key) => is_array($key) && count($key) === 1 ? $key[0] : $key, $keys);
+        $request = json_encode(['keys' => $keys], JSON_THROW_ON_ERROR | JSON_UNESCAPED_UNICODE);
+        [$status, $body] = $this->http->post($path . $query, $request, $seconds);
+        $reply = json_decode($body, true, flags: JSON_BIGINT_AS_STRING);
+        $data = $status === 200 ? $reply['data'] ?? null : null;
+        if (is_array($data) && array_is_list($data) && count($data) === count($keys)) {
+            if ($failing) {
+                $this->backOff->clear($path);
+            }
+            return ['data' => $data, 'body' => $body];
+        }
+        $error = is_string($reply['error'] ?? null) ? $reply['error'] : "a reply that is not keysieve's";
+        $this->onFailure($path, $guard, $status, $status === 0 ? $body : $error);
+        return null;
+    }
+
+    private function onFailure(string $path, string $guard, int $status, string $cause): void
+    {
+        $prefix = "keysieve at {$this->http->address}";
+        if ($status === 401 || $status === 400 && str_starts_with($cause, 'unknown ')) {
+            $exception = new ConfigurationException("$prefix refused a request for the guard $guard: $cause");
+            $handler = $this->onMisconfigured ?? throw $exception;
+            $this->backOff->set($path);
+            if ($this->backOff->takeTurn("misconfigured $guard", self::QUIET_SECONDS)) {
+                $handler($exception);
+            }
+        } elseif ($status === 400 && str_starts_with($cause, 'the body must')) {
+            $this->warn("parts $guard", "$prefix got a key with the wrong number of parts for the guard $guard");
+        } elseif ($status !== 400 || !str_starts_with($cause, 'keys[')) {
+            // A malformed key starts no back-off, or any visitor could turn the protection off.
+            $this->backOff->set($path);
+            $cause = $status === 0 ? $cause : "$status, $cause";
+            $this->warn('failure', "$prefix gave no answer for $path, so the application's queries run: $cause");
+        }
+    }
+
+    private static function now(): float
+    {
+        return hrtime(true) / 1e9;
+    }
+}

@@ -1,0 +1,115 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Keysieve\Internal;
+
+use Illuminate\Database\Eloquent\Builder;
+use Illuminate\Database\Eloquent\Model;
+use Illuminate\Database\Query\Builder as Query;
+use Illuminate\Database\QueryException;
+use Keysieve\Client;
+
+/**
+ * Answers a route binding's query from keysieve as far as the result is sure to be the same: by a
+ * lookup, else by a check and the query, else by the query alone.
+ *
+ * @internal
+ */
+final class ModelBinder
+{
+    public function __construct(private readonly Client $keysieve)
+    {
+    }
+
+    /** @param array<string, string> $guards By column. */
+    public function first(Builder $query, array $guards): ?Model
+    {
+        $sql = $query->toBase();  // With the global scopes.
+        $test = self::keyTest($query->getModel(), $sql, $guards);
+        if ($test === null) {
+            return self::run($query);
+        }
+        [$column, $key] = $test;
+        // A request that may write the model needs the row as the database has it.
+        if (request()->isMethodCacheable() && self::isPlain($query->getModel(), $sql)) {
+            return $this->lookUp($query, $guards[$column], $column, $key);
+        }
+        return $this->keysieve->check($guards[$column], $key) ? self::run($query) : null;
+    }
+
+    private function lookUp(Builder $query, string $guard, string $column, int|string $key): ?Model
+    {
+        $daemon = $this->keysieve->daemon;
+        [$row] = $daemon->lookup($guard, [$key], filter_var(config('keysieve.fresh'), FILTER_VALIDATE_BOOL), $body);
+        if (!is_array($row)) {
+            return $row === true ? self::run($query) : null;
+        }
+        $model = $query->getModel();
+        try {
+            $attributes = Attributes::fromReply($body, ColumnKinds::of($model));
+        } catch (\Exception $reason) {
+            $line = "keysieve's guard $guard gave a row that is read again for " . $model::class;
+            $daemon->warn("model $guard", "$line: {$reason->getMessage()}");
+            return self::run($query);
+        }
+        if (method_exists($model, 'getDeletedAtColumn') && isset($attributes[$model->getDeletedAtColumn()])) {
+            // A row that is not trashed may have the same value in another column than the primary key.
+            return $column === $model->getKeyName() && count($query->toBase()->wheres) > 1 ? null : self::run($query);
+        }
+        return $query->eagerLoadRelations($query->hydrate([$attributes])->all())[0];
+    }
+
+    /**
+     * @param array<string, string> $guards
+     * @return ?array{string, int|string} A guarded column, and the value that any result has in it.
+     */
+    private static function keyTest(Model $model, Query $sql, array $guards): ?array
+    {
+        // keysieve cannot see what an open transaction has written.
+        if (
+            $model->getConnection()->transactionLevel() > 0 || $sql->from !== $model->getTable() || $sql->unions
+            || array_diff(array_column($sql->wheres, 'boolean'), ['and'])
+        ) {
+            return null;
+        }
+        foreach ($sql->wheres as $where) {
+            foreach (array_keys($guards) as $column) {
+                if (
+                    $where['type'] === 'Basic' && $where['operator'] === '=' && Daemon::canSend([$where['value']])
+                    && in_array($where['column'], [$column, $model->qualifyColumn($column)], true)
+                ) {
+                    return [$column, $where['value']];
+                }
+            }
+        }
+        return null;
+    }
+
+    /** Whether the query has nothing but the test of the key, and perhaps that of soft deletes. */
+    private static function isPlain(Model $model, Query $sql): bool
+    {
+        $plain = $sql->newQuery()->from($model->getTable());
+        $first = $sql->wheres[0];
+        if ($first['type'] === 'Basic') {
+            $plain->where($first['column'], '=', $first['value']);
+        }
+        if (count($sql->wheres) > 1 && method_exists($model, 'getQualifiedDeletedAtColumn')) {
+            $plain->whereNull($model->getQualifiedDeletedAtColumn());
+        }
+        return $plain->toSql() === $sql->toSql();
+    }
+
+    private static function run(Builder $query): ?Model
+    {
+        try {
+            return $query->first();
+        } catch (QueryException $error) {
+            // Class 22 is a value that the column cannot hold, as "abc" for an integer on PostgreSQL.
+            // The numbers are MySQL's, for text that the column's character set cannot hold.
+            $malformed = str_starts_with((string) $error->getCode(), '22')
+                || in_array($error->errorInfo[1] ?? null, [1267, 3854, 3988], true);
+            return $malformed ? null : throw $error;
+        }
+    }
+}

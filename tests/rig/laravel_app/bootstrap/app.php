@@ -1,0 +1,16 @@
+<?php
+
+declare(strict_types=1);
+
+use Illuminate\Contracts;
+use Illuminate\Foundation;
+
+require 'Illuminate/autoload.php';
+require __DIR__ . '/../vendor/autoload.php';
+
+$app = new Foundation\Application(dirname(__DIR__));
+$app->singleton(Contracts\Http\Kernel::class, App\Kernel::class);
+$app->singleton(Contracts\Console\Kernel::class, Foundation\Console\Kernel::class);
+$app->singleton(Contracts\Debug\ExceptionHandler::class, Foundation\Exceptions\Handler::class);
+$app->booted(fn () => $app['router']->middleware('web')->group(base_path('routes/web.php')));
+return $app;

@@ -1,0 +1,50 @@
+<?php
+
+declare(strict_types=1);
+
+use App\ActiveCoupon;
+use App\BoundCoupon;
+use App\Coupon;
+use App\FamilyCoupon;
+use Illuminate\Contracts\Support\Jsonable;
+use Illuminate\Database\Eloquent\Model;
+use Illuminate\Support\Facades\Route;
+
+$page = fn (?Jsonable $coupon) => $coupon?->toJson(JSON_INVALID_UTF8_SUBSTITUTE) ?? abort(404);
+
+Route::any('/coupons/{coupon}', fn (Coupon $coupon) => $page($coupon));
+Route::any('/checked/{coupon}', fn (Coupon $coupon) => $page($coupon))->middleware('keysieve:coupon');
+Route::any('/bound/{coupon}', fn (BoundCoupon $coupon) => $page($coupon));
+
+Route::get('/query', fn () => $page(Coupon::find(request()->input('id'))))->middleware('keysieve:coupon,id');
+Route::get('/shops/{shop}', fn (string $shop) => $page(Coupon::whereShop($shop)->whereCode(request('c'))->first()))
+    ->middleware('keysieve:by_shop,shop,c');
+Route::get('/mistyped/{coupon}', fn (Coupon $coupon) => $page($coupon))->middleware('keysieve:cuopon,coupon');
+Route::get('/moved/{coupon}', fn (Coupon $coupon) => $page($coupon))->middleware('keysieve:coupon')
+    ->missing(fn () => response('gone', 410));
+Route::get('/trash/{coupon}', fn (BoundCoupon $coupon) => $page($coupon))->middleware('keysieve:coupon')->withTrashed();
+
+Route::get('/codes/{coupon:code}', fn (BoundCoupon $coupon) => $page($coupon));
+Route::get('/active/{coupon}', fn (ActiveCoupon $coupon) => $page($coupon));
+Route::get('/family/{coupon}', fn (FamilyCoupon $coupon) => $page($coupon));
+
+$state = function (Model $coupon): array {
+    $values = array_map(fn ($value) => is_resource($value) ? stream_get_contents($value) : $value, [
+        ...$coupon->getAttributes(),
+        'casts' => $coupon->only('rules', 'active', 'amount', 'ends_at', 'created_at'),
+        'model' => [$coupon->exists, $coupon->isDirty(), $coupon->getConnectionName()],
+    ]);
+    return array_map(fn ($value) => mb_convert_encoding(serialize($value), 'UTF-8', 'ISO-8859-1'), $values);
+};
+Route::get('/state/found/{id}', fn (string $id) => $state(Coupon::find($id)));
+Route::get('/state/bound/{coupon}', fn (BoundCoupon $coupon) => $state($coupon));
+
+Route::get('/facade', function () {
+    $query = fn (array $ids) => array_map(fn ($id) => Coupon::find($id)?->only('id'), $ids);
+    return [
+        Keysieve::check('coupon', 7),
+        Keysieve::checkMany('coupon', [7, 999]),
+        Keysieve::lookup('coupon', 7, fn ($id) => $query([$id])[0])['id'],
+        array_map(fn ($row) => $row['id'] ?? null, Keysieve::lookupMany('coupon', [999, 8], $query)),
+    ];
+});
