@@ -15,7 +15,9 @@ public final class Keysieve {
   private final String token;
   private final Duration timeout;
 
-  /** {@code address} is like "http://127.0.0.1:8080". {@code token} may be null. */
+  /**
+   * {@code address} is like "http://127.0.0.1:8080". {@code token} may be null.
+   */
   public Keysieve(String address, String token, Duration timeout) {
     this.address = address;
     this.token = token;

@@ -4,6 +4,7 @@ import java.time.Duration;
 public final class Ask {
   private Ask() {}
 
+  /** Prints one answer a line. */
   public static void main(String[] arguments) {
     Keysieve keysieve = new Keysieve(arguments[0], arguments[1], Duration.ofSeconds(2));
     for (int i = 2; i < arguments.length; i++) {

@@ -6,7 +6,7 @@ import java.nio.charset.StandardCharsets;
 import org.apache.catalina.LifecycleException;
 import org.apache.catalina.startup.Tomcat;
 
-/** Echo PORT FOLDER: a servlet that answers with the last segment of its path, or else with item_id. */
+/** Echo PORT FOLDER: answers with the last segment of the path, or else with item_id. */
 public final class Echo extends HttpServlet {
   private static final long serialVersionUID = 1;
 
@@ -18,6 +18,7 @@ public final class Echo extends HttpServlet {
     response.getOutputStream().write((key == null ? "" : key).getBytes(StandardCharsets.UTF_8));
   }
 
+  /** Serves until it is killed. */
   public static void main(String[] arguments) throws LifecycleException {
     Tomcat tomcat = new Tomcat();
     tomcat.setBaseDir(arguments[1]);

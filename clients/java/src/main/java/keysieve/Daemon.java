@@ -46,7 +46,9 @@ final class Daemon {
     final long deadline;
     final Consumer<ConfigurationException> onMisconfigured;
 
-    /** Without {@code onMisconfigured}, the call fails with that exception. */
+    /**
+     * Without {@code onMisconfigured}, the call fails with that exception.
+     */
     Call(String guard, Duration timeout, Consumer<ConfigurationException> onMisconfigured) {
       this.guard = guard;
       this.deadline = System.nanoTime() + timeout.toNanos();

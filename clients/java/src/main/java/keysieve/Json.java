@@ -32,7 +32,9 @@ final class Json {
     return parts.isEmpty() || bytes > MOST_KEY_BYTES ? null : json.toString();
   }
 
-  /** The text of each element of a reply's {@code data}. Empty for any other text. */
+  /**
+   * The text of each element of a reply's {@code data}. Empty for any other text.
+   */
   static List<String> data(String reply) {
     if (!reply.startsWith(DATA) || !reply.endsWith("]}")) {
       return List.of();
@@ -62,7 +64,9 @@ final class Json {
     return elements;
   }
 
-  /** A reply's {@code error}, for a log line: its control characters stay escaped. */
+  /**
+   * A reply's {@code error}, for a log line: its control characters stay escaped.
+   */
   static String error(String reply) {
     return reply.startsWith(ERROR) && reply.endsWith("\"}") && reply.length() > ERROR.length() + 1
         ? reply.substring(ERROR.length(), reply.length() - 2).replace("\\\"", "\"")

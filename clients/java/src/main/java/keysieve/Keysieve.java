@@ -49,7 +49,9 @@ public final class Keysieve {
     this.fresh = fresh;
   }
 
-  /** {@code url} is like "http://127.0.0.1:8080". */
+  /**
+   * {@code url} is like "http://127.0.0.1:8080".
+   */
   public static Builder builder(String url) {
     return new Builder(url);
   }
@@ -72,7 +74,9 @@ public final class Keysieve {
       }
     }
 
-    /** The daemon's {@code listen.token}. Null stands for none. */
+    /**
+     * The daemon's {@code listen.token}. Null stands for none.
+     */
     public Builder token(String token) {
       this.token = token == null ? "" : token.strip();
       if (!this.token.matches("[ -~]*")) {
@@ -131,17 +135,23 @@ public final class Keysieve {
     return await(checkAsync(guard, key));
   }
 
-  /** As {@link #check}, without blocking. */
+  /**
+   * As {@link #check}, without blocking.
+   */
   public CompletableFuture<Boolean> checkAsync(String guard, Object key) {
     return checkManyAsync(guard, Collections.singletonList(key)).thenApply(maybe -> maybe.get(0));
   }
 
-  /** The answer of {@link #check} for each key, in order. */
+  /**
+   * The answer of {@link #check} for each key, in order.
+   */
   public List<Boolean> checkMany(String guard, List<?> keys) {
     return await(checkManyAsync(guard, keys));
   }
 
-  /** As {@link #checkMany}, without blocking. */
+  /**
+   * As {@link #checkMany}, without blocking.
+   */
   public CompletableFuture<List<Boolean>> checkManyAsync(String guard, List<?> keys) {
     return inBatches(keys, batch -> daemon.check(call(guard), batch))
         .thenApply(all -> all.stream().map(answer -> !Daemon.isAbsent(answer)).collect(toList()));
@@ -159,7 +169,9 @@ public final class Keysieve {
     return rows.unanswered.isEmpty() ? Optional.ofNullable(rows.found.get(key)) : query.apply(key);
   }
 
-  /** As {@link #lookup}, without blocking. Nor should {@code query} block. */
+  /**
+   * As {@link #lookup}, without blocking. Nor should {@code query} block.
+   */
   public <K, T> CompletableFuture<Optional<T>> lookupAsync(String guard, K key,
       RowReader<T> reader, Function<? super K, ? extends CompletionStage<Optional<T>>> query) {
     Rows<K, T> rows = new Rows<>(Collections.singleton(key));
@@ -184,7 +196,9 @@ public final class Keysieve {
     return rows.with(rows.unanswered.isEmpty() ? Map.of() : query.apply(rows.unanswered));
   }
 
-  /** As {@link #lookupMany}, without blocking. Nor should {@code query} block. */
+  /**
+   * As {@link #lookupMany}, without blocking. Nor should {@code query} block.
+   */
   public <K, T> CompletableFuture<Map<K, T>> lookupManyAsync(String guard, Collection<K> keys,
       RowReader<T> reader, Function<List<K>, ? extends CompletionStage<Map<K, T>>> query) {
     Rows<K, T> rows = new Rows<>(keys);

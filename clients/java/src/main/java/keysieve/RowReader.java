@@ -2,9 +2,13 @@ package keysieve;
 
 import java.io.IOException;
 
-/** Makes your object from a row, as in {@code json -> mapper.readValue(json, Coupon.class)}. */
+/**
+ * Makes your object from a row, as in {@code json -> mapper.readValue(json, Coupon.class)}.
+ */
 @FunctionalInterface
 public interface RowReader<T> {
-  /** {@code json} is an object, or a list of them for a guard with {@code rows = "all"}. */
+  /**
+   * {@code json} is an object, or a list of them for a guard with {@code rows = "all"}.
+   */
   T read(String json) throws IOException;
 }
