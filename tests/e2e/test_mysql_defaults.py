@@ -48,6 +48,25 @@ def test_a_slow_count_gives_way_to_the_estimate(mysql, serve, put_proxy_before):
     assert (daemon.status()["keys"], "cannot build" in daemon.log) == (100, False)
 
 
+def test_a_count_that_is_ended_part_of_the_way_gives_way_to_the_estimate(mysql, serve, put_proxy_before):
+    if mysql.mariadb:
+        pytest.skip("only MySQL counts in parallel, and reports that count's end with another error")
+    mysql.sql("CREATE TABLE t (id VARCHAR(9) PRIMARY KEY)")
+    mysql.fill("t", 1, 100_000)
+    shortened = []
+
+    def shorten(requests):
+        if b"max_execution_time = 1000" in requests:
+            shortened.append(requests)
+        return requests.replace(b"max_execution_time = 1000", b"max_execution_time = 0001")
+
+    put_proxy_before(mysql).rewrite_requests = shorten
+    daemon = serve(mysql, wait=False)
+    wait_until(lambda: "cannot build" in daemon.log or daemon.status()["state"] == "trusted", 60)
+    assert shortened and "cannot build" not in daemon.log
+    assert daemon.get("100000").status == 200
+
+
 @pytest.mark.parametrize("column, options", [
     ("VARCHAR(1000) COLLATE utf8mb4_bin NOT NULL DEFAULT 'a,b' COMMENT 'c (d)'", ""),
     ("VARCHAR(1000) UNIQUE", ""),

@@ -1,5 +1,7 @@
 #include "db/mysql/scan.h"
 
+#include <mysqld_error.h>
+
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -106,7 +108,10 @@ Result<uint64_t> CountRows(Connection& connection, const Table& table, Duration 
   const auto ask = [&](const std::string& what) -> Result<uint64_t> {
     const auto row = connection.SelectOne(Cat("SELECT ", what, " FROM ", table.name.Quoted()));
     if (row.ok()) return ParseNumber<uint64_t>((*row)[0]).value_or(UINT64_MAX);
-    return connection.ran_out_of_time() ? Result<uint64_t>(estimate) : row.error();
+    // InnoDB's parallel count reports the time limit as if it had been killed.
+    const bool slow =
+        connection.ran_out_of_time() || connection.last_error() == ER_QUERY_INTERRUPTED;
+    return slow ? Result<uint64_t>(estimate) : row.error();
   };
   // Counting takes as long as a pass of the scan. Ids with few gaps give a close bound for free.
   if (estimate >= kLeastRowsToEstimate && table.codec.is_integer()) {
