@@ -69,7 +69,8 @@ def coupons(db, *more_columns):
                "deleted_at TIMESTAMP NULL", *more_columns]
     db.script(f"CREATE TABLE coupons ({', '.join(columns)})", "CREATE INDEX by_code ON coupons (code)",
               "CREATE UNIQUE INDEX by_shop ON coupons (shop, code)",
-              "INSERT INTO coupons (id, shop, code, parent_id, active, deleted_at) VALUES (7, 1, 'a:b/c', 8, TRUE, NULL),"
+              "INSERT INTO coupons (id, shop, code, parent_id, active, deleted_at)"
+              " VALUES (7, 1, 'a:b/c', 8, TRUE, NULL),"
               " (8, 1, 'B', NULL, FALSE, NULL), (9, 1, 'C', NULL, TRUE, '2026-01-01 00:00:00')")
     return db.log_old_rows("coupons")
 
@@ -129,7 +130,8 @@ def test_bindings_find_what_eloquent_finds(db, start, where):
     assert [site("/bound/7"), site("/bound/9")] == [(404, 0), (200, 0)]
 
 
-COMMON = {"note TEXT": "'é \"q\" \\ {[,'", "looks_json TEXT": "'{\"a\": 1}'", "raw JSON": "'{\"a\": [1.10, {}, \"}\"]}'",
+COMMON = {"note TEXT": "'é \"q\" \\ {[,'", "looks_json TEXT": "'{\"a\": 1}'",
+          "raw JSON": "'{\"a\": [1.10, {}, \"}\"]}'",
           "scalar JSON": "'12'", "whole DOUBLE PRECISION": "5", "part FLOAT": "0.1", "huge DOUBLE PRECISION": "1e300",
           "big BIGINT": "-9007199254740993", "fixed CHAR(5)": "'ab'", "clock TIME": "'01:02:03'"}
 OWN = {Sqlite: {"born DATETIME": "'2026-01-02 03:04:05'", "price NUMERIC": "3"},
@@ -144,7 +146,8 @@ OWN = {Sqlite: {"born DATETIME": "'2026-01-02 03:04:05'", "price NUMERIC": "3"},
 def test_a_bound_model_has_the_attributes_and_casts_of_a_found_one(db, start, big_integers):
     columns = {**COMMON, **OWN[type(db)]}
     coupons(db, *columns)
-    values = {**{name.split()[0]: value for name, value in columns.items()}, "amount": "12.5", "ends_at": "'2026-03-04'",
+    values = {**{name.split()[0]: value for name, value in columns.items()},
+              "amount": "12.5", "ends_at": "'2026-03-04'",
               "rules": "'{\"min\": 2, \"for\": [\"é\"]}'", "created_at": "'2026-01-02 03:04:05'"}
     db.sql(f"UPDATE coupons SET {', '.join(f'{name} = {value}' for name, value in values.items())} WHERE id = 7")
     site = start(db, guards={"coupon": {**GUARDS["coupon"], "big_integers": big_integers}},

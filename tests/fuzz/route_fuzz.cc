@@ -16,7 +16,8 @@ std::string LinkTo(std::string_view route, std::span<const std::string_view> val
   std::string link;
   for (size_t open = 0; (open = route.find('{')) != std::string_view::npos;) {
     const size_t close = route.find('}', open);
-    const std::string_view name = route.substr(open + 1, route.find_first_of("*}", open) - open - 1);
+    const std::string_view name =
+        route.substr(open + 1, route.find_first_of("*}", open) - open - 1);
     link += route.substr(0, open);
     for (const char& c : values[name == "key" ? 0 : name == "b" ? 1 : 2]) {
       link += "%" + ToHex({&c, 1});
