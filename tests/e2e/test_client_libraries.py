@@ -117,6 +117,16 @@ def test_a_malformed_key_is_left_to_the_application_and_starts_no_back_off(daemo
     assert "wrong number of parts for the guard g" in line
 
 
+@JAVA
+@pytest.mark.parametrize("connect", ["blocking", "async"], indirect=True)
+def test_a_row_that_the_reader_cannot_read_is_left_to_the_application(table, daemon, connect):
+    table.sql("INSERT INTO t (id, v) VALUES (9, 'unreadable')")
+    ask = connect(daemon.port)
+    assert [ask("lookup", "g", 9), ask("lookupMany", "g", 7, 8, 9)] == ["query", [ROW, None, "query"]]
+    [line] = ask.log
+    assert "no such field" in line
+
+
 def test_while_rows_cannot_be_served_absent_keys_are_still_stopped(daemon, connect):
     ask = connect(daemon.port)
     assert ask("lookupMany", "list", 2, 9) == ["query", None]  # The first has more than max_rows.

@@ -99,7 +99,8 @@ def test_the_middleware_takes_route_and_query_parameters(sqlite, start):
         "/query?id=7": (200, 1), "/query?id=999": (404, 0), "/query?id=%20999%20": (404, 0), "/query": (404, 1),
         "/query?id=999&id=7": (200, 1), "/query?id[]=999&id[]=7": (200, 1), "/query?id[a]=999": (200, 1),
         "/shops/1?c=a%3Ab%2Fc": (200, 1), "/shops/2?c=a%3Ab%2Fc": (404, 0), "/shops/1?c=a": (404, 0),
-        "/shops/1": (404, 1), "/moved/999": (410, 0),
+        "/shops/1": (404, 1), "/moved/999": (410, 0), "/checked/7?coupon=999": (200, 1),
+        "/encoded/1007": (200, 1), "/encoded/1999": (404, 0), "/explicit/7": (200, 1), "/explicit/999": (404, 0),
     }.items():
         assert site(path) == expected, path
     assert site("/query?id=999", "GET", '{"id": 7}') == (200, 1)
@@ -136,7 +137,8 @@ COMMON = {"note TEXT": "'é \"q\" \\ {[,'", "looks_json TEXT": "'{\"a\": 1}'",
           "big BIGINT": "-9007199254740993", "fixed CHAR(5)": "'ab'", "clock TIME": "'01:02:03'"}
 OWN = {Sqlite: {"born DATETIME": "'2026-01-02 03:04:05'", "price NUMERIC": "3"},
        Mysql: {"top BIGINT UNSIGNED": "18446744073709551615", "bytes BLOB": "x'00ff41'", "flags BIT(9)": "257",
-               "born DATETIME(3)": "'2026-01-02 03:04:05.5'", "made YEAR": "2026", "size ENUM('s', 'm')": "'m'",
+               "born DATETIME(3)": "'2026-01-02 03:04:05.5'", "made YEAR": "2026", "unknown YEAR": "0",
+               "size ENUM('s', 'm')": "'m'",
                "tags SET('a', 'b')": "'a,b'", "hidden INT INVISIBLE": "1"},
        Postgres: {"born TIMESTAMPTZ": "'2026-01-02 03:04:05+09'", "tags TEXT[]": "'{a,b}'", "doc JSONB": "'[1, null]'",
                   "token UUID": "'6ccd780c-baba-1026-9564-5b8c656024db'", "span INTERVAL": "'1 day'"}}
@@ -191,6 +193,48 @@ def test_a_malformed_key_is_never_a_500_and_starts_no_back_off(db, start):
     assert {site.get(path).status for path in paths} == {404}
 
 
+def test_the_middleware_stops_the_malformed_keys_that_a_guard_rejects(db, start):
+    site = start(coupons(db), guards={"coupon": {**GUARDS["coupon"], "malformed_keys": "reject"}})[1]
+    assert [site(f"/checked/{key}") for key in ("abc", "1.5", "9" * 30, "7")] == [(404, 0)] * 3 + [(200, 1)]
+
+
+def test_a_binary_column_is_left_to_eloquent(db, start):
+    coupons(db, f"token {'VARBINARY(40)' if isinstance(db, Mysql) else db.binary_type}")
+    db.script("CREATE INDEX by_token ON coupons (token)", "UPDATE coupons SET token = '9f86' WHERE id = 7",
+              "UPDATE coupons SET token = 'hi' WHERE id = 8")
+    site = start(db, guards={"token": {"table": "coupons", "key": "token", "columns": ["*"]}})[1]
+    assert [site("/tokens/9f86"), site(f"/tokens/{b'hi'.hex()}")] == [(200, 1), (404, 1)]
+    [line] = site.log
+    assert "token is binary" in line
+
+
+@pytest.mark.parametrize("route", ["checked", "bound"])
+@pytest.mark.parametrize("connection", ["shop", "tenant"])
+def test_keysieve_is_not_asked_about_a_tenants_database(sqlite, start, tmp_path, route, connection):
+    site = start(coupons(sqlite))[1]
+    with contextlib.closing(Sqlite(tmp_path / "tenant.db")) as tenant:
+        coupons(tenant).script("UPDATE coupons SET code = 'own' WHERE id = 7", "INSERT INTO coupons (id) VALUES (999)")
+    query = f"tenant=sqlite:///{tenant.path}&as={connection}"
+    assert [site.get(f"/{route}/7?{query}").json["code"], site.get(f"/{route}/999?{query}").status] == ["own", 200]
+    [line] = site.log
+    assert "another database" in line and site(f"/{route}/999") == (404, 0)
+
+
+@pytest.mark.parametrize("setting, cause", [
+    ({"KEYSIEVE_URL": "ftp://x"}, "URL"), ({"KEYSIEVE_TIMEOUT": "9ms"}, "seconds")])
+@pytest.mark.parametrize("enabled", ["true", "false"])
+def test_a_bad_setting_is_reported_once_and_breaks_no_page(sqlite, start, setting, cause, enabled):
+    site = start(coupons(sqlite), KEYSIEVE_ENABLED=enabled, **setting)[1]
+    assert [site("/checked/7"), site("/bound/7"), site("/checked/999")] == [(200, 1), (200, 1), (404, 1)]
+    assert [line.startswith("ERROR") and cause in line for line in site.log] == [True] * (enabled == "true")
+
+
+def test_an_address_needs_no_scheme_and_an_empty_setting_is_the_default(sqlite, start):
+    daemon, site = start(coupons(sqlite))
+    site = start(sqlite, site.app, KEYSIEVE_URL=f"127.0.0.1:{daemon.port}", KEYSIEVE_TIMEOUT="")[1]
+    wait_until(lambda: site("/checked/999") == (404, 0))
+
+
 @pytest.mark.parametrize("route", ["checked", "bound"])
 def test_queries_run_while_keysieve_is_slow_or_down_with_one_log_line(sqlite, start, route):
     daemon, site = start(coupons(sqlite), KEYSIEVE_TIMEOUT="0.3")
@@ -206,7 +250,8 @@ def test_queries_run_while_keysieve_is_slow_or_down_with_one_log_line(sqlite, st
 
 
 @pytest.mark.parametrize("path, token, cause", [
-    ("mistyped", "secret", "unknown guard"), ("checked", "wrong", "listen.token"), ("bound", "", "listen.token")])
+    ("mistyped", "secret", "unknown guard"), ("misnamed", "secret", "no parameter id"),
+    ("checked", "wrong", "listen.token"), ("bound", "", "listen.token")])
 @pytest.mark.parametrize("debug", ["true", "false"])
 def test_a_wrong_guard_or_token_throws_in_debug_and_is_reported_in_production(sqlite, start, path, token, cause, debug):
     site = start(coupons(sqlite), KEYSIEVE_TOKEN=token, APP_DEBUG=debug)[1]

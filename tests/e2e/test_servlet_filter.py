@@ -55,7 +55,7 @@ def test_absent_keys_are_stopped_and_anything_doubtful_passes(sqlite, daemon, gi
         doubtful = ["/", "/coupons", "/coupons/abc", "/coupons/9.json", "/coupons/9;a=b", "/coupons//9",
                     "/coupons/9/../7", "/coupons/9/%2E%2E/7", "/coupons/" + "9" * 5000, "/detail", "/detail?id=",
                     "/detail?id=9&id=7", "/shops/1/p", "/shops/1/p?code=12%20", "/c/popular", "/c/new", "/c/a+b",
-                    "/c/a%2520b", "/other/9"]
+                    "/c/a%2520b", "/shops/1/p?code=12,a", "/coupons/7?id=9", "/other/9"]
         assert [path for path in stopped if shop.passes(path)] == []
         assert [path for path in found + doubtful if not shop.passes(path)] == []
         assert [shop.passes("/coupons/9", method) for method in ("HEAD", "PUT", "POST")] == [False, True, True]
@@ -78,6 +78,12 @@ def test_requests_pass_while_keysieve_is_slow_or_down(daemon, java_app, tmp_path
 def test_a_wrong_guard_or_token_stops_the_start(daemon, java_app, tmp_path, wrong, cause):
     with pytest.raises(AssertionError, match=f"ConfigurationException: .*{cause}"):
         Shop(java_app, tmp_path, daemon, **wrong).close()
+
+
+def test_a_parameter_that_the_path_lacks_stops_the_start(daemon, java_app, tmp_path, monkeypatch):
+    monkeypatch.setenv("PARAMETER", "id")
+    with pytest.raises(AssertionError, match="/detail has no {id}"):
+        Shop(java_app, tmp_path, daemon).close()
 
 
 def test_a_token_that_changes_later_is_an_error_in_the_log_and_requests_pass(daemon, java_app, tmp_path):

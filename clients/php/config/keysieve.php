@@ -14,6 +14,6 @@ return [
     // Whether a bound model has every update that was committed before the request.
     'fresh' => env('KEYSIEVE_FRESH', true),
 
-    // While this is false, keysieve is never asked. Tests have a database that it does not follow.
+    // While this is false, keysieve is never asked. Tests use another database than keysieve does.
     'enabled' => env('KEYSIEVE_ENABLED', env('APP_ENV') !== 'testing'),
 ];

@@ -29,7 +29,8 @@ final class Attributes
         $differing = array_diff_key($kinds, $row) + array_diff_key($row, $kinds);
         if ($differing !== []) {
             $names = implode(', ', array_keys($differing));
-            throw new \DomainException("it differs from the table in $names; the guard needs columns = [\"*\"]");
+            throw new \DomainException("it differs from the table in $names. That lasts for a minute after a"
+                . ' migration; otherwise the guard needs columns = ["*"]');
         }
         $attributes = [];
         foreach (array_diff($kinds, ['invisible']) as $name => $kind) {
@@ -54,7 +55,8 @@ final class Attributes
             'integer' => filter_var($text, FILTER_VALIDATE_INT, FILTER_NULL_ON_FAILURE)
                 ?? (ctype_digit($text) ? $text : null),
             'float' => is_numeric($text) ? (float) $text : null,
-            'float as text', 'year' => $text,
+            'float as text' => $text,
+            'year' => str_pad($text, 4, '0', STR_PAD_LEFT),
             'number or text' => is_numeric($text) ? $text + 0 : $text,
             default => null,
         };

@@ -30,16 +30,32 @@ final class ColumnKinds
         return $cache->remember($name, self::KEPT_SECONDS, fn () => self::read($connection, $table));
     }
 
+    /** Whether keysieve takes the column's values in hex, while the application's query takes the bytes. */
+    public static function isBinary(Model $model, string $column): bool
+    {
+        $kind = array_change_key_case(self::of($model))[strtolower($column)] ?? null;
+        return in_array($kind, ['bytes', 'a stream', 'either text or bytes'], true);
+    }
+
+    /** @throws \DomainException If the kinds do not say what this connection gives. */
+    public static function requireUsual(Connection $connection): void
+    {
+        if (
+            !preg_match('/^utf-?8/i', $connection->getConfig('charset') ?? 'utf8')
+            || !empty($connection->getConfig('options')[\PDO::ATTR_STRINGIFY_FETCHES])
+        ) {
+            throw new \DomainException('the connection does not give UTF-8 and native numbers');
+        }
+    }
+
     /** @return array<string, string> */
     private static function read(Connection $connection, string $table): array
     {
-        $isUsual = preg_match('/^utf-?8/i', $connection->getConfig('charset') ?? 'utf8')
-            && empty($connection->getConfig('options')[\PDO::ATTR_STRINGIFY_FETCHES]);
-        return match ($isUsual ? $connection->getDriverName() : null) {
+        return match ($connection->getDriverName()) {
             'mysql', 'mariadb' => self::ofMysql($connection, $table),
             'pgsql' => self::ofPostgres($connection, $table),
             'sqlite' => self::ofSqlite($connection, $table),
-            default => throw new \DomainException('the connection does not give UTF-8 and native numbers'),
+            default => [],
         };
     }
 

@@ -25,7 +25,7 @@ final class Daemon
         private readonly BackOff $backOff,
         private readonly Closure $log,
         private readonly ?Closure $onMisconfigured,
-        private readonly bool $enabled,
+        public readonly bool $enabled,
     ) {
         if (!($timeout > 0)) {
             throw new \InvalidArgumentException("keysieve's timeout must be a number of seconds above 0");
@@ -72,6 +72,16 @@ final class Daemon
         }
     }
 
+    /** Throws, or else tells the application's handler, once a minute for each `$topic`. */
+    public function misconfigured(string $topic, string $message): void
+    {
+        $exception = new ConfigurationException($message);
+        $handler = $this->onMisconfigured ?? throw $exception;
+        if ($this->backOff->takeTurn("misconfigured $topic", self::QUIET_SECONDS)) {
+            $handler($exception);
+        }
+    }
+
     /**
      * @param list<mixed> $keys
      * @return ?array{data: list<mixed>, body: string}
@@ -104,12 +114,8 @@ final class Daemon
     {
         $prefix = "keysieve at {$this->http->address}";
         if ($status === 401 || $status === 400 && str_starts_with($cause, 'unknown ')) {
-            $exception = new ConfigurationException("$prefix refused a request for the guard $guard: $cause");
-            $handler = $this->onMisconfigured ?? throw $exception;
+            $this->misconfigured("guard $guard", "$prefix refused a request for the guard $guard: $cause");
             $this->backOff->set($path);
-            if ($this->backOff->takeTurn("misconfigured $guard", self::QUIET_SECONDS)) {
-                $handler($exception);
-            }
         } elseif ($status === 400 && str_starts_with($cause, 'the body must')) {
             $this->warn("parts $guard", "$prefix got a key with the wrong number of parts for the guard $guard");
         } elseif ($status !== 400 || !str_starts_with($cause, 'keys[')) {

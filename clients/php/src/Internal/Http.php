@@ -19,7 +19,9 @@ final class Http
 
     public function __construct(string $url, #[\SensitiveParameter] ?string $token, ?string $caFile)
     {
-        $this->address = $url = rtrim(trim($url), '/');
+        // The daemon's own config writes its address without a scheme.
+        $url = preg_replace('~^(?!unix:)[^/]+:\d+$~', 'http://$0', rtrim(trim($url), '/'));
+        $this->address = $url;
         $token = trim($token ?? '');
         if (!preg_match('~^(https?://[^\s@?#]+|unix:.+)$~', $url)) {
             throw new \InvalidArgumentException("keysieve's URL must be like http://127.0.0.1:8080 or unix:PATH");

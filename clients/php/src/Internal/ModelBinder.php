@@ -18,7 +18,7 @@ use Keysieve\Client;
  */
 final class ModelBinder
 {
-    public function __construct(private readonly Client $keysieve)
+    public function __construct(private readonly Client $keysieve, private readonly HomeDatabase $home)
     {
     }
 
@@ -27,7 +27,7 @@ final class ModelBinder
     {
         $sql = $query->toBase();  // With the global scopes.
         $test = self::keyTest($query->getModel(), $sql, $guards);
-        if ($test === null) {
+        if ($test === null || !$this->applies($query->getModel(), $test[0])) {
             return self::run($query);
         }
         [$column, $key] = $test;
@@ -36,6 +36,28 @@ final class ModelBinder
             return $this->lookUp($query, $guards[$column], $column, $key);
         }
         return $this->keysieve->check($guards[$column], $key) ? self::run($query) : null;
+    }
+
+    /** Whether what keysieve says of a value in that column holds for the model's query. */
+    private function applies(Model $model, string $column): bool
+    {
+        $daemon = $this->keysieve->daemon;
+        if (!$daemon->enabled) {
+            return false;
+        }
+        try {
+            $cause = match (true) {
+                !$this->home->isInUse($model) => 'it is on another database than at the start',
+                ColumnKinds::isBinary($model, $column) => "its column $column is binary",
+                default => null,
+            };
+        } catch (\Exception $error) {
+            $cause = "its columns cannot be read: {$error->getMessage()}";
+        }
+        if ($cause !== null) {
+            $daemon->warn('model ' . $model::class, 'keysieve is not asked about ' . $model::class . ": $cause");
+        }
+        return $cause === null;
     }
 
     private function lookUp(Builder $query, string $guard, string $column, int|string $key): ?Model
@@ -47,6 +69,7 @@ final class ModelBinder
         }
         $model = $query->getModel();
         try {
+            ColumnKinds::requireUsual($model->getConnection());
             $attributes = Attributes::fromReply($body, ColumnKinds::of($model));
         } catch (\Exception $reason) {
             $line = "keysieve's guard $guard gave a row that is read again for " . $model::class;

@@ -9,6 +9,7 @@ use Illuminate\Database\Eloquent\ModelNotFoundException;
 use Illuminate\Http\Request;
 use Illuminate\Support\Arr;
 use Keysieve\Client;
+use Keysieve\Internal\HomeDatabase;
 
 /**
  * The middleware `keysieve:GUARD,PARAMETER...`. It answers a GET or HEAD for a row that surely does
@@ -16,17 +17,20 @@ use Keysieve\Client;
  */
 final class RejectAbsent
 {
-    public function __construct(private readonly Client $keysieve)
+    public function __construct(private readonly Client $keysieve, private readonly HomeDatabase $home)
     {
     }
 
-    /** @param string ...$parameters One for each column of the key. The default is the guard's name. */
+    /**
+     * @param string ...$parameters One for each column of the key: a parameter of the route, or with
+     *     a ? before it, one of the query string. The default is the guard's name.
+     */
     public function handle(Request $request, Closure $next, string $guard, string ...$parameters): mixed
     {
         $route = $request->route();
-        $key = array_map(fn (string $name) => self::valueOf($request, trim($name)), $parameters ?: [$guard]);
+        $key = array_map(fn (string $name) => $this->valueOf($request, trim($name)), $parameters ?: [$guard]);
         // A route that shows trashed rows finds some that a guard's `where` calls absent.
-        $passes = !$request->isMethodCacheable() || $route->allowsTrashedBindings();
+        $passes = !$request->isMethodCacheable() || $route->allowsTrashedBindings() || !$this->isAtHome();
         if ($passes || $this->keysieve->check(trim($guard), $key)) {
             return $next($request);
         }
@@ -34,14 +38,32 @@ final class RejectAbsent
         return ($route->getMissing() ?? throw $exception)($request, $exception);
     }
 
-    /** Null, which no check rejects, if the application may read another value. */
-    private static function valueOf(Request $request, string $name): mixed
+    private function isAtHome(): bool
     {
-        if (in_array($name, $request->route()->parameterNames(), true)) {
-            return $request->route()->parameter($name);
+        $atHome = $this->home->isInUse();
+        if (!$atHome && $this->keysieve->daemon->enabled) {
+            $line = 'keysieve is not asked: the default connection leads to another database than at the start';
+            $this->keysieve->daemon->warn('database', $line);
         }
-        $value = Arr::get($request->query(), $name);
-        // input() prefers a JSON body, even in a GET.
-        return $value === '' || $value !== $request->input($name) ? null : $value;
+        return $atHome;
+    }
+
+    /** Null, which no check rejects, if the application may read another value. */
+    private function valueOf(Request $request, string $name): mixed
+    {
+        if (str_starts_with($name, '?')) {
+            $value = Arr::get($request->query(), $name = substr($name, 1));
+            // input() prefers a JSON body, even in a GET.
+            return $value === '' || $value !== $request->input($name) ? null : $value;
+        }
+        $route = $request->route();
+        // A resource's middleware also runs on those of its routes that have no key.
+        $hasNoKey = in_array($route->getActionMethod(), ['index', 'create', 'store'], true);
+        if (!$hasNoKey && !in_array($name, $route->parameterNames(), true)) {
+            $message = "the route {$route->uri()} has no parameter $name for keysieve's middleware."
+                . " One of the query string is written ?$name";
+            $this->keysieve->daemon->misconfigured("route {$route->uri()}", $message);
+        }
+        return $route->parameter($name);
     }
 }

@@ -12,6 +12,6 @@ class BoundCoupon extends Coupon
 
     protected function keysieveGuards(): array
     {
-        return ['id' => 'coupon', 'code' => 'code'];
+        return ['id' => 'coupon', 'code' => 'code', 'token' => 'token'];
     }
 }

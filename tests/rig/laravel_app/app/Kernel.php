@@ -9,6 +9,6 @@ use Illuminate\Routing\Middleware\SubstituteBindings;
 
 class Kernel extends Http\Kernel
 {
-    protected $middleware = [CountQueries::class, Http\Middleware\TrimStrings::class];
+    protected $middleware = [CountQueries::class, Http\Middleware\TrimStrings::class, Prepare::class];
     protected $middlewareGroups = ['web' => [SubstituteBindings::class]];
 }

@@ -6,6 +6,7 @@ use App\ActiveCoupon;
 use App\BoundCoupon;
 use App\Coupon;
 use App\FamilyCoupon;
+use App\Prepare;
 use Illuminate\Contracts\Support\Jsonable;
 use Illuminate\Database\Eloquent\Model;
 use Illuminate\Support\Facades\Route;
@@ -16,10 +17,16 @@ Route::any('/coupons/{coupon}', fn (Coupon $coupon) => $page($coupon));
 Route::any('/checked/{coupon}', fn (Coupon $coupon) => $page($coupon))->middleware('keysieve:coupon');
 Route::any('/bound/{coupon}', fn (BoundCoupon $coupon) => $page($coupon));
 
-Route::get('/query', fn () => $page(Coupon::find(request()->input('id'))))->middleware('keysieve:coupon,id');
+Route::get('/query', fn () => $page(Coupon::find(request()->input('id'))))->middleware('keysieve:coupon,?id');
 Route::get('/shops/{shop}', fn (string $shop) => $page(Coupon::whereShop($shop)->whereCode(request('c'))->first()))
-    ->middleware('keysieve:by_shop,shop,c');
+    ->middleware('keysieve:by_shop,shop,?c');
 Route::get('/mistyped/{coupon}', fn (Coupon $coupon) => $page($coupon))->middleware('keysieve:cuopon,coupon');
+Route::get('/misnamed/{coupon}', fn (Coupon $coupon) => $page($coupon))->middleware('keysieve:coupon,id');
+Route::get('/encoded/{encoded}', fn (string $id) => $page(Coupon::find($id)))
+    ->middleware([Prepare::class, 'keysieve:coupon,encoded']);
+Route::model('named', Coupon::class);
+Route::get('/explicit/{named}', fn ($coupon) => $page($coupon))->middleware('keysieve:coupon,named');
+Route::get('/tokens/{coupon:token}', fn (BoundCoupon $coupon) => $coupon->id);
 Route::get('/moved/{coupon}', fn (Coupon $coupon) => $page($coupon))->middleware('keysieve:coupon')
     ->missing(fn () => response('gone', 410));
 Route::get('/trash/{coupon}', fn (BoundCoupon $coupon) => $page($coupon))->middleware('keysieve:coupon')->withTrashed();

@@ -74,6 +74,11 @@ final class Daemon {
         .thenCompose(data -> data.isEmpty() ? check(call, keys) : completedFuture(data));
   }
 
+  void warnUnreadable(String guard, Exception error) {
+    warn("reader " + guard, "gave a row of the guard " + guard
+        + " that the reader cannot read, so the application's query runs: " + error);
+  }
+
   /** The result is empty if no answer came. */
   private CompletableFuture<List<String>> ask(
       String route, String query, Call call, List<String> keys) {

@@ -132,7 +132,7 @@ public final class Keysieve {
 
   /** False if the row surely does not exist. True if it may. */
   public boolean check(String guard, Object key) {
-    return await(checkAsync(guard, key));
+    return checkMany(guard, Collections.singletonList(key)).get(0);
   }
 
   /**
@@ -146,15 +146,15 @@ public final class Keysieve {
    * The answer of {@link #check} for each key, in order.
    */
   public List<Boolean> checkMany(String guard, List<?> keys) {
-    return await(checkManyAsync(guard, keys));
+    return await(checks(guard, keys));
   }
 
   /**
    * As {@link #checkMany}, without blocking.
    */
   public CompletableFuture<List<Boolean>> checkManyAsync(String guard, List<?> keys) {
-    return inBatches(keys, batch -> daemon.check(call(guard), batch))
-        .thenApply(all -> all.stream().map(answer -> !Daemon.isAbsent(answer)).collect(toList()));
+    // A timeout ends it on the JVM's one timer thread, which the caller's stages must not hold.
+    return checks(guard, keys).thenApplyAsync(Function.identity());
   }
 
   /**
@@ -165,7 +165,7 @@ public final class Keysieve {
   public <K, T> Optional<T> lookup(
       String guard, K key, RowReader<T> reader, Function<? super K, Optional<T>> query) {
     Rows<K, T> rows = new Rows<>(Collections.singleton(key));
-    rows.take(await(ask(guard, rows.keys)), reader);
+    rows.take(await(ask(guard, rows.keys)), reader, error -> daemon.warnUnreadable(guard, error));
     return rows.unanswered.isEmpty() ? Optional.ofNullable(rows.found.get(key)) : query.apply(key);
   }
 
@@ -176,7 +176,7 @@ public final class Keysieve {
       RowReader<T> reader, Function<? super K, ? extends CompletionStage<Optional<T>>> query) {
     Rows<K, T> rows = new Rows<>(Collections.singleton(key));
     return ask(guard, rows.keys).thenComposeAsync(answers -> {
-      rows.take(answers, reader);
+      rows.take(answers, reader, error -> daemon.warnUnreadable(guard, error));
       return rows.unanswered.isEmpty()
           ? completedFuture(Optional.ofNullable(rows.found.get(key)))
           : query.apply(key);
@@ -192,7 +192,7 @@ public final class Keysieve {
   public <K, T> Map<K, T> lookupMany(
       String guard, Collection<K> keys, RowReader<T> reader, Function<List<K>, Map<K, T>> query) {
     Rows<K, T> rows = new Rows<>(keys);
-    rows.take(await(ask(guard, rows.keys)), reader);
+    rows.take(await(ask(guard, rows.keys)), reader, error -> daemon.warnUnreadable(guard, error));
     return rows.with(rows.unanswered.isEmpty() ? Map.of() : query.apply(rows.unanswered));
   }
 
@@ -203,7 +203,7 @@ public final class Keysieve {
       RowReader<T> reader, Function<List<K>, ? extends CompletionStage<Map<K, T>>> query) {
     Rows<K, T> rows = new Rows<>(keys);
     return ask(guard, rows.keys).thenComposeAsync(answers -> {
-      rows.take(answers, reader);
+      rows.take(answers, reader, error -> daemon.warnUnreadable(guard, error));
       return rows.unanswered.isEmpty()
           ? completedFuture(rows.with(Map.of()))
           : query.apply(rows.unanswered).thenApply(rows::with);
@@ -217,6 +217,11 @@ public final class Keysieve {
 
   private Daemon.Call call(String guard) {
     return new Daemon.Call(guard, timeout, onMisconfigured);
+  }
+
+  private CompletableFuture<List<Boolean>> checks(String guard, List<?> keys) {
+    return inBatches(keys, batch -> daemon.check(call(guard), batch))
+        .thenApply(all -> all.stream().map(answer -> !Daemon.isAbsent(answer)).collect(toList()));
   }
 
   private CompletableFuture<List<String>> ask(String guard, List<?> keys) {

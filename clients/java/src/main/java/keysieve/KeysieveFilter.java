@@ -46,7 +46,7 @@ public final class KeysieveFilter implements Filter {
    * Guards a path. If several match a request, it is denied only if each guard says "absent".
    *
    * @param path within the application. A {name} is one segment, and /** at the end is any rest.
-   * @param parameter where the key is: a {name} of the path, or else a query parameter.
+   * @param parameter where the key is: a {name} of the path, or "?name" for a query parameter.
    * @param more the same for each further column of the guard's key, in their order.
    */
   public KeysieveFilter route(String path, String guard, String parameter, String... more) {

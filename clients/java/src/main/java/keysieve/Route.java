@@ -17,6 +17,12 @@ final class Route {
       throw new IllegalArgumentException(path + ": a path is like /coupons/{id} or /p/{id}/**."
           + " A {name} is a whole segment, and a query parameter is only named after the guard");
     }
+    for (String name : parameters) {
+      if (!name.matches("\\?.+") && !path.contains("{" + name + "}")) {
+        throw new IllegalArgumentException(
+            path + " has no {" + name + "}. A query parameter is written \"?" + name + "\"");
+      }
+    }
     this.guard = guard;
     this.openEnded = path.endsWith("/**");
     this.segments = split(openEnded ? path.substring(0, path.length() - 3) : path);
@@ -43,9 +49,9 @@ final class Route {
   List<String> key(List<String> path, HttpServletRequest request) {
     List<String> key = new ArrayList<>();
     for (String name : parameters) {
-      int place = segments.indexOf("{" + name + "}");
-      String[] values =
-          place < 0 ? request.getParameterValues(name) : new String[] {path.get(place)};
+      String[] values = name.startsWith("?")
+          ? request.getParameterValues(name.substring(1))
+          : new String[] {path.get(segments.indexOf("{" + name + "}"))};
       if (values == null || values.length != 1 || !isPlain(values[0])) {
         return null;
       }
@@ -54,9 +60,9 @@ final class Route {
     return key;
   }
 
-  /** Applications trim values, and put their forms where a key would be. */
+  /** Applications trim values, split them at commas, and put their forms where a key would be. */
   private static boolean isPlain(String value) {
-    return !value.isEmpty() && value.equals(value.strip().trim())
+    return !value.isEmpty() && value.equals(value.strip().trim()) && !value.contains(",")
         && !value.equalsIgnoreCase("new") && !value.equalsIgnoreCase("create");
   }
 }

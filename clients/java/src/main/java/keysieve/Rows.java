@@ -1,7 +1,6 @@
 package keysieve;
 
 import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -9,6 +8,7 @@ import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 
 /** One lookup's keys, sorted into those that keysieve found and those left to the application. */
 final class Rows<K, T> {
@@ -20,8 +20,8 @@ final class Rows<K, T> {
     this.keys = new ArrayList<>(new LinkedHashSet<>(keys));
   }
 
-  /** Takes the daemon's answer for each key. */
-  void take(List<String> answers, RowReader<T> reader) {
+  /** Takes the daemon's answer for each key. A row that cannot be read is left unanswered. */
+  void take(List<String> answers, RowReader<T> reader, Consumer<Exception> onUnreadable) {
     for (int i = 0; i < keys.size(); i++) {
       String answer = answers.get(i);
       if (answer.equals(Daemon.MAYBE)) {
@@ -29,8 +29,9 @@ final class Rows<K, T> {
       } else if (!Daemon.isAbsent(answer)) {
         try {
           found.put(keys.get(i), reader.read(answer));
-        } catch (IOException error) {
-          throw new UncheckedIOException(error);
+        } catch (IOException | RuntimeException error) {
+          onUnreadable.accept(error);
+          unanswered.add(keys.get(i));
         }
       }
     }

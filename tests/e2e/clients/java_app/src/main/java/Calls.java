@@ -2,6 +2,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import java.io.BufferedReader;
+import java.io.IOException;
 import java.io.InputStreamReader;
 import java.net.URLDecoder;
 import java.nio.file.Files;
@@ -66,6 +67,17 @@ public final class Calls {
     };
   }
 
+  private static String read(String json) throws IOException {
+    if (json.contains("unreadable")) {
+      throw new IOException("no such field");
+    }
+    return json;
+  }
+
+  private static Object offTheTimer(Object answer) {
+    return Thread.currentThread().getName().contains("Delay") ? "\"on the timer\"" : answer;
+  }
+
   private static Map<Object, String> query(List<Object> keys) {
     Map<Object, String> rows = new HashMap<>();
     keys.forEach(key -> rows.put(key, QUERIED));
@@ -77,9 +89,9 @@ public final class Calls {
       case "check" -> keysieve.check(guard, keys.get(0));
       case "checkMany" -> keysieve.checkMany(guard, keys);
       case "lookup", "fresh" -> (method.equals("fresh") ? keysieve.fresh() : keysieve)
-          .lookup(guard, keys.get(0), json -> json, key -> Optional.of(QUERIED)).orElse(null);
+          .lookup(guard, keys.get(0), Calls::read, key -> Optional.of(QUERIED)).orElse(null);
       default -> keys.stream()
-          .map(keysieve.lookupMany(guard, keys, json -> json, Calls::query)::get).toList();
+          .map(keysieve.lookupMany(guard, keys, Calls::read, Calls::query)::get).toList();
     };
   }
 
@@ -87,12 +99,13 @@ public final class Calls {
       throws Exception {
     try {
       return switch (method) {
-        case "check" -> keysieve.checkAsync(guard, keys.get(0)).join();
+        case "check" -> keysieve.checkAsync(guard, keys.get(0))
+            .thenApply(Calls::offTheTimer).join();
         case "checkMany" -> keysieve.checkManyAsync(guard, keys).join();
         case "lookup", "fresh" -> (method.equals("fresh") ? keysieve.fresh() : keysieve)
-            .lookupAsync(guard, keys.get(0), json -> json,
+            .lookupAsync(guard, keys.get(0), Calls::read,
                 key -> completedFuture(Optional.of(QUERIED))).join().orElse(null);
-        default -> keys.stream().map(keysieve.lookupManyAsync(guard, keys, json -> json,
+        default -> keys.stream().map(keysieve.lookupManyAsync(guard, keys, Calls::read,
             rest -> completedFuture(query(rest))).join()::get).toList();
       };
     } catch (CompletionException wrapper) {

@@ -28,8 +28,8 @@ public final class Shop extends HttpServlet {
         .timeout(Duration.ofMillis(Long.parseLong(args[4]))).build();
     KeysieveFilter filter = new KeysieveFilter(keysieve)
         .route("/coupons/{id}/**", args[3], "id")
-        .route("/detail", args[3], "id")
-        .route("/shops/{shop}/p", "by_shop", "shop", "code")
+        .route("/detail", args[3], System.getenv().getOrDefault("PARAMETER", "?id"))
+        .route("/shops/{shop}/p", "by_shop", "shop", "?code")
         .route("/codes/{code}", "code", "code")
         .route("/codes/{id}", args[3], "id")
         .route("/c/{code}", "code", "code")
