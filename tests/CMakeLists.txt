@@ -45,6 +45,7 @@ keysieve_tests(saving
   SOURCES unit/exact_set_test.cc unit/learn_test.cc unit/pacer_test.cc unit/preload_test.cc
   LIBRARIES world)
 keysieve_tests(library SOURCES unit/library_test.cc LIBRARIES keysieve::keysieve)
+keysieve_tests(sqlite SOURCES unit/sqlite_test.cc LIBRARIES keysieve_sqlite SQLite::SQLite3)
 keysieve_tests(wire
   SOURCES unit/binlog_test.cc unit/http_test.cc unit/redisson_test.cc unit/resp_test.cc
           unit/scan_patience_test.cc unit/statement_test.cc

@@ -94,6 +94,8 @@ class Run:
                 for node, guard in itertools.product(self.rig.nodes, set(table.guards)):
                     daemon = node.daemon
                     daemon.settle("sharded")  # Whose fences are those of both databases.
+                    # A node that has just thawed may have learned of a change of schema only by that fence.
+                    daemon.wait_trusted()
                     rows = wait_until(lambda: daemon.get_many(asked, guard).json.get("data"))
                     self.history.counts["rows judged at rest"] += len(keys)
                     self.history.violations += [("stale row", key, row, stored.get(key), guard, node.name)

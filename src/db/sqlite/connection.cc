@@ -11,6 +11,9 @@
 namespace keysieve::sqlite {
 namespace {
 
+// Statements name their tables, and shards come and go.
+constexpr size_t kMostPrepared = 64;
+
 int Bind(sqlite3_stmt* statement, int index, const Value& value) {
   if (const auto* integer = std::get_if<int64_t>(&value)) {
     return sqlite3_bind_int64(statement, index, *integer);
@@ -113,6 +116,11 @@ Status Connection::Query(const std::string& sql, std::span<const Value> paramete
 
 Status Connection::QueryWhile(const std::string& sql, std::span<const Value> parameters,
                               const std::function<bool(const Row&)>& visit) {
+  if (prepared_.size() >= kMostPrepared && !prepared_.contains(sql)) {
+    // One that is busy has a visitor that made this call.
+    std::erase_if(prepared_,
+                  [](const auto& each) { return !sqlite3_stmt_busy(each.second.get()); });
+  }
   auto& prepared = prepared_[sql];
   if (!prepared) {
     sqlite3_stmt* made = nullptr;

@@ -50,7 +50,7 @@ class Connection {
 
   // Runs statements that return nothing.
   Status Execute(const std::string& sql);
-  // Runs one statement, which stays prepared for the next time.
+  // Runs one statement, which stays prepared until many others have run.
   Status Query(const std::string& sql, std::span<const Value> parameters, const RowVisitor& visit);
   // The same, until `visit` returns false.
   Status QueryWhile(const std::string& sql, std::span<const Value> parameters,
