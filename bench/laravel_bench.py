@@ -18,8 +18,8 @@ CONNECTIONS = 32
 ALONE = "Laravel alone"
 HOT_ROWS = 200
 # By name: requests in a round, the share of absent ids, the real ids that are asked for, and the rate.
-LOADS = {"An attack, as fast as it is answered": (4000, 0.8, traffic.ROWS, 0),
-         "An ordinary load": (800, 0.05, HOT_ROWS, 200)}
+LOADS = {"An attack, as fast as it is answered": (2000, 0.8, traffic.ROWS, 0),
+         "An ordinary load": (300, 0.05, HOT_ROWS, 50)}
 
 
 def serve_each_way(stack: contextlib.ExitStack, folder: Path, url: str) -> dict[str, tuple[int, str]]:
