@@ -30,10 +30,14 @@ final class ColumnKinds
         return $cache->remember($name, self::KEPT_SECONDS, fn () => self::read($connection, $table));
     }
 
-    /** Whether keysieve takes the column's values in hex, while the application's query takes the bytes. */
-    public static function isBinary(Model $model, string $column): bool
+    /**
+     * Whether keysieve takes the column's values in hex, while the application's query takes the bytes.
+     *
+     * @param array<string, string> $kinds
+     */
+    public static function isBinary(array $kinds, string $column): bool
     {
-        $kind = array_change_key_case(self::of($model))[strtolower($column)] ?? null;
+        $kind = array_change_key_case($kinds)[strtolower($column)] ?? null;
         return in_array($kind, ['bytes', 'a stream', 'either text or bytes'], true);
     }
 

@@ -27,40 +27,46 @@ final class ModelBinder
     {
         $sql = $query->toBase();  // With the global scopes.
         $test = self::keyTest($query->getModel(), $sql, $guards);
-        if ($test === null || !$this->applies($query->getModel(), $test[0])) {
+        $kinds = $test === null ? null : $this->kindsIfGuarded($query->getModel(), $test[0]);
+        if ($kinds === null) {
             return self::run($query);
         }
         [$column, $key] = $test;
         // A request that may write the model needs the row as the database has it.
         if (request()->isMethodCacheable() && self::isPlain($query->getModel(), $sql)) {
-            return $this->lookUp($query, $guards[$column], $column, $key);
+            return $this->lookUp($query, $guards[$column], $column, $key, $kinds);
         }
         return $this->keysieve->check($guards[$column], $key) ? self::run($query) : null;
     }
 
-    /** Whether what keysieve says of a value in that column holds for the model's query. */
-    private function applies(Model $model, string $column): bool
+    /**
+     * @return ?array<string, string> The kinds of the model's columns. Null if what keysieve says of
+     *     a value in `$column` may not hold for the model's query.
+     */
+    private function kindsIfGuarded(Model $model, string $column): ?array
     {
         $daemon = $this->keysieve->daemon;
         if (!$daemon->enabled) {
-            return false;
+            return null;
         }
+        $cause = 'it is on another database than at the start';
         try {
-            $cause = match (true) {
-                !$this->home->isInUse($model) => 'it is on another database than at the start',
-                ColumnKinds::isBinary($model, $column) => "its column $column is binary",
-                default => null,
-            };
+            if ($this->home->isInUse($model)) {
+                $kinds = ColumnKinds::of($model);
+                if (!ColumnKinds::isBinary($kinds, $column)) {
+                    return $kinds;
+                }
+                $cause = "its column $column is binary";
+            }
         } catch (\Exception $error) {
             $cause = "its columns cannot be read: {$error->getMessage()}";
         }
-        if ($cause !== null) {
-            $daemon->warn('model ' . $model::class, 'keysieve is not asked about ' . $model::class . ": $cause");
-        }
-        return $cause === null;
+        $daemon->warn('model ' . $model::class, 'keysieve is not asked about ' . $model::class . ": $cause");
+        return null;
     }
 
-    private function lookUp(Builder $query, string $guard, string $column, int|string $key): ?Model
+    /** @param array<string, string> $kinds */
+    private function lookUp(Builder $query, string $guard, string $column, int|string $key, array $kinds): ?Model
     {
         $daemon = $this->keysieve->daemon;
         [$row] = $daemon->lookup($guard, [$key], filter_var(config('keysieve.fresh'), FILTER_VALIDATE_BOOL), $body);
@@ -70,7 +76,7 @@ final class ModelBinder
         $model = $query->getModel();
         try {
             ColumnKinds::requireUsual($model->getConnection());
-            $attributes = Attributes::fromReply($body, ColumnKinds::of($model));
+            $attributes = Attributes::fromReply($body, $kinds);
         } catch (\Exception $reason) {
             $line = "keysieve's guard $guard gave a row that is read again for " . $model::class;
             $daemon->warn("model $guard", "$line: {$reason->getMessage()}");

@@ -164,8 +164,8 @@ public final class Keysieve {
    */
   public <K, T> Optional<T> lookup(
       String guard, K key, RowReader<T> reader, Function<? super K, Optional<T>> query) {
-    Rows<K, T> rows = new Rows<>(Collections.singleton(key));
-    rows.take(await(ask(guard, rows.keys)), reader, error -> daemon.warnUnreadable(guard, error));
+    Rows<K, T> rows = rows(guard, Collections.singleton(key), reader);
+    rows.take(await(ask(guard, rows.keys)));
     return rows.unanswered.isEmpty() ? Optional.ofNullable(rows.found.get(key)) : query.apply(key);
   }
 
@@ -174,9 +174,9 @@ public final class Keysieve {
    */
   public <K, T> CompletableFuture<Optional<T>> lookupAsync(String guard, K key,
       RowReader<T> reader, Function<? super K, ? extends CompletionStage<Optional<T>>> query) {
-    Rows<K, T> rows = new Rows<>(Collections.singleton(key));
+    Rows<K, T> rows = rows(guard, Collections.singleton(key), reader);
     return ask(guard, rows.keys).thenComposeAsync(answers -> {
-      rows.take(answers, reader, error -> daemon.warnUnreadable(guard, error));
+      rows.take(answers);
       return rows.unanswered.isEmpty()
           ? completedFuture(Optional.ofNullable(rows.found.get(key)))
           : query.apply(key);
@@ -191,8 +191,8 @@ public final class Keysieve {
    */
   public <K, T> Map<K, T> lookupMany(
       String guard, Collection<K> keys, RowReader<T> reader, Function<List<K>, Map<K, T>> query) {
-    Rows<K, T> rows = new Rows<>(keys);
-    rows.take(await(ask(guard, rows.keys)), reader, error -> daemon.warnUnreadable(guard, error));
+    Rows<K, T> rows = rows(guard, keys, reader);
+    rows.take(await(ask(guard, rows.keys)));
     return rows.with(rows.unanswered.isEmpty() ? Map.of() : query.apply(rows.unanswered));
   }
 
@@ -201,9 +201,9 @@ public final class Keysieve {
    */
   public <K, T> CompletableFuture<Map<K, T>> lookupManyAsync(String guard, Collection<K> keys,
       RowReader<T> reader, Function<List<K>, ? extends CompletionStage<Map<K, T>>> query) {
-    Rows<K, T> rows = new Rows<>(keys);
+    Rows<K, T> rows = rows(guard, keys, reader);
     return ask(guard, rows.keys).thenComposeAsync(answers -> {
-      rows.take(answers, reader, error -> daemon.warnUnreadable(guard, error));
+      rows.take(answers);
       return rows.unanswered.isEmpty()
           ? completedFuture(rows.with(Map.of()))
           : query.apply(rows.unanswered).thenApply(rows::with);
@@ -217,6 +217,10 @@ public final class Keysieve {
 
   private Daemon.Call call(String guard) {
     return new Daemon.Call(guard, timeout, onMisconfigured);
+  }
+
+  private <K, T> Rows<K, T> rows(String guard, Collection<K> keys, RowReader<T> reader) {
+    return new Rows<>(keys, reader, error -> daemon.warnUnreadable(guard, error));
   }
 
   private CompletableFuture<List<Boolean>> checks(String guard, List<?> keys) {

@@ -16,12 +16,17 @@ final class Rows<K, T> {
   final Map<K, T> found = new HashMap<>();
   final List<K> unanswered = new ArrayList<>();
 
-  Rows(Collection<K> keys) {
+  private final RowReader<T> reader;
+  private final Consumer<Exception> onUnreadable;
+
+  Rows(Collection<K> keys, RowReader<T> reader, Consumer<Exception> onUnreadable) {
     this.keys = new ArrayList<>(new LinkedHashSet<>(keys));
+    this.reader = reader;
+    this.onUnreadable = onUnreadable;
   }
 
   /** Takes the daemon's answer for each key. A row that cannot be read is left unanswered. */
-  void take(List<String> answers, RowReader<T> reader, Consumer<Exception> onUnreadable) {
+  void take(List<String> answers) {
     for (int i = 0; i < keys.size(); i++) {
       String answer = answers.get(i);
       if (answer.equals(Daemon.MAYBE)) {
