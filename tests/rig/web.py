@@ -24,7 +24,9 @@ class PhpServer(Server):
 
     def __init__(self, script: Path, environment: Mapping[str, str]) -> None:
         self.port = free_port()
-        self.launch(["php", "-S", f"127.0.0.1:{self.port}", script], env={**os.environ, **environment})
+        # By default an edited file is run as it was for up to two seconds.
+        self.launch(["php", "-d", "opcache.revalidate_freq=0", "-S", f"127.0.0.1:{self.port}", script],
+                    env={**os.environ, **environment})
 
 
 class PhpFpm(Server):
