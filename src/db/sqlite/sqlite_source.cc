@@ -81,10 +81,7 @@ class SqliteSource final : public SqlSource<Table> {
     if (table_.skips_rows() || table_.partial_index)
       return Scan([&](auto) { return !stop.stop_requested(); }, stop);
     KS_ASSIGN(const auto connection, client_.Take());
-    // count(*) takes the smallest index, even one whose collation only the application has.
-    KS_ASSIGN(const int64_t count,
-              connection->Integer(
-                  Cat("SELECT count(", table_.key[0].expression, ") FROM ", table_.from)));
+    KS_ASSIGN(const int64_t count, connection->Integer(CountStatement(table_)));
     return static_cast<uint64_t>(count);
   }
 
