@@ -239,6 +239,15 @@ def test_an_applications_collation_on_another_unique_column(sqlite, serve):
     assert [daemon.get(2).status, daemon.get(1).status] == [200, 404]
 
 
+def test_an_index_with_an_applications_collation_is_added_while_it_runs(sqlite, serve):
+    sqlite.connection.create_collation("app", lambda a, b: (a > b) - (a < b))
+    sqlite.script("CREATE TABLE t (id INTEGER PRIMARY KEY, name TEXT, body TEXT)", "INSERT INTO t VALUES (1, 'a', 'b')")
+    daemon = serve(sqlite)
+    sqlite.sql("CREATE INDEX by_name ON t (name COLLATE app)")
+    daemon.wait_trusted(generation=2)
+    assert [daemon.get(1).status, daemon.get(2).status] == [200, 404]
+
+
 @pytest.mark.parametrize("definition", [
     "(id INT UNIQUE, name TEXT COLLATE app PRIMARY KEY, v) WITHOUT ROWID", "(id INTEGER PRIMARY KEY, v AS (app(id)))"])
 def test_a_table_that_only_its_application_can_read_stops_the_start(sqlite, tmp_path, definition):

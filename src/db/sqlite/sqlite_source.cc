@@ -81,7 +81,15 @@ class SqliteSource final : public SqlSource<Table> {
     if (table_.skips_rows() || table_.partial_index)
       return Scan([&](auto) { return !stop.stop_requested(); }, stop);
     KS_ASSIGN(const auto connection, client_.Take());
-    KS_ASSIGN(const int64_t count, connection->Integer(CountStatement(table_)));
+    const std::string& first = table_.key[0].expression;
+    // A bare count(*) adds up the entries of each page, without stepping through the rows. But it
+    // takes the smallest index, which may by now be one whose collation only the application has.
+    const auto quick =
+        connection->Integer(Cat("SELECT (SELECT count(*) FROM ", table_.unhinted_from,
+                                ") - count(*) FROM ", table_.from, " WHERE ", first, " IS NULL"));
+    if (quick.ok()) return static_cast<uint64_t>(*quick);
+    KS_ASSIGN(const int64_t count,
+              connection->Integer(Cat("SELECT count(", first, ") FROM ", table_.from)));
     return static_cast<uint64_t>(count);
   }
 

@@ -128,22 +128,6 @@ std::string IsOfType(const std::string& value, const KeyCodec& codec) {
   return Cat("typeof(", value, ") = ", codec.type() == KeyType::kText ? "'text'" : "'blob'");
 }
 
-// A bare count(*) adds up the entries of each page, without stepping through the rows. But it takes
-// the smallest index, even one whose collation only the application has.
-std::string CountStatement(const Table& table) {
-  const auto is_foreign = [](const Index& index) {
-    return std::ranges::any_of(index.parts, [](const Index::Part& part) {
-      return OrderOf(part.collation) == TextRule::Order::kUnknown;
-    });
-  };
-  const std::string& first = table.key[0].expression;
-  if (std::ranges::any_of(table.indexes, is_foreign)) {
-    return Cat("SELECT count(", first, ") FROM ", table.from);
-  }
-  return Cat("SELECT (SELECT count(*) FROM ", table.unhinted_from, ") - count(*) FROM ", table.from,
-             " WHERE ", first, " IS NULL");
-}
-
 std::optional<Key> Table::PartOf(size_t part, const Value& value) const {
   const KeyCodec& column = codec.parts()[part];
   const auto* integer = std::get_if<int64_t>(&value);

@@ -26,9 +26,6 @@ struct Table : SqlTable {
 // The SQL for Table::PartOf().
 std::string IsOfType(const std::string& value, const KeyCodec& codec);
 
-// A statement that counts the rows whose key does not start with NULL.
-std::string CountStatement(const Table& table);
-
 // Those that can be guarded.
 Result<std::vector<std::string>> AllTables(Connection& connection);
 std::vector<TablePattern> ParsePatterns(std::span<const std::string> patterns);
