@@ -119,12 +119,13 @@ def test_a_malformed_key_is_left_to_the_application_and_starts_no_back_off(daemo
 
 @JAVA
 @pytest.mark.parametrize("connect", ["blocking", "async"], indirect=True)
-def test_a_row_that_the_reader_cannot_read_is_left_to_the_application(table, daemon, connect):
-    table.sql("INSERT INTO t (id, v) VALUES (9, 'unreadable')")
+@pytest.mark.parametrize("value, cause", [("unreadable", "no such field"), ("skipped", "returned null")])
+def test_a_row_that_the_reader_cannot_read_is_left_to_the_application(table, daemon, connect, value, cause):
+    table.sql("INSERT INTO t (id, v) VALUES (9, ?)", value)
     ask = connect(daemon.port)
     assert [ask("lookup", "g", 9), ask("lookupMany", "g", 7, 8, 9)] == ["query", [ROW, None, "query"]]
     [line] = ask.log
-    assert "no such field" in line
+    assert cause in line
 
 
 def test_while_rows_cannot_be_served_absent_keys_are_still_stopped(daemon, connect):

@@ -8,7 +8,8 @@ import java.io.IOException;
 @FunctionalInterface
 public interface RowReader<T> {
   /**
-   * {@code json} is an object, or a list of them for a guard with {@code rows = "all"}.
+   * {@code json} is an object, or a list of them for a guard with {@code rows = "all"}. If this
+   * throws or returns null, the application's query runs.
    */
   T read(String json) throws IOException;
 }

@@ -8,6 +8,7 @@ import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.function.Consumer;
 
 /** One lookup's keys, sorted into those that keysieve found and those left to the application. */
@@ -33,7 +34,7 @@ final class Rows<K, T> {
         unanswered.add(keys.get(i));
       } else if (!Daemon.isAbsent(answer)) {
         try {
-          found.put(keys.get(i), reader.read(answer));
+          found.put(keys.get(i), Objects.requireNonNull(reader.read(answer), "it returned null"));
         } catch (IOException | RuntimeException error) {
           onUnreadable.accept(error);
           unanswered.add(keys.get(i));

@@ -71,7 +71,7 @@ public final class Calls {
     if (json.contains("unreadable")) {
       throw new IOException("no such field");
     }
-    return json;
+    return json.contains("skipped") ? null : json;
   }
 
   private static Object offTheTimer(Object answer) {
