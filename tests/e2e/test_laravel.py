@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import itertools
 import json
 import os
 import re
@@ -109,6 +110,18 @@ def test_the_middleware_takes_route_and_query_parameters(sqlite, start):
     assert site("/checked/999") == (200, 1) and site.log == []
 
 
+def test_the_middleware_moves_ahead_of_bindings_only_if_one_reads_its_row(sqlite, start):
+    site = start(coupons(sqlite))[1]
+    for path, expected in {
+        "/under/8/1007": (200, 2), "/under/8/1999": (404, 1), "/in/EN/1007": (200, 1), "/in/EN/1999": (404, 0),
+        "/titled/7/sale": (200, 1), "/titled/999/sale": (404, 0), "/own/7": (200, 1), "/own/999": (404, 0),
+        "/shops/1/first/B": (200, 1), "/shops/1/first/none": (404, 1),
+        "/shops/1/last/B": (200, 1), "/shops/1/last/none": (404, 0),
+    }.items():
+        assert site(path) == expected, path
+    assert site.log == []
+
+
 @pytest.mark.parametrize("where", [None, "deleted_at IS NULL"])
 def test_bindings_find_what_eloquent_finds(db, start, where):
     guards = {name: {**guard, "where": where} if where else guard for name, guard in GUARDS.items()}
@@ -208,20 +221,24 @@ def test_a_binary_column_is_left_to_eloquent(db, start):
     assert "token is binary" in line
 
 
-@pytest.mark.parametrize("route", ["checked", "bound"])
-@pytest.mark.parametrize("connection", ["shop", "tenant"])
-def test_keysieve_is_not_asked_about_a_tenants_database(sqlite, start, tmp_path, route, connection):
+@pytest.mark.parametrize("route, switch", [
+    *itertools.product(["checked", "bound"], ["shop", "tenant", "replicas", "prefix", "name"]), ("second", "second")])
+def test_keysieve_is_not_asked_about_a_tenants_database(sqlite, start, tmp_path, route, switch):
     site = start(coupons(sqlite))[1]
     with contextlib.closing(Sqlite(tmp_path / "tenant.db")) as tenant:
         coupons(tenant).script("UPDATE coupons SET code = 'own' WHERE id = 7", "INSERT INTO coupons (id) VALUES (999)")
-    query = f"tenant=sqlite:///{tenant.path}&as={connection}"
+    if switch == "prefix":
+        sqlite.script(f"ATTACH '{tenant.path}' AS own", "CREATE TABLE tenant_coupons AS SELECT * FROM own.coupons")
+    query = f"tenant={tenant.path}&as={switch}"
     assert [site.get(f"/{route}/7?{query}").json["code"], site.get(f"/{route}/999?{query}").status] == ["own", 200]
     [line] = site.log
-    assert "another database" in line and site(f"/{route}/999") == (404, 0)
+    assert "another database" in line
+    wait_until(lambda: site(f"/{route}/999") == (404, 0))
 
 
 @pytest.mark.parametrize("setting, cause", [
-    ({"KEYSIEVE_URL": "ftp://x"}, "URL"), ({"KEYSIEVE_TIMEOUT": "9ms"}, "seconds")])
+    ({"KEYSIEVE_URL": "ftp://x"}, "URL"), ({"KEYSIEVE_TIMEOUT": "9ms"}, "seconds"),
+    ({"KEYSIEVE_CA_FILE": "true"}, "caFile"), ({"KEYSIEVE_FRESH": "ture"}, "fresh must be true or false")])
 @pytest.mark.parametrize("enabled", ["true", "false"])
 def test_a_bad_setting_is_reported_once_and_breaks_no_page(sqlite, start, setting, cause, enabled):
     site = start(coupons(sqlite), KEYSIEVE_ENABLED=enabled, **setting)[1]
@@ -229,10 +246,26 @@ def test_a_bad_setting_is_reported_once_and_breaks_no_page(sqlite, start, settin
     assert [line.startswith("ERROR") and cause in line for line in site.log] == [True] * (enabled == "true")
 
 
+def test_a_mistyped_switch_is_reported(sqlite, start):
+    site = start(coupons(sqlite), KEYSIEVE_ENABLED="ture")[1]
+    assert site("/checked/999") == (404, 1)
+    [line] = site.log
+    assert line.startswith("ERROR") and "enabled must be true or false" in line
+
+
 def test_an_address_needs_no_scheme_and_an_empty_setting_is_the_default(sqlite, start):
     daemon, site = start(coupons(sqlite))
-    site = start(sqlite, site.app, KEYSIEVE_URL=f"127.0.0.1:{daemon.port}", KEYSIEVE_TIMEOUT="")[1]
+    site = start(sqlite, site.app, KEYSIEVE_URL=f"127.0.0.1:{daemon.port}", KEYSIEVE_TIMEOUT="",
+                 KEYSIEVE_CA_FILE="false", KEYSIEVE_ENABLED="empty")[1]
     wait_until(lambda: site("/checked/999") == (404, 0))
+
+
+def test_bindings_are_fresh_if_that_setting_is_empty(sqlite, start):
+    site = start(coupons(sqlite), KEYSIEVE_FRESH="empty")[1]  # Laravel reads that word as "".
+    for number in range(10):
+        sqlite.sql("UPDATE coupons SET code = ? WHERE id = 7", f"v{number}")
+        reply = site.get("/bound/7")
+        assert (reply.json["code"], reply.headers["Queries"]) == (f"v{number}", "0")
 
 
 @pytest.mark.parametrize("route", ["checked", "bound"])
@@ -265,8 +298,9 @@ def test_a_wrong_guard_or_token_throws_in_debug_and_is_reported_in_production(sq
         assert site("/checked/999") == (404, 0)
 
 
-def test_an_applications_own_tests_do_not_ask_keysieve(sqlite, start):
-    site = start(coupons(sqlite), APP_ENV="testing")[1]
+@pytest.mark.parametrize("setting", [{}, {"KEYSIEVE_ENABLED": "empty"}])
+def test_an_applications_own_tests_do_not_ask_keysieve(sqlite, start, setting):
+    site = start(coupons(sqlite), APP_ENV="testing", **setting)[1]
     assert [site("/checked/999"), site("/bound/7"), site.log] == [(404, 1), (200, 1), []]
 
 

@@ -51,7 +51,7 @@ final class ModelBinder
         }
         $cause = 'it is on another database than at the start';
         try {
-            if ($this->home->isInUse($model)) {
+            if ($this->home->isInUseBy($model)) {
                 $kinds = ColumnKinds::of($model);
                 if (!ColumnKinds::isBinary($kinds, $column)) {
                     return $kinds;
@@ -69,7 +69,7 @@ final class ModelBinder
     private function lookUp(Builder $query, string $guard, string $column, int|string $key, array $kinds): ?Model
     {
         $daemon = $this->keysieve->daemon;
-        [$row] = $daemon->lookup($guard, [$key], filter_var(config('keysieve.fresh'), FILTER_VALIDATE_BOOL), $body);
+        [$row] = $daemon->lookup($guard, [$key], Settings::isFresh(), $body);
         if (!is_array($row)) {
             return $row === true ? self::run($query) : null;
         }

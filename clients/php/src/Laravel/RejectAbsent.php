@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Keysieve\Laravel;
 
 use Closure;
+use Illuminate\Database\Eloquent\Model;
 use Illuminate\Database\Eloquent\ModelNotFoundException;
 use Illuminate\Http\Request;
 use Illuminate\Support\Arr;
@@ -42,7 +43,7 @@ final class RejectAbsent
     {
         $atHome = $this->home->isInUse();
         if (!$atHome && $this->keysieve->daemon->enabled) {
-            $line = 'keysieve is not asked: the default connection leads to another database than at the start';
+            $line = 'keysieve is not asked: a connection leads to another database than at the start';
             $this->keysieve->daemon->warn('database', $line);
         }
         return $atHome;
@@ -61,9 +62,14 @@ final class RejectAbsent
         $hasNoKey = in_array($route->getActionMethod(), ['index', 'create', 'store'], true);
         if (!$hasNoKey && !in_array($name, $route->parameterNames(), true)) {
             $message = "the route {$route->uri()} has no parameter $name for keysieve's middleware."
-                . " One of the query string is written ?$name";
+                . " One of the query string is written ?$name. A route with no key needs withoutMiddleware()";
             $this->keysieve->daemon->misconfigured("route {$route->uri()}", $message);
         }
-        return $route->parameter($name);
+        $value = $route->parameter($name);
+        if ($value instanceof Model) {
+            $boundBy = $value->getRawOriginal($route->bindingFieldFor($name) ?? $value->getRouteKeyName());
+            return (string) $boundBy === $route->originalParameter($name) ? $boundBy : null;
+        }
+        return $value;
     }
 }

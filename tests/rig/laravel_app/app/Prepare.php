@@ -14,13 +14,26 @@ class Prepare
     public function handle(Request $request, Closure $next): mixed
     {
         if ($request->has('tenant')) {
-            $name = $request->query('as');
-            config(["database.connections.$name" => ['url' => $request->query('tenant')], 'database.default' => $name]);
-            DB::purge();
+            self::switchTo($request->query('tenant'), $request->query('as'));
         }
         if ($request->route()?->hasParameter('encoded')) {
             $request->route()->setParameter('encoded', (string) ($request->route('encoded') - 1000));
         }
         return $next($request);
+    }
+
+    private static function switchTo(string $path, string $how): void
+    {
+        $tenant = ['driver' => 'sqlite', 'database' => $path];
+        match ($how) {
+            'shop', 'tenant' => config(["database.connections.$how" => $tenant, 'database.default' => $how]),
+            'second' => config(['database.connections.second' => $tenant]),
+            'replicas' => config(array_fill_keys(
+                ['database.connections.shop.read', 'database.connections.shop.write'],
+                $tenant,
+            )),
+            'prefix' => DB::connection()->setTablePrefix('tenant_'),
+            'name' => DB::connection()->setPdo(new \PDO("sqlite:$path"))->setDatabaseName($path),
+        };
     }
 }

@@ -5,6 +5,7 @@ declare(strict_types=1);
 use App\ActiveCoupon;
 use App\BoundCoupon;
 use App\Coupon;
+use App\CouponPage;
 use App\FamilyCoupon;
 use App\Prepare;
 use Illuminate\Contracts\Support\Jsonable;
@@ -24,6 +25,19 @@ Route::get('/mistyped/{coupon}', fn (Coupon $coupon) => $page($coupon))->middlew
 Route::get('/misnamed/{coupon}', fn (Coupon $coupon) => $page($coupon))->middleware('keysieve:coupon,id');
 Route::get('/encoded/{encoded}', fn (string $id) => $page(Coupon::find($id)))
     ->middleware([Prepare::class, 'keysieve:coupon,encoded']);
+Route::get('/under/{shop}/{encoded}', fn (Coupon $shop, string $id) => $page(Coupon::find($id)))
+    ->middleware([Prepare::class, 'keysieve:coupon,encoded']);
+Route::bind('locale', fn (string $locale) => strtolower($locale));
+Route::get('/in/{locale}/{encoded}', fn (string $locale, string $id) => $page(Coupon::find($id)))
+    ->middleware([Prepare::class, 'keysieve:coupon,encoded']);
+Route::get('/titled/{my_coupon}/{title?}', fn (Coupon $myCoupon) => $page($myCoupon))
+    ->middleware('keysieve:coupon, my_coupon');
+Route::get('/own/{coupon}', CouponPage::class);
+Route::get('/shops/{shop:shop}/first/{code}', fn (Coupon $shop, string $code) => $page($shop))
+    ->middleware('keysieve:by_shop,shop,code');
+Route::get('/shops/{shop}/last/{coupon:code}', fn (string $shop, Coupon $coupon) => $page($coupon))
+    ->middleware('keysieve:by_shop,shop,coupon');
+Route::get('/second/{id}', fn (string $id) => $page(Coupon::on('second')->find($id)))->middleware('keysieve:coupon,id');
 Route::model('named', Coupon::class);
 Route::get('/explicit/{named}', fn ($coupon) => $page($coupon))->middleware('keysieve:coupon,named');
 Route::get('/tokens/{coupon:token}', fn (BoundCoupon $coupon) => $coupon->id);
