@@ -115,11 +115,18 @@ def test_the_middleware_moves_ahead_of_bindings_only_if_one_reads_its_row(sqlite
     for path, expected in {
         "/under/8/1007": (200, 2), "/under/8/1999": (404, 1), "/in/EN/1007": (200, 1), "/in/EN/1999": (404, 0),
         "/titled/7/sale": (200, 1), "/titled/999/sale": (404, 0), "/own/7": (200, 1), "/own/999": (404, 0),
+        "/both/8/1007": (200, 2), "/both/8/1999": (404, 1), "/both/999/1007": (404, 0), "/without/999": (404, 1),
         "/shops/1/first/B": (200, 1), "/shops/1/first/none": (404, 1),
         "/shops/1/last/B": (200, 1), "/shops/1/last/none": (404, 0),
     }.items():
         assert site(path) == expected, path
     assert site.log == []
+
+
+def test_a_page_costs_one_check(sqlite, start):
+    daemon, site = start(coupons(sqlite))
+    assert site("/checked/7") == (200, 1)
+    assert daemon.metric("answers_total", guard="coupon") == 1
 
 
 @pytest.mark.parametrize("where", [None, "deleted_at IS NULL"])
@@ -301,7 +308,7 @@ def test_a_wrong_guard_or_token_throws_in_debug_and_is_reported_in_production(sq
 @pytest.mark.parametrize("setting", [{}, {"KEYSIEVE_ENABLED": "empty"}])
 def test_an_applications_own_tests_do_not_ask_keysieve(sqlite, start, setting):
     site = start(coupons(sqlite), APP_ENV="testing", **setting)[1]
-    assert [site("/checked/999"), site("/bound/7"), site.log] == [(404, 1), (200, 1), []]
+    assert [site("/checked/999"), site("/bound/7"), site("/mocked/7"), site.log] == [(404, 1), (200, 1), (200, 0), []]
 
 
 def test_cached_config_keeps_the_settings(sqlite, start):

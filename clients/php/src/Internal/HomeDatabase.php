@@ -33,19 +33,21 @@ final class HomeDatabase
         return $name === ($declared ?? $this->settings['default'] ?? null) && $this->isUnchanged($name);
     }
 
-    /** Whether every connection does, for a page that may read any of them. */
-    public function isInUse(): bool
+    /** The name of any connection that does not. A page may read each of them. */
+    public function switchedConnection(): ?string
     {
-        $names = array_keys($this->settings['connections'] ?? []);
-        return config('database.default') === ($this->settings['default'] ?? null)
-            && array_filter($names, $this->isUnchanged(...)) === $names;
+        if (config('database.default') !== ($this->settings['default'] ?? null)) {
+            return (string) config('database.default');
+        }
+        $names = array_map('strval', array_keys($this->settings['connections'] ?? []));
+        return Arr::first($names, fn (string $name) => !$this->isUnchanged($name));
     }
 
     private function isUnchanged(string $name): bool
     {
-        $place = fn (?array $connection) => Arr::only($connection ?? [], self::PLACE);
+        $place = fn (array $settings) => Arr::only($settings['connections'][$name] ?? [], self::PLACE);
         $open = DB::getConnections()[$name] ?? null;
-        return $place(config("database.connections.$name")) == $place($this->settings['connections'][$name] ?? null)
+        return $place(config('database')) == $place($this->settings)
             && $open?->getTablePrefix() == $open?->getConfig('prefix')
             && $open?->getDatabaseName() == $open?->getConfig('database');
     }

@@ -4,13 +4,13 @@ declare(strict_types=1);
 
 namespace Keysieve\Laravel;
 
-use Illuminate\Routing\Events\RouteMatched;
+use Illuminate\Routing\Middleware\SubstituteBindings;
 use Illuminate\Routing\Router;
 use Illuminate\Support\Facades\Log;
 use Illuminate\Support\ServiceProvider;
 use Keysieve\Client;
+use Keysieve\Internal\CheckedBindings;
 use Keysieve\Internal\HomeDatabase;
-use Keysieve\Internal\MiddlewareOrder;
 use Keysieve\Internal\Settings;
 
 final class KeysieveServiceProvider extends ServiceProvider
@@ -22,14 +22,13 @@ final class KeysieveServiceProvider extends ServiceProvider
         $this->mergeConfigFrom(self::CONFIG, 'keysieve');
         $this->app->instance(HomeDatabase::class, new HomeDatabase(config('database', [])));
         $this->app->singleton(Client::class, self::client(...));
+        $this->app->extend(SubstituteBindings::class, fn (object $bindings) => new CheckedBindings($bindings));
     }
 
     public function boot(Router $router): void
     {
         $this->publishes([self::CONFIG => config_path('keysieve.php')], 'keysieve');
         $router->aliasMiddleware('keysieve', RejectAbsent::class);
-        // Until a route has matched, the kernel may still replace the router's list.
-        $router->matched(fn (RouteMatched $event) => MiddlewareOrder::arrange($router, $event->route));
     }
 
     private static function client(): Client

@@ -28,10 +28,17 @@ final class RejectAbsent
      */
     public function handle(Request $request, Closure $next, string $guard, string ...$parameters): mixed
     {
+        // A use that has run ahead of the bindings comes up again where it is listed.
+        $use = 'keysieve:' . implode(',', [$guard, ...$parameters]);
+        if ($request->attributes->has($use)) {
+            return $next($request);
+        }
+        $request->attributes->set($use, true);
+
         $route = $request->route();
         $key = array_map(fn (string $name) => $this->valueOf($request, trim($name)), $parameters ?: [$guard]);
         // A route that shows trashed rows finds some that a guard's `where` calls absent.
-        $passes = !$request->isMethodCacheable() || $route->allowsTrashedBindings() || !$this->isAtHome();
+        $passes = !$request->isMethodCacheable() || $route->allowsTrashedBindings() || !$this->mayAsk();
         if ($passes || $this->keysieve->check(trim($guard), $key)) {
             return $next($request);
         }
@@ -39,14 +46,17 @@ final class RejectAbsent
         return ($route->getMissing() ?? throw $exception)($request, $exception);
     }
 
-    private function isAtHome(): bool
+    private function mayAsk(): bool
     {
-        $atHome = $this->home->isInUse();
-        if (!$atHome && $this->keysieve->daemon->enabled) {
-            $line = 'keysieve is not asked: a connection leads to another database than at the start';
+        if (!$this->keysieve->daemon->enabled) {
+            return false;
+        }
+        $name = $this->home->switchedConnection();
+        if ($name !== null) {
+            $line = "keysieve is not asked: the connection $name leads to another database than at the start";
             $this->keysieve->daemon->warn('database', $line);
         }
-        return $atHome;
+        return $name === null;
     }
 
     /** Null, which no check rejects, if the application may read another value. */

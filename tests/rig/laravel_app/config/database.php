@@ -9,5 +9,5 @@ return [
         'charset' => str_starts_with(env('DATABASE_URL', ''), 'mysql') ? 'utf8mb4' : 'utf8',
         'timezone' => env('DATABASE_TIMEZONE'),
         'options' => [PDO::ATTR_PERSISTENT => env('DATABASE_PERSISTENT', false)],
-    ], 'second' => ['url' => env('DATABASE_URL')]],
+    ], 'second' => ['url' => env('DATABASE_URL')], 'unused.v1' => ['database' => 'none']],
 ];

@@ -7,6 +7,7 @@ use App\BoundCoupon;
 use App\Coupon;
 use App\CouponPage;
 use App\FamilyCoupon;
+use App\MockDatabase;
 use App\Prepare;
 use Illuminate\Contracts\Support\Jsonable;
 use Illuminate\Database\Eloquent\Model;
@@ -32,7 +33,12 @@ Route::get('/in/{locale}/{encoded}', fn (string $locale, string $id) => $page(Co
     ->middleware([Prepare::class, 'keysieve:coupon,encoded']);
 Route::get('/titled/{my_coupon}/{title?}', fn (Coupon $myCoupon) => $page($myCoupon))
     ->middleware('keysieve:coupon, my_coupon');
-Route::get('/own/{coupon}', CouponPage::class);
+Route::get('/own/{coupon}/{title?}', CouponPage::class);
+Route::middleware('keysieve:coupon,shop')->group(function () use ($page): void {
+    Route::get('/both/{shop}/{encoded}', fn (Coupon $shop, string $id) => $page(Coupon::find($id)))
+        ->middleware([Prepare::class, 'keysieve:coupon,encoded']);
+    Route::get('/without/{shop}', fn (Coupon $shop) => $page($shop))->withoutMiddleware('keysieve:coupon,shop');
+});
 Route::get('/shops/{shop:shop}/first/{code}', fn (Coupon $shop, string $code) => $page($shop))
     ->middleware('keysieve:by_shop,shop,code');
 Route::get('/shops/{shop}/last/{coupon:code}', fn (string $shop, Coupon $coupon) => $page($coupon))
@@ -59,6 +65,8 @@ $state = function (Model $coupon): array {
 };
 Route::get('/state/found/{id}', fn (string $id) => $state(Coupon::find($id)));
 Route::get('/state/bound/{coupon}', fn (BoundCoupon $coupon) => $state($coupon));
+
+Route::get('/mocked/{id}', fn () => 'page')->middleware([MockDatabase::class, 'keysieve:coupon,id']);
 
 Route::get('/facade', function () {
     $query = fn (array $ids) => array_map(fn ($id) => Coupon::find($id)?->only('id'), $ids);
