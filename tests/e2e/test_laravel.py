@@ -123,6 +123,23 @@ def test_the_middleware_moves_ahead_of_bindings_only_if_one_reads_its_row(sqlite
     assert site.log == []
 
 
+def test_the_middleware_waits_for_what_laravel_sorts_ahead_of_the_bindings(sqlite, start):
+    site = start(coupons(sqlite))[1]
+    for path, expected in {
+        "/early/999": (401, 0), "/early/999?user=a": (404, 0), "/early/7?user=a": (200, 1),
+        "/early?id=999": (401, 0), "/early?id=999&user=a": (404, 0), "/early?id=7&user=a": (200, 1),
+        "/unbound/999": (404, 0), "/unbound/7": (200, 1), "/subclass/999": (404, 0), "/subclass/7": (200, 1),
+    }.items():
+        assert site(path) == expected, path
+
+
+def test_bindings_that_the_application_put_into_the_container_run_whole(sqlite, start):
+    site = start(coupons(sqlite), OWN_BINDINGS="1")[1]
+    assert site("/mode/7") == (200, 1)
+    wait_until(lambda: [line.strip() for line in site.log] == ["WARNING: mode admin", "WARNING: terminated"])
+    assert site("/mode/999") == (404, 0)
+
+
 def test_a_page_costs_one_check(sqlite, start):
     daemon, site = start(coupons(sqlite))
     assert site("/checked/7") == (200, 1)
@@ -229,12 +246,14 @@ def test_a_binary_column_is_left_to_eloquent(db, start):
 
 
 @pytest.mark.parametrize("route, switch", [
-    *itertools.product(["checked", "bound"], ["shop", "tenant", "replicas", "prefix", "name"]), ("second", "second")])
+    *itertools.product(["checked", "bound"], ["shop", "tenant", "replicas", "prefix", "name"]), ("second", "second"),
+    *itertools.product(["primary", "primary-checked"], ["second", "write-prefix"]),
+    ("shard", "shards.eu"), ("shard-checked", "shards.eu")])
 def test_keysieve_is_not_asked_about_a_tenants_database(sqlite, start, tmp_path, route, switch):
     site = start(coupons(sqlite))[1]
     with contextlib.closing(Sqlite(tmp_path / "tenant.db")) as tenant:
         coupons(tenant).script("UPDATE coupons SET code = 'own' WHERE id = 7", "INSERT INTO coupons (id) VALUES (999)")
-    if switch == "prefix":
+    if switch.endswith("prefix"):
         sqlite.script(f"ATTACH '{tenant.path}' AS own", "CREATE TABLE tenant_coupons AS SELECT * FROM own.coupons")
     query = f"tenant={tenant.path}&as={switch}"
     assert [site.get(f"/{route}/7?{query}").json["code"], site.get(f"/{route}/999?{query}").status] == ["own", 200]

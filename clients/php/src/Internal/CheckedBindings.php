@@ -6,6 +6,7 @@ namespace Keysieve\Internal;
 
 use Closure;
 use Illuminate\Contracts\Routing\UrlRoutable;
+use Illuminate\Http\Request;
 use Illuminate\Pipeline\Pipeline;
 use Illuminate\Routing\Middleware\SubstituteBindings;
 use Illuminate\Routing\Route;
@@ -15,35 +16,64 @@ use Keysieve\Laravel\RejectAbsent;
 
 /**
  * Stands in for Laravel's bindings, and first runs each use of keysieve's middleware whose row one
- * of them reads. Any other use runs where it is listed, since middleware before it may rewrite the
- * key or switch to another database. Laravel's priority list could only move all uses or none.
+ * of them reads. A use that is listed before the bindings waits for this place too, since Laravel
+ * sorts authentication and tenants ahead of it. Any other runs where it is listed, since middleware
+ * before it may rewrite the key. Laravel's priority list could only move all uses or none.
  *
  * @internal
  */
 final class CheckedBindings extends SubstituteBindings
 {
+    private const RUNNING = 'keysieve.checking';
+
     public function __construct(private readonly object $bindings)
     {
         parent::__construct(app('router'));
     }
 
-    /** @param \Illuminate\Http\Request $request */
-    public function handle($request, Closure $next): mixed
+    /** Whether a use is to be passed over where it is listed. */
+    public static function hasMoved(Request $request, string $use): bool
     {
-        $route = $request->route();
-        $listed = $route->hasParameters() ? app('router')->gatherRouteMiddleware($route) : [];
-        return (new Pipeline(app()))->send($request)
-            ->through(array_filter($listed, fn (mixed $each) => self::isBound($route, self::keyOf($each))))
-            ->then(fn (mixed $checked) => $this->bindings->handle($checked, $next));
+        return !$request->attributes->has(self::RUNNING) && in_array($use, self::uses($request->route()), true);
     }
 
-    /** @return list<string> The parameters of a use of keysieve's middleware. None for any other. */
-    private static function keyOf(mixed $middleware): array
+    /** @param Request $request */
+    public function handle($request, Closure $next, mixed ...$arguments): mixed
     {
-        if (!is_string($middleware) || !str_starts_with($middleware, RejectAbsent::class . ':')) {
-            return [];
+        $request->attributes->set(self::RUNNING, true);
+        return (new Pipeline(app()))->send($request)->through(self::uses($request->route()))
+            ->then(function (Request $checked) use ($next, $arguments): mixed {
+                $checked->attributes->remove(self::RUNNING);
+                return $this->bindings->handle($checked, $next, ...$arguments);
+            });
+    }
+
+    /** An application may have put bindings of its own into the container. */
+    public function terminate(mixed ...$arguments): void
+    {
+        if (method_exists($this->bindings, 'terminate')) {
+            $this->bindings->terminate(...$arguments);
         }
-        $arguments = array_map('trim', explode(',', Str::after($middleware, ':')));
+    }
+
+    /** @return array<string> Those that run here. */
+    private static function uses(Route $route): array
+    {
+        $listed = $route->hasParameters() ? app('router')->gatherRouteMiddleware($route) : [];
+        $listed = array_filter($listed, 'is_string');
+        $here = array_search(parent::class, array_map(fn (string $each) => Str::before($each, ':'), $listed), true);
+        return $here === false ? [] : array_filter(
+            $listed,
+            fn (string $each, int $place) => str_starts_with($each, RejectAbsent::class . ':')
+                && ($place < $here || self::isBound($route, self::keyOf($each))),
+            ARRAY_FILTER_USE_BOTH,
+        );
+    }
+
+    /** @return list<string> The parameters that hold the key. */
+    private static function keyOf(string $use): array
+    {
+        $arguments = array_map('trim', explode(',', Str::after($use, ':')));
         return array_slice($arguments, 1) ?: $arguments;
     }
 
@@ -55,7 +85,7 @@ final class CheckedBindings extends SubstituteBindings
      */
     private static function isBound(Route $route, array $key): bool
     {
-        if ($key === [] || array_diff($key, $route->parameterNames())) {
+        if (array_diff($key, $route->parameterNames())) {
             return false;
         }
         $last = Arr::last(array_intersect($route->parameterNames(), $key));

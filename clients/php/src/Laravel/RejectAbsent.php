@@ -10,6 +10,7 @@ use Illuminate\Database\Eloquent\ModelNotFoundException;
 use Illuminate\Http\Request;
 use Illuminate\Support\Arr;
 use Keysieve\Client;
+use Keysieve\Internal\CheckedBindings;
 use Keysieve\Internal\HomeDatabase;
 
 /**
@@ -28,13 +29,9 @@ final class RejectAbsent
      */
     public function handle(Request $request, Closure $next, string $guard, string ...$parameters): mixed
     {
-        // A use that has run ahead of the bindings comes up again where it is listed.
-        $use = 'keysieve:' . implode(',', [$guard, ...$parameters]);
-        if ($request->attributes->has($use)) {
+        if (CheckedBindings::hasMoved($request, self::class . ':' . implode(',', [$guard, ...$parameters]))) {
             return $next($request);
         }
-        $request->attributes->set($use, true);
-
         $route = $request->route();
         $key = array_map(fn (string $name) => $this->valueOf($request, trim($name)), $parameters ?: [$guard]);
         // A route that shows trashed rows finds some that a guard's `where` calls absent.

@@ -27,7 +27,8 @@ class Prepare
         $tenant = ['driver' => 'sqlite', 'database' => $path];
         match ($how) {
             'shop', 'tenant' => config(["database.connections.$how" => $tenant, 'database.default' => $how]),
-            'second' => config(['database.connections.second' => $tenant]),
+            'second', 'shards.eu' => config(["database.connections.$how" => $tenant]),
+            'write-prefix' => DB::connection('second::write')->setTablePrefix('tenant_'),
             'replicas' => config(array_fill_keys(
                 ['database.connections.shop.read', 'database.connections.shop.write'],
                 $tenant,

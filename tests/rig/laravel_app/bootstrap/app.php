@@ -13,4 +13,8 @@ $app->singleton(Contracts\Http\Kernel::class, App\Kernel::class);
 $app->singleton(Contracts\Console\Kernel::class, Foundation\Console\Kernel::class);
 $app->singleton(Contracts\Debug\ExceptionHandler::class, Foundation\Exceptions\Handler::class);
 $app->booted(fn () => $app['router']->middleware('web')->group(base_path('routes/web.php')));
+$app->booted(fn () => $app['router']->group([], base_path('routes/ungrouped.php')));
+if (getenv('OWN_BINDINGS')) {
+    $app->bind(Illuminate\Routing\Middleware\SubstituteBindings::class, App\OwnBindings::class);
+}
 return $app;

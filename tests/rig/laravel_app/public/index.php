@@ -3,4 +3,6 @@
 declare(strict_types=1);
 
 $app = require __DIR__ . '/../bootstrap/app.php';
-$app->make(Illuminate\Contracts\Http\Kernel::class)->handle(Illuminate\Http\Request::capture())->send();
+$kernel = $app->make(Illuminate\Contracts\Http\Kernel::class);
+$request = Illuminate\Http\Request::capture();
+$kernel->terminate($request, $kernel->handle($request)->send());

@@ -9,6 +9,8 @@ use App\CouponPage;
 use App\FamilyCoupon;
 use App\MockDatabase;
 use App\Prepare;
+use App\PrimaryCoupon;
+use App\ShardCoupon;
 use Illuminate\Contracts\Support\Jsonable;
 use Illuminate\Database\Eloquent\Model;
 use Illuminate\Support\Facades\Route;
@@ -44,6 +46,11 @@ Route::get('/shops/{shop:shop}/first/{code}', fn (Coupon $shop, string $code) =>
 Route::get('/shops/{shop}/last/{coupon:code}', fn (string $shop, Coupon $coupon) => $page($coupon))
     ->middleware('keysieve:by_shop,shop,coupon');
 Route::get('/second/{id}', fn (string $id) => $page(Coupon::on('second')->find($id)))->middleware('keysieve:coupon,id');
+Route::get('/primary/{coupon}', fn (PrimaryCoupon $coupon) => $page($coupon));
+Route::get('/primary-checked/{id}', fn (string $id) => $page(PrimaryCoupon::find($id)))
+    ->middleware('keysieve:coupon,id');
+Route::get('/shard/{coupon}', fn (ShardCoupon $coupon) => $page($coupon));
+Route::get('/shard-checked/{id}', fn (string $id) => $page(ShardCoupon::find($id)))->middleware('keysieve:coupon,id');
 Route::model('named', Coupon::class);
 Route::get('/explicit/{named}', fn ($coupon) => $page($coupon))->middleware('keysieve:coupon,named');
 Route::get('/tokens/{coupon:token}', fn (BoundCoupon $coupon) => $coupon->id);
