@@ -8,20 +8,18 @@ from pathlib import Path
 
 import pytest
 
-import sanitizers
-import servers
-from daemon import Daemon
-from databases import Mysql, Postgres, Sqlite
-from java_app import install_java
-from proxy import Proxy
-from redis_server import Cluster, RedisServer
+from e2e.harness import sanitizers, servers
+from e2e.harness.daemon import Daemon
+from e2e.harness.databases import Mysql, Postgres, Sqlite
+from e2e.harness.java_app import install_java
+from e2e.harness.proxy import Proxy
+from e2e.harness.redis_server import Cluster, RedisServer
+from e2e.harness.servers import FLAVOURS
+from e2e.harness.shards import Shards
 from rig import ROOT
 from rig.keysieve import write_config
 from rig.laravel import install_laravel
 from rig.process import output
-from shards import Shards
-
-FLAVOURS = ["mariadb", "mysql"]
 
 
 def memory_folder():

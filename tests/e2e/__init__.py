@@ -1,0 +1,1 @@
+"""Tests of the real binary against real servers, in a folder for each part."""

@@ -1,0 +1,1 @@
+"""The row cache and the null cache: what fills them, and how fresh they are."""

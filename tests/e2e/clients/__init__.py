@@ -1,0 +1,1 @@
+"""What applications ask keysieve with: Redis clients, the PHP and Java libraries, and the file mirror."""

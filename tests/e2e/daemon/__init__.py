@@ -1,0 +1,1 @@
+"""The daemon as an operator runs it, with many guards and databases."""

@@ -1,0 +1,1 @@
+"""The gate, alone and in nginx."""

@@ -1,0 +1,69 @@
+"""The rig's databases as the tests want them: small, and quick to start and to commit."""
+
+import fcntl
+import itertools
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from rig import mysql, postgres
+
+FLAVOURS = ["mariadb", "mysql"]
+SMALL = ["--innodb-buffer-pool-size=64M", "--innodb-flush-log-at-trx-commit=0", "--performance-schema=OFF",
+         "--loose-innodb-redo-log-capacity=16M", "--loose-innodb-log-file-size=16M"]
+MYSQL = [*SMALL, "--sync-binlog=0", "--local-infile", "--character-set-server=utf8mb4", "--max-allowed-packet=256M"]
+SERVER_IDS = itertools.count(10_000)
+
+
+def skip_unless_installed(kind):
+    if kind.startswith("mysql") and not mysql.mysql_is_installed(kind):
+        assert not os.environ.get("CI"), "CI needs MySQL"
+        pytest.skip("MySQL is not installed: that needs micromamba")
+
+
+def initialise(kind, folder, settings):
+    if kind == "postgres":
+        postgres.initialise(folder, "-E", "UTF8", "--locale=C", "--no-sync")
+        (folder / "pg_hba.conf").write_text(
+            "local all all scram-sha-256\n"
+            "host all keysieve 127.0.0.1/32 scram-sha-256\nhost all all 127.0.0.1/32 trust\n")
+    else:
+        mysql.initialise(kind, folder, [*SMALL, *settings])
+
+
+def template(kind, templates, settings=()):
+    """A data folder in `templates`, made by the first process that asks for it."""
+    folder = templates / "".join([kind, *settings])
+    with (templates / f"{folder.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            unfinished = Path(tempfile.mkdtemp(dir=templates), "data")
+            initialise(kind, unfinished, settings)
+            unfinished.rename(folder)
+    return folder
+
+
+def start_mysql(flavour, templates, folder, *options):
+    # MySQL takes this one only when its data folder is made.
+    fixed = [option for option in options if flavour != "mariadb" and option.startswith("--lower-case-table-names")]
+    shutil.copytree(template(flavour, templates, fixed), folder)
+    return mysql.MysqlServer(flavour, folder, [*MYSQL, f"--server-id={next(SERVER_IDS)}"], *options)
+
+
+def start_standby(primary):
+    """A PostgreSQL standby that stays as the primary is now. The primary restarts."""
+    primary.stop()
+    signal = primary.folder / "data/standby.signal"
+    signal.touch()
+    standby = postgres.PostgresServer(primary.folder / "data", primary.settings)
+    signal.unlink()
+    primary.start()
+    return standby
+
+
+def start_postgres(templates, *options):
+    return postgres.PostgresServer(template("postgres", templates), ["fsync=off", "max_prepared_transactions=2"],
+                                   *options)

@@ -1,0 +1,1 @@
+"""What a new user installs and follows: the packages and the tutorial."""

@@ -1,0 +1,1 @@
+"""What keysieve keeps in Redis: mirrors, shared rows and the scan lock."""

@@ -1,0 +1,1 @@
+"""The listeners: HTTP, the Redis protocol, the metrics and the status page."""

@@ -1,0 +1,243 @@
+"""The status page, in headless Chromium."""
+
+import re
+import signal
+import subprocess
+import time
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+
+from e2e.harness.daemon import Daemon
+from e2e.harness.promise import repeating
+from rig.keysieve import BINARY
+from rig.process import free_port, wait_until
+
+MARKUP = '<img src=x onerror="document.title=1"></code><b>'
+
+
+@pytest.fixture
+def browser():
+    options = webdriver.ChromeOptions()
+    for flag in ("headless", "no-sandbox", "disable-dev-shm-usage", "disable-background-networking", "no-proxy-server",
+                 "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"):
+        options.add_argument(f"--{flag}")
+    with webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options) as driver:
+        yield driver
+
+
+def text(browser, selector):
+    script = "return [...document.querySelectorAll(arguments[0])].map(element => element.textContent)"
+    return browser.execute_script(script, selector)
+
+
+def field(browser, name):
+    return "".join(text(browser, f"[data-field={name}]"))
+
+
+def submit(browser, selector, value):
+    box = browser.find_element("css selector", selector)
+    box.clear()
+    box.send_keys(value + "\n")
+
+
+def visit(browser, daemon):
+    browser.get(f"http://127.0.0.1:{daemon.port}/")
+
+
+def now(browser, name):
+    return text(browser, f"[data-now={name}]")[0]
+
+
+def box(browser, selector):
+    return browser.execute_script("return document.querySelector(arguments[0]).getBoundingClientRect()", selector)
+
+
+def boxes(browser, name):
+    """The seconds from the chart's left edge at which each of the overview's bars of that kind starts and ends."""
+    path = browser.execute_script(f"return document.querySelector('#overview path.{name}').getAttribute('d')")
+    return [(float(start), float(end)) for start, end in re.findall(r"M(\S+) [^H]+H([^v]+)v", path or "")]
+
+
+def test_figures_and_hostile_keys(sqlite, serve, browser):
+    sqlite.sql("CREATE TABLE t (id TEXT PRIMARY KEY, v TEXT)")
+    sqlite.sql("INSERT INTO t VALUES ('..', ?)", MARKUP)
+    daemon = serve(sqlite, {"false_positive_rate": 1e-7})
+    visit(browser, daemon)
+    wait_until(lambda: text(browser, "#alerts li") == ["Nothing needs attention"])
+    long = "\n" * 90 + "\u202e" + "k" * 400 + "end"
+    for key in [MARKUP] * 10 + [long] * 6 + [".."] * 4:
+        daemon.get_many([key])
+    wait_until(lambda: field(browser, "by-cache") == "3" and now(browser, "kept-off") == "95.0%")
+    assert [field(browser, name) for name in ("by-filter", "by-database", "by-shed", "observed")] == [
+        "16", "1", "0", "0.00%"]
+    assert re.fullmatch(r"Total since \d+ \w+ \d\d:\d\d:\d\d", field(browser, "since"))
+    assert text(browser, ".absent code") == [MARKUP, r"\n" * 90 + r"\u{202e}" + "k" * 400 + "end"]
+    assert text(browser, ".absent span") == ["10", "6"] and box(browser, ".absent li + li")["height"] < 100
+    browser.execute_cdp_cmd("Browser.grantPermissions", {"permissions": ["clipboardReadWrite"]})
+    browser.find_element("css selector", ".absent li + li button").send_keys("\n")
+    assert browser.execute_script("return navigator.clipboard.readText()") == long
+
+    submit(browser, ".lookup input", "..")
+    wait_until(lambda: "Found. Answered by: Cache" in text(browser, "output")[0])
+    assert "<img src=x" in text(browser, "output")[0]
+    browser.find_element("css selector", ".lookup input").send_keys("x")
+    assert text(browser, "output") == [""]
+    submit(browser, ".lookup input", MARKUP)
+    wait_until(lambda: text(browser, "output") == ["Absent. Answered by: Filter"])
+    assert text(browser, "img, b") == [] and browser.title == "keysieve"
+
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
+                            {"width": 340, "height": 700, "deviceScaleFactor": 1, "mobile": True})
+    assert browser.execute_script("return document.documentElement.scrollWidth") == 340
+    sqlite.sql("DROP TABLE t")
+    wait_until(lambda: "Not trusted: g" in text(browser, "#alerts li"))
+    assert field(browser, "state") == "untrusted" and "schema changed" in "".join(text(browser, ".troubles li"))
+    assert browser.get_log("browser") == []
+
+
+def test_signing_in_and_out_and_the_fields_in_the_dark(sqlite, serve, browser):
+    sqlite.sql("CREATE TABLE t (shop INT, sku TEXT, PRIMARY KEY (shop, sku))")
+    daemon = serve(sqlite, {"key": ["shop", "sku"]}, listen={"token": "secret"})
+    assert daemon.request("GET", "/page/history", headers={}).status == 401
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia",
+                            {"features": [{"name": "prefers-color-scheme", "value": "dark"}]})
+    visit(browser, daemon)
+    wait_until(lambda: text(browser, "#problem") == ["This keysieve needs its token."])
+    browser.execute_script(r"token.value = 'sec\0ret'; login.requestSubmit()")
+    wait_until(lambda: "control character" in text(browser, "#problem")[0])
+    submit(browser, "#token", "wrong")
+    wait_until(lambda: text(browser, "#problem") == ["That is not the token."])
+    submit(browser, "#token", "secret")
+    wait_until(lambda: text(browser, ".lookup label") == ["shop", "sku"])
+    submit(browser, ".lookup input", "seven")
+    wait_until(lambda: text(browser, "output")[0].startswith("That is not a key of this guard: "))
+
+    def luminance(colour):
+        channels = [((int(part) / 255 + 0.055) / 1.055) ** 2.4 for part in re.findall(r"\d+", colour)[:3]]
+        return 0.05 + sum(weight * channel for weight, channel in zip((0.2126, 0.7152, 0.0722), channels))
+
+    for element in browser.find_elements("css selector", "input"):
+        ink, edge, paper = (luminance(element.value_of_css_property(name))
+                            for name in ("color", "border-top-color", "background-color"))
+        assert ink / paper > 4.5 and edge / paper > 3
+        assert browser.execute_script("return arguments[0].labels.length", element) == 1
+
+    browser.find_element("css selector", "#sign-out").click()
+    assert text(browser, ".guard") == [] and browser.execute_script("return sessionStorage.length") == 0
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("flavour", ["mariadb"])
+def test_the_headline_is_the_present_and_refusals_are_not_kept_off(mysql, serve, browser):
+    mysql.sql("CREATE TABLE t (id INT PRIMARY KEY)")
+    daemon = serve(mysql, database={"max_reads_per_second": 2, "timeout": "400ms"})
+    wait_until(lambda: daemon.get_many(range(10_000)).source == "filter")
+    wait_until(lambda: "10000" in daemon.request("GET", "/page/history").text)
+    visit(browser, daemon)
+    wait_until(lambda: boxes(browser, "filter"))  # From before the page was opened.
+    assert text(browser, "#overview .y-axis span")[-1] == "0" and len(set(text(browser, "#overview .x-axis span"))) == 5
+
+    daemon.request("PUT", "/v1/shadow/g", {"shadow": True})
+    with repeating(lambda: daemon.get_many(range(500)), lambda: daemon.get(-1), pause=0.02):
+        wait_until(lambda: now(browser, "kept-off") == "0.0%")
+        assert now(browser, "shed") != "0" and "Shedding: g" in text(browser, "#alerts li")
+        assert browser.find_element("css selector", ".guard").get_attribute("data-level") == "bad"
+        name, keys, statements, _, fences, *_ = text(browser, "#databases td")
+        assert name == "default" and float(keys) > 0 and 0 < float(statements) < 5 and float(fences) > 0
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("flavour", ["mariadb"])
+def test_a_database_that_goes_down_and_a_reload_that_is_refused(own_mysql, serve, browser):
+    db = own_mysql()
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY)")
+    daemon = serve(db, guards={"a": {"table": "t", "key": "id"}, "g": {"table": "t", "key": "id"}})
+    visit(browser, daemon)
+    db.server.kill()
+    with repeating(lambda: daemon.get_many(range(100)), pause=0.05):
+        wait_until(lambda: {"Database down or behind: default", "Reads fail: g"} <= set(text(browser, "#alerts li")))
+        _, keys, statements, failed, fences, *_ = text(browser, "#databases td")
+        assert (keys, statements, fences) == ("0", "0", "failing") and failed != "0"
+        assert text(browser, ".guard h2") == ["g", "a"] and "The last error, at " in text(browser, ".troubles li")[0]
+    db.server.start()
+    daemon.edit_config("[listen]", "[listen]\ntypo = 1")
+    daemon.reload()
+    wait_until(lambda: text(browser, "#alerts li")[1:] == ["503s have ended: g"])
+    assert "Reload refused" in text(browser, "#alerts li")[0] and daemon.metric("reload_failing") == 1
+
+
+@pytest.mark.long
+def test_an_outage_is_a_gap_of_its_length(shop, serve, browser):
+    daemon = serve(shop, listen={"http": f"127.0.0.1:{free_port()}"})
+    visit(browser, daemon)
+    daemon.get_many(range(1000, 2000))
+    wait_until(lambda: boxes(browser, "filter"))
+    stopped = time.monotonic()
+    daemon.stop()
+    wait_until(lambda: text(browser, "#problem")[0].startswith("Lost contact"))
+    submit(browser, ".lookup input", "1")
+    wait_until(lambda: text(browser, "output") == ["keysieve did not answer."])
+    time.sleep(5)
+    with Daemon(daemon.config) as again:
+        outage = time.monotonic() - stopped
+        again.wait_trusted()
+        again.get(5000)
+        wait_until(lambda: len(boxes(browser, "filter")) == 2)
+        start, end = boxes(browser, "gap")[1]
+        assert outage - 1 < end - start < outage + 4  # Its last seconds may have ended unseen.
+        assert text(browser, "#problem") == [""] and field(browser, "by-filter") == "1"
+        assert not [figure for figure in text(browser, "dd, td[data-field]") if figure.startswith("-")]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("flavour", ["mysql"])
+def test_troubles_come_first_and_stay_in_sight(mysql, sqlite, serve, start_redis, browser):
+    mysql.script("CREATE TABLE t (id INT PRIMARY KEY, v INT)", "CREATE TABLE hidden (id INT PRIMARY KEY)",
+                 "CREATE TABLE czech (id VARCHAR(9) COLLATE utf8mb4_czech_ci PRIMARY KEY)")
+    sqlite.sql("CREATE TABLE t (id INTEGER PRIMARY KEY)")
+    plain, redis = {"table": "t", "key": "id"}, start_redis()
+    daemon = serve(mysql, guards={
+        **{f"a{i:02}": plain for i in range(94)},
+        "x_bare": {**plain, "filter": "none"},
+        "x_czech": {**plain, "table": "czech"},
+        "x_lite": {**plain, "databases": ["lite"]},
+        "x_quiet": {**plain, "audit_rate": 0},
+        "y_hidden": {**plain, "table": "hidden"},
+        "y_mirror": {**plain, "mirrors": [{"layout": "redisbloom", "key": "m"}]},  # Which that Redis lacks.
+    }, redis=redis.config, **{"databases.lite": {"url": sqlite.url, "feed": "none"}})
+    mysql.script("SET sql_log_bin = 0", "INSERT INTO hidden VALUES (5)")
+    wait_until(lambda: daemon.get(5, "y_hidden").status == 200)
+    visit(browser, daemon)
+    wait_until(lambda: text(browser, "#alerts li") == [
+        "Audit miss: y_hidden", "Mirror fails: y_mirror", "Filter bypassed: x_czech", "No filter: x_bare",
+        'feed = "none": x_lite', "Audit off: x_lite, x_quiet"])
+    assert text(browser, ".guard h2")[:7] == ["y_hidden", "y_mirror", "x_bare", "x_czech", "x_lite", "x_quiet", "a00"]
+    assert box(browser, "#guards")["height"] < 100 * 50
+
+    browser.execute_script("document.querySelector('[data-key=x_czech] summary').click(); scrollTo(0, 1e6)")
+    wait_until(lambda: "utf8mb4_czech_ci" in "".join(text(browser, ".troubles li")))
+    assert 0 <= box(browser, "#alerts")["top"] < 100 and box(browser, "#overview")["top"] < -1000
+    daemon.stop()
+    wait_until(lambda: text(browser, "#problem")[0].startswith("Lost contact"))
+    assert 0 <= box(browser, "#problem")["top"] < 100
+
+
+@pytest.mark.parametrize("shards", ["sqlite+sqlite"], indirect=True)
+def test_a_sharded_guard_is_one_card_with_the_shards_that_need_attention(shards, browser):
+    browser.get(f"http://127.0.0.1:{shards.make().start().port}/")
+    wait_until(lambda: field(browser, "shards") == "Shards: 2 in east, 2 in west.")
+    shards.west.sql('CREATE TABLE "orders_<b>" (id TEXT PRIMARY KEY)')
+    wait_until(lambda: "orders_<b> in west: the key of" in "".join(text(browser, ".attention li")))
+    assert field(browser, "shards").endswith("Not trusted: 1.") and text(browser, "b") == []
+
+
+def test_the_demo_serves_it(browser):
+    with subprocess.Popen([BINARY, "demo", "--serve"], stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            browser.get(re.search(r"http://\S+", demo.stdout.readline())[0])
+            wait_until(lambda: "," in field(browser, "by-filter") and text(browser, ".absent code"))
+        finally:
+            demo.send_signal(signal.SIGINT)
+    assert demo.returncode == 0

@@ -1,0 +1,1 @@
+"""One guard over many tables in several databases."""
