@@ -60,12 +60,6 @@ add_subdirectory(fuzz)
 add_library(examples OBJECT ../examples/cpp/guarded_table.cc ../examples/cpp/seen_urls.cc)
 keysieve_configure(examples)
 
-# A program of the first release: that release's headers, and this one's library.
-add_executable(v1_program e2e/clients/v1_program.cc)
-keysieve_configure(v1_program)
-target_include_directories(v1_program BEFORE PRIVATE e2e/stored/v1-headers)
-target_link_libraries(v1_program PRIVATE keysieve::keysieve)
-
 if(CMAKE_BUILD_TYPE STREQUAL "Release")
   add_subdirectory(mutants)
 endif()

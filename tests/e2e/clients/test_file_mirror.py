@@ -1,20 +1,15 @@
 """The file mirror, read by PHP through the C API."""
 
 import contextlib
-import os
 import signal
-import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
+from e2e.harness.mirror_reader import mirror_reader
 from e2e.harness.promise import repeating
-from rig import ROOT
-from rig.keysieve import BINARY
 from rig.process import freeze, wait_until
 
-LIBRARY = os.environ.get("KEYSIEVE_LIBRARY") or Path(BINARY).with_name("libkeysieve.so")
 STALENESS = 0.1
 
 
@@ -26,15 +21,7 @@ def mirrored(serve, tmp_path):
         def start(db, **settings):
             daemon = serve(db, {**guard, **settings})
             wait_until(lambda: daemon.status()["mirrors"][0]["state"] in ("fresh", "failing"))
-            php = stack.enter_context(subprocess.Popen(
-                ["php", ROOT / "tests/e2e/programs/mirror.php", path, LIBRARY],
-                stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1))
-
-            def absent(key):
-                print(key, file=php.stdin)
-                return {"absent\n": True, "maybe\n": False}[php.stdout.readline()]
-
-            return daemon, absent
+            return daemon, stack.enter_context(mirror_reader(path))
 
         yield start
 

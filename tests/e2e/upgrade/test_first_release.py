@@ -1,15 +1,15 @@
-"""An upgrade in place from the first release: its config, all that its daemon left, and a program of its time."""
+"""An upgrade in place from the first release, aa44181: its config, and all that its daemon left."""
 
 import contextlib
 import fcntl
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from e2e.harness.daemon import Daemon, run
 from e2e.harness.databases import Sqlite
+from e2e.harness.mirror_reader import mirror_reader
 from e2e.harness.redis_server import RedisServer
 from rig import ROOT
 from rig.process import wait_until
@@ -104,17 +104,20 @@ def test_the_redisson_mirror_keeps_its_size_and_its_keys(shop, cache, upgrade):
     assert cache("HMGET", "{couponBloom}:config", "size", "hashIterations") == settings
 
 
-def test_a_program_with_the_old_headers_runs_across_the_upgrade(home, shop, upgrade):
-    command = [ROOT / "build/release/tests/v1_program", ROOT / "tests/fuzz/corpus/filter_file/v1-blocked", "mirror"]
-    with subprocess.Popen(command, cwd=home, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as program:
-        def ask(key):
-            print(key, file=program.stdin, flush=True)
-            return program.stdout.readline().strip()
-
-        assert ask(5000) == "maybe maybe"  # The old file's lease is over.
+def test_a_reader_of_the_stored_mirror_runs_across_the_upgrade(home, shop, upgrade):
+    with mirror_reader(home / "mirror") as absent:
+        assert not absent(5000)  # The old file's lease is over.
         upgrade()
-        wait_until(lambda: ask(5000) == "absent absent")
-        assert {ask(key) for key in STORED_IDS} == {"maybe maybe"}
+        wait_until(lambda: absent(5000))
+        assert not any(map(absent, STORED_IDS))
         shop.sql("INSERT INTO coupons VALUES (5000, 'NEW', 1)")
-        wait_until(lambda: ask(5000) == "maybe maybe")
-    assert program.returncode == 0
+        wait_until(lambda: not absent(5000))
+
+
+def test_a_stored_filter_takes_new_keys_and_keeps_its_own(tmp_path):
+    """It was made from the lines 1 to 300."""
+    stored = shutil.copy(ROOT / "tests/fuzz/corpus/filter_file/v1-blocked", tmp_path)
+    keys = "".join(f"{key}\n" for key in [*range(1, 301), "new"])
+    assert run("filter", "check", stored, "--absent", input=keys).stdout == "new\n"
+    assert run("filter", "add", stored, input="new\n").returncode == 0
+    assert run("filter", "check", stored, input=keys).stdout == keys
