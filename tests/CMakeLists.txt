@@ -2,56 +2,47 @@ find_package(GTest REQUIRED GLOBAL)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
-add_library(world STATIC unit/world.cc)
+add_library(world STATIC unit/world/world.cc unit/world/shard_world.cc)
 keysieve_configure(world)
-target_include_directories(world PUBLIC unit)
-target_link_libraries(world PUBLIC keysieve_sync GTest::gtest)
+target_include_directories(world PUBLIC unit/world)
+target_link_libraries(world PUBLIC keysieve_shard GTest::gtest)
 
 # Builds every program that ctest runs.
 add_custom_target(unit_tests)
 
-# keysieve_tests(NAME SOURCES file... LIBRARIES target...): the program NAME_tests. Each links no more than it
-# needs, so that work on one part of keysieve does not wait for the rest to compile.
+# keysieve_tests(FOLDER library...): the program FOLDER_tests, whose tests have that label. Each links no more than
+# it needs, so that work on one part of keysieve does not wait for the rest to compile.
 function(keysieve_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
-  add_executable(${name}_tests ${arg_SOURCES})
-  keysieve_configure(${name}_tests)
-  target_link_libraries(${name}_tests PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
+  file(GLOB sources CONFIGURE_DEPENDS unit/${name}/*.cc)
+  add_library(${name}_cases OBJECT ${sources})
+  keysieve_configure(${name}_cases)
+  target_link_libraries(${name}_cases PUBLIC ${ARGN} GTest::gmock GTest::gtest_main)
+  add_executable(${name}_tests)
+  target_link_libraries(${name}_tests PRIVATE ${name}_cases)
   add_dependencies(unit_tests ${name}_tests)
   gtest_discover_tests(${name}_tests
     DISCOVERY_MODE PRE_TEST
     DISCOVERY_TIMEOUT 60
     NO_PRETTY_VALUES
-    PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 600)
+    PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 600 LABELS ${name})
 endfunction()
 
-# The mutants link it too.
-add_library(model OBJECT unit/model_test.cc)
-keysieve_configure(model)
-target_link_libraries(model PUBLIC world keysieve_mirror GTest::gtest_main)
-
-keysieve_tests(model LIBRARIES model)
-add_library(shard_model OBJECT unit/shard_model_test.cc unit/shard_world.cc)
-keysieve_configure(shard_model)
-target_link_libraries(shard_model PUBLIC world keysieve_shard GTest::gtest_main)
-keysieve_tests(shard SOURCES unit/shard_test.cc LIBRARIES shard_model)
-keysieve_tests(locks SOURCES unit/locks_test.cc LIBRARIES world keysieve_server)
-target_link_options(locks_tests PRIVATE -Wl,--wrap=pthread_mutex_lock)
-keysieve_tests(core
-  SOURCES unit/audit_test.cc unit/budget_test.cc unit/filter_test.cc unit/key_test.cc unit/ledger_test.cc
-          unit/lookup_test.cc unit/rebuild_test.cc unit/scheduler_test.cc unit/sieve_cache_test.cc
-  LIBRARIES world rapidcheck)
-keysieve_tests(saving
-  SOURCES unit/exact_set_test.cc unit/learn_test.cc unit/pacer_test.cc unit/preload_test.cc
-  LIBRARIES world)
-keysieve_tests(library SOURCES unit/library_test.cc LIBRARIES keysieve::keysieve)
-keysieve_tests(sqlite SOURCES unit/sqlite_test.cc LIBRARIES keysieve_sqlite SQLite::SQLite3)
-keysieve_tests(wire
-  SOURCES unit/binlog_test.cc unit/http_test.cc unit/redisson_test.cc unit/resp_test.cc
-          unit/scan_patience_test.cc unit/statement_test.cc
-  LIBRARIES keysieve_mysql keysieve_protocol keysieve_redis Boost::json)
-keysieve_tests(daemon SOURCES unit/config_test.cc unit/threads_test.cc LIBRARIES keysieve_attack)
-set_source_files_properties(unit/redisson_test.cc PROPERTIES
+keysieve_tests(key keysieve_key rapidcheck)
+keysieve_tests(filter keysieve_filter rapidcheck)
+keysieve_tests(cache keysieve_cache rapidcheck)
+keysieve_tests(guard world)
+keysieve_tests(sync world)
+keysieve_tests(shard world)
+keysieve_tests(model world keysieve_mirror)
+keysieve_tests(db keysieve_mysql keysieve_sqlite SQLite::SQLite3)
+keysieve_tests(protocol keysieve_protocol keysieve_net)
+keysieve_tests(redis keysieve_redis Boost::json)
+keysieve_tests(server world keysieve_server)
+keysieve_tests(config keysieve_config)
+keysieve_tests(daemon keysieve_attack)
+keysieve_tests(library keysieve::keysieve)
+target_link_options(server_tests PRIVATE -Wl,--wrap=pthread_mutex_lock)
+set_source_files_properties(unit/redis/redisson_test.cc PROPERTIES
   COMPILE_DEFINITIONS KEYSIEVE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
 add_subdirectory(fuzz)

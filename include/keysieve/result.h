@@ -7,12 +7,22 @@
 
 namespace keysieve {
 
-// The message says what failed, on what and, where that is known, what to do about it.
+// The message is for people. It says what failed, on what and, where that is known, what to do
+// about it. Code goes by the kind.
 struct Error {
+  enum class Kind {
+    kOther,
+    kLocked,          // Another session has locked the table.
+    kBadCertificate,  // A server's.
+  };
+
   std::string message;
+  Kind kind = Kind::kOther;
 };
 
-class [[nodiscard]] Status {
+// Change the tag with Error's layout, so that a program which was compiled with another one fails
+// to find the library's functions.
+class [[nodiscard, gnu::abi_tag("kinds")]] Status {
  public:
   Status() = default;
   Status(Error error) : error_(std::move(error)) {}
@@ -26,7 +36,7 @@ class [[nodiscard]] Status {
 };
 
 template <typename T>
-class [[nodiscard]] Result {
+class [[nodiscard, gnu::abi_tag("kinds")]] Result {
  public:
   template <typename U = T>
     requires std::is_convertible_v<U, T>

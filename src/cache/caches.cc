@@ -66,12 +66,12 @@ std::optional<Answer> Caches::Get(const Key& key, TimePoint now, bool with_nulls
 }
 
 Caches::Joined Caches::JoinOrStart(const Key& key, const std::shared_ptr<RowSource>& source,
-                                   bool with_nulls, Flight::Waiter waiter) {
+                                   Priority priority, bool with_nulls, Flight::Waiter waiter) {
   const TimePoint now = clock_.Now();
   const MutexLock lock(flights_->mutex);
   const auto listed = key.overlong ? flights_->by_id.end() : flights_->by_id.find(key.id);
   if (listed != flights_->by_id.end()) {
-    if (listed->second->row_space == row_space_) {
+    if (listed->second->row_space == row_space_ && listed->second->priority <= priority) {
       listed->second->waiters.push_back(std::move(waiter));
       return {};
     }
@@ -79,20 +79,21 @@ Caches::Joined Caches::JoinOrStart(const Key& key, const std::shared_ptr<RowSour
   }
   // A flight may have completed since the caller's own Get() missed.
   if (auto cached = Get(key, now, with_nulls)) return {.cached = std::move(cached)};
-  auto flight = StartUnlisted(key, source, std::move(waiter));
+  auto flight = StartUnlisted(key, source, priority, std::move(waiter));
   if (!key.overlong) flights_->by_id.emplace(flight->key.id, flight.get());
   return {.started = std::move(flight)};
 }
 
 std::shared_ptr<Flight> Caches::StartUnlisted(const Key& key,
                                               const std::shared_ptr<RowSource>& source,
-                                              Flight::Waiter waiter) {
+                                              Priority priority, Flight::Waiter waiter) {
   auto flight = std::make_shared<Flight>(Flight{.key = key,
                                                 .source = source,
                                                 .caches = shared_from_this(),
                                                 .row_space = row_space_,
                                                 .null_space = null_space_,
                                                 .started = clock_.Now(),
+                                                .priority = priority,
                                                 .alone = !key.exact || key.overlong});
   flight->waiters.push_back(std::move(waiter));
   return flight;
@@ -113,9 +114,9 @@ void Caches::Complete(Flight& flight, const FlightResult& result) {
     const MutexLock lock(flights_->mutex);
     waiters.swap(flight.waiters);
     if (flights_->Unlist(flight)) {
-      const bool exists = result.answer.outcome != Outcome::kAbsent;
+      const bool exists = result.has_row();
       const Duration ttl = exists ? ttl_ : null_ttl_;
-      if (result.cacheable && ttl > Duration::zero()) {
+      if (result.complete && result.cacheable && ttl > Duration::zero()) {
         const std::string reason = result.unservable ? Cat(kUnservable, *result.answer.text) : "";
         (exists ? memory_.rows : memory_.nulls)
             .Put(exists ? flight.row_space : flight.null_space, flight.key.id,

@@ -38,13 +38,13 @@ class Caches : public std::enable_shared_from_this<Caches> {
     std::optional<Answer> cached;     // If set, the waiter was not taken.
     std::shared_ptr<Flight> started;  // If set, the caller must get it completed.
   };
-  // Adds `waiter` to the key's flight, which is started if there is none.
-  Joined JoinOrStart(const Key& key, const std::shared_ptr<RowSource>& source, bool with_nulls,
-                     Flight::Waiter waiter);
+  // Adds `waiter` to the key's flight, which is started if there is none of that priority or more.
+  Joined JoinOrStart(const Key& key, const std::shared_ptr<RowSource>& source, Priority priority,
+                     bool with_nulls, Flight::Waiter waiter);
 
   // A flight that nobody else can join, and that fills nothing.
   std::shared_ptr<Flight> StartUnlisted(const Key& key, const std::shared_ptr<RowSource>& source,
-                                        Flight::Waiter waiter);
+                                        Priority priority, Flight::Waiter waiter);
 
   // Whether nobody needs the flight any more. If so nobody can join it, and it must be completed.
   bool Abandon(Flight& flight);

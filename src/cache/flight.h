@@ -14,15 +14,28 @@ namespace keysieve {
 
 class Caches;
 
-// How a flight ended.
+// How a flight ended. It tells what the read saw, and leaves "absent" to Decide().
 struct FlightResult {
-  Answer answer;
-  TimePoint sent;  // When its read was sent.
+  bool has_row() const { return answer.outcome == Outcome::kFound || unservable; }
+
+  Answer answer;          // The row. Else unavailable, with the reason unless it is `complete`.
+  TimePoint sent;         // When its read was sent.
+  bool complete = false;  // That saw every commit which had returned by then.
   bool cacheable = false;
   std::optional<LogPosition> position;
   Duration lifetime = Duration::max();  // If it is to be cached for less than the TTL.
   bool unservable = false;  // The row exists, though the answer is that it is unavailable.
   bool unsettled = false;   // As in ReadResult.
+};
+
+// How much a read is worth, the most first. All but the first are read last and shed first, and
+// do not try the shared cache.
+enum class Priority : uint8_t {
+  kNormal,
+  kLow,      // There is likely no row.
+  kIfCheap,  // Shards give it up, unless it fits into about one statement for each database.
+  kSample,   // Shards read it in one table of each database. Nothing is cached or taken from a
+             // cache.
 };
 
 // One read of one key, shared by all lookups that miss that key meanwhile. Caches starts it, and
@@ -37,15 +50,9 @@ struct Flight {
   SieveCache::Space row_space = 0;
   SieveCache::Space null_space = 0;
   TimePoint started;
-  bool suspect = false;      // A stale filter rejects the key, so it is read last and shed first.
+  Priority priority = Priority::kNormal;
   bool alone = false;        // Not to be batched with other keys.
   bool needs_table = false;  // The shared cache will not do.
-  // For background work, which a guard of many tables must not multiply.
-  enum class Effort : uint8_t {
-    kFull,
-    kThrifty,  // It is given up unless it fits into about one statement for each database.
-    kSample,   // It is read in one table of each database, whatever the filters say.
-  } effort = Effort::kFull;
   // Once this is true, the flight is shed unless others have joined it. May be null.
   std::shared_ptr<const std::atomic<bool>> starter_gave_up;
   Waiter share;                 // If set, it gets a row that was cached.

@@ -40,7 +40,7 @@ void SharedRows::Read(Flights flights) {
   const std::optional<LogPosition> position = ledger_.position();
   if (!position) return read_table_(std::move(flights));
   const auto unlikely = std::ranges::partition(flights, [](const auto& flight) {
-    return !flight->suspect && !flight->key.overlong && !flight->needs_table;
+    return flight->priority == Priority::kNormal && !flight->key.overlong && !flight->needs_table;
   });
   if (!unlikely.empty()) read_table_({unlikely.begin(), unlikely.end()});
   flights.erase(unlikely.begin(), unlikely.end());
@@ -83,7 +83,8 @@ bool SharedRows::Complete(Flight& flight, const std::string& name, std::string_v
   if (lifetime.count() <= 0 || !ledger_.Unchanged(flight.key, read_at)) return false;
   const Answer found{
       .outcome = Outcome::kFound, .step = Step::kShared, .text = SharedText(fields.Rest())};
-  flight.caches->Complete(flight, {.answer = found, .cacheable = true, .lifetime = lifetime});
+  flight.caches->Complete(
+      flight, {.answer = found, .complete = true, .cacheable = true, .lifetime = lifetime});
   return true;
 }
 

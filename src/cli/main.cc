@@ -154,118 +154,126 @@ void ListCompletions(const CLI::App& command, const std::string& path,
   all.push_back(std::move(its));
 }
 
+// What the command line has given, and the command that it has chosen.
+struct Arguments {
+  Action run;
+  std::string config;
+  std::string guard;
+  std::string choice;
+  bool flag = false;  // The one that the command has.
+  InitOptions init;
+  BenchOptions bench;
+  uint64_t keys = 0;
+  FilterArguments filter;
+};
+
+CLI::Option* AddConfig(CLI::App& to, Arguments& given) {
+  return to.add_option("-c,--config", given.config, "The config file")->type_name("FILE");
+}
+
+void AddInit(CLI::App& app, InitOptions& init, Action& chosen) {
+  CLI::App& to =
+      *AddCommand(app, "init", "Print a config for a table", chosen, [&] { return Init(init); });
+  to.add_option("URL", init.url,
+                "mysql://USER@HOST:PORT/DATABASE, postgres://... or sqlite:PATH. The password "
+                "may be in DB_PASSWORD")
+      ->required();
+  to.add_option("TABLE", init.table, "The table to guard")->required();
+  to.add_option("--key", init.key, "The key's columns, with commas between, if not the primary key")
+      ->type_name("COLUMNS");
+  to.add_flag("--tls", init.tls, "Connect by TLS, and verify the server's certificate");
+  to.add_option("--tls-ca", init.tls_ca, "The same, with this authority")
+      ->type_name("FILE")
+      ->check(CLI::ExistingFile);
+  to.add_option("--tls-verify", init.tls_verify, "The same, and check this much of the certificate")
+      ->check(CLI::IsMember({"identity", "authority", "none"}));
+}
+
+void AddStartCommands(CLI::App& app, Arguments& given) {
+  AddCommand(app, "demo", "Attack a temporary SQLite table and count the wrong answers", given.run,
+             [&] { return RunDemo(given.flag); })
+      ->add_flag("--serve", given.flag,
+                 "Keep the attack running, and print the status page's address");
+  AddInit(app, given.init, given.run);
+
+  CLI::App& doctor =
+      *AddCommand(app, "doctor", "Check the database's settings, grants and tables", given.run,
+                  [&] { return given.flag ? DoctorOffline(given.config) : Doctor(given.config); });
+  AddConfig(doctor, given)->required();
+  doctor.add_flag("--offline", given.flag, "Check the file alone");
+
+  CLI::App& serve = *AddCommand(app, "serve", "Run the daemon", given.run,
+                                [&] { return Serve(given.config, given.flag); });
+  AddConfig(serve, given)->required();
+  serve.add_flag("--wait", given.flag,
+                 "Listen at once, and keep trying each database and table that is not there yet");
+}
+
+void AddAdminCommands(CLI::App& app, Arguments& given) {
+  CLI::App& status = *AddCommand(app, "status", "Show a running daemon's guards", given.run, [&] {
+    return given.flag ? CheckReady(given.config) : ShowStatus(given.config);
+  });
+  AddConfig(status, given);
+  status.add_flag("--ready", given.flag, "Only tell whether it is ready, and exit with 1 if not");
+
+  CLI::App& rebuild = *AddCommand(app, "rebuild", "Have a running daemon rebuild a guard's filter",
+                                  given.run, [&] { return Rebuild(given.config, given.guard); });
+  CLI::App& shadow = *AddCommand(
+      app, "shadow", "Switch a running guard's shadow mode, in which it denies nothing", given.run,
+      [&] { return SetShadow(given.config, given.guard, given.choice == "on"); });
+  for (CLI::App* command : {&rebuild, &shadow}) {
+    command->add_option("GUARD", given.guard, "The guard's name")->required();
+    AddConfig(*command, given);
+  }
+  AddChoice(shadow, {"on", "off"}, given.choice, "Shadow mode");
+}
+
+void AddToolCommands(CLI::App& app, Arguments& given) {
+  CLI::App& bench =
+      *AddCommand(app, "bench", "Replay an attack on your table and compare strategies", given.run,
+                  [&] { return Bench(given.config, given.bench); });
+  AddConfig(bench, given)->required();
+  AddBenchOptions(bench, given.bench);
+
+  CLI::App& plan = *AddCommand(app, "plan", "Print the size of a filter", given.run, [&] {
+    return Plan(given.keys, given.filter.rate.value_or(kDefaultRate), given.flag);
+  });
+  AddCount(plan, "--keys", given.keys, "How many keys it is to hold")->required();
+  AddRate(plan, given.filter.rate, kDefaultRate);
+  plan.add_flag("--json", given.flag, "Print JSON");
+
+  AddFilterCommands(app, given.filter, given.run);
+
+  const auto complete = [&] {
+    std::vector<Completions> all;
+    ListCompletions(app, "", all);
+    std::cout << CompletionScript(given.choice, all);
+    return Status();
+  };
+  AddChoice(*AddCommand(app, "completion", "Print a script that completes commands in a shell",
+                        given.run, complete),
+            {"bash", "zsh"}, given.choice, "The shell");
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Keeps lookups of absent ids off a database, and never denies a row that exists.",
                "keysieve");
   app.set_version_flag("--version", Cat("keysieve ", Version()));
   app.require_subcommand(0, 1);
-  Action run;
-  const auto command = [&](const char* name, const char* summary, Action body) {
-    return AddCommand(app, name, summary, run, std::move(body));
-  };
-
-  std::string config;
-  const auto add_config = [&config](CLI::App* to) {
-    return to->add_option("-c,--config", config, "The config file")->type_name("FILE");
-  };
-  bool serve = false;
-  command("demo", "Attack a temporary SQLite table and count the wrong answers", [&] {
-    return RunDemo(serve);
-  })->add_flag("--serve", serve, "Keep the attack running, and print the status page's address");
-
-  InitOptions init;
-  CLI::App* init_command =
-      command("init", "Print a config for a table", [&] { return Init(init); });
-  init_command
-      ->add_option("URL", init.url,
-                   "mysql://USER@HOST:PORT/DATABASE, postgres://... or sqlite:PATH. The password "
-                   "may be in DB_PASSWORD")
-      ->required();
-  init_command->add_option("TABLE", init.table, "The table to guard")->required();
-  init_command
-      ->add_option("--key", init.key,
-                   "The key's columns, with commas between, if not the primary key")
-      ->type_name("COLUMNS");
-  init_command->add_flag("--tls", init.tls, "Connect by TLS, and verify the server's certificate");
-  init_command->add_option("--tls-ca", init.tls_ca, "The same, with this authority")
-      ->type_name("FILE")
-      ->check(CLI::ExistingFile);
-  init_command
-      ->add_option("--tls-verify", init.tls_verify,
-                   "The same, and check this much of the certificate")
-      ->check(CLI::IsMember({"identity", "authority", "none"}));
-
-  bool offline = false;
-  CLI::App* doctor = command("doctor", "Check the database's settings, grants and tables",
-                             [&] { return offline ? DoctorOffline(config) : Doctor(config); });
-  add_config(doctor)->required();
-  doctor->add_flag("--offline", offline, "Check the file alone");
-
-  bool wait = false;
-  CLI::App* serve_command = command("serve", "Run the daemon", [&] { return Serve(config, wait); });
-  add_config(serve_command)->required();
-  serve_command->add_flag(
-      "--wait", wait,
-      "Listen at once, and keep trying each database and table that is not there yet");
-
-  bool ready = false;
-  CLI::App* show = command("status", "Show a running daemon's guards",
-                           [&] { return ready ? CheckReady(config) : ShowStatus(config); });
-  add_config(show);
-  show->add_flag("--ready", ready, "Only tell whether it is ready, and exit with 1 if not");
-
-  std::string guard;
-  CLI::App* rebuild = command("rebuild", "Have a running daemon rebuild a guard's filter",
-                              [&] { return Rebuild(config, guard); });
-  rebuild->add_option("GUARD", guard, "The guard's name")->required();
-  add_config(rebuild);
-
-  std::string choice;
-  CLI::App* shadow =
-      command("shadow", "Switch a running guard's shadow mode, in which it denies nothing",
-              [&] { return SetShadow(config, guard, choice == "on"); });
-  shadow->add_option("GUARD", guard, "The guard's name")->required();
-  AddChoice(*shadow, {"on", "off"}, choice, "Shadow mode");
-  add_config(shadow);
-
-  BenchOptions bench;
-  CLI::App* bench_command =
-      command("bench", "Replay an attack on your table and compare strategies",
-              [&] { return Bench(config, bench); });
-  add_config(bench_command)->required();
-  AddBenchOptions(*bench_command, bench);
-
-  uint64_t keys = 0;
-  std::optional<double> rate;
-  bool json = false;
-  CLI::App* plan = command("plan", "Print the size of a filter",
-                           [&] { return Plan(keys, rate.value_or(kDefaultRate), json); });
-  AddCount(*plan, "--keys", keys, "How many keys it is to hold")->required();
-  AddRate(*plan, rate, kDefaultRate);
-  plan->add_flag("--json", json, "Print JSON");
-
-  FilterArguments filter;
-  AddFilterCommands(app, filter, run);
-
-  CLI::App* completion =
-      command("completion", "Print a script that completes commands in a shell", [&] {
-        std::vector<Completions> all;
-        ListCompletions(app, "", all);
-        std::cout << CompletionScript(choice, all);
-        return Status();
-      });
-  AddChoice(*completion, {"bash", "zsh"}, choice, "The shell");
-
+  Arguments given;
+  AddStartCommands(app, given);
+  AddAdminCommands(app, given);
+  AddToolCommands(app, given);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kBadUsage;
   }
-  if (!run) {
+  if (!given.run) {
     std::cerr << app.help();
     return kBadUsage;
   }
-  Status status = run();
+  Status status = given.run();
   if (status.ok() && std::cout.flush()) return 0;
   if (status.ok()) status = Error{"cannot write to standard output"};
   if (LogIsJson()) {

@@ -117,9 +117,9 @@ void CheckShards(const GuardOptions& guard, std::span<const Shards* const> all,
           Cat(label, name, " is the same table as ", first->second, "; list each server once"));
     }
   }
-  if (by_origin.size() > kMostShardsToReadBlindly && !guard.filter) {
+  if (by_origin.size() > kMostUnlikelyShards && !guard.filter) {
     findings.Warn(Cat(label, "without a filter, each cache miss reads every shard, and with over ",
-                      kMostShardsToReadBlindly, " of them all but one a second get 503"));
+                      kMostUnlikelyShards, " of them all but one a second get 503"));
   }
   if (!std::ranges::all_of(all, &Shards::listed)) return;
   for (const std::string& pattern : guard.tables) {

@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "daemon/check_guards.h"
-#include "db/table.h"
 #include "guard/unopened_source.h"
 
 namespace keysieve {
@@ -29,7 +28,7 @@ Status GuardOpener::Check() {
   // A table may be missing for long, and this costs the database less than the checks of its feed.
   if (!options.sharded()) {
     const auto source = databases_.begin()->second->Open(options.table);
-    if (!source.ok() && !IsTableLocked(source.error())) return source.error();
+    if (!source.ok() && source.error().kind != Error::Kind::kLocked) return source.error();
   }
   const auto database_of = [this](const std::string& name) -> Database& {
     return *databases_.at(name);

@@ -1,49 +1,27 @@
 #include "daemon/running_guard.h"
 
 #include "base/text.h"
-#include "db/table.h"
 #include "guard/unopened_source.h"
 #include "mirror/file_keeper.h"
 #include "mirror/mirror_keeper.h"
 
 namespace keysieve {
 
-namespace {
-
-SharedCache* SharedCacheOf(const RunningGuard::Services& services) {
-  return services.redis == nullptr ? nullptr : &services.redis->rows();
-}
-
-std::shared_ptr<Guard> NewTableGuard(const GuardOptions& options,
-                                     const RunningGuard::Services& services) {
-  DatabaseRuntime& database = services.databases.at(options.databases[0]);
-  return std::make_shared<Guard>(
-      options, GuardContext{SystemClock(), database.fence(), database.budget(), services.memory,
-                            SharedCacheOf(services)});
-}
-
-}  // namespace
-
 RunningGuard::RunningGuard(const GuardOptions& options, const Services& services,
                            bool from_the_start)
     : RunningGuard(options, services, from_the_start,
-                   options.sharded()
-                       ? std::make_unique<RunningShards>(options, services.databases,
-                                                         services.memory, SharedCacheOf(services))
-                       : nullptr) {}
+                   RunningTables::For(options, services.databases, services.memory,
+                                      services.redis == nullptr ? nullptr : &services.redis->rows(),
+                                      services.state_dir)) {}
 
 RunningGuard::RunningGuard(const GuardOptions& options, const Services& services,
-                           bool from_the_start, std::unique_ptr<RunningShards> shards)
-    : ServedGuard(shards ? shards->guard() : NewTableGuard(options, services)),
+                           bool from_the_start, std::unique_ptr<RunningTables> tables)
+    : ServedGuard(tables->guard),
       services_(services),
       from_the_start_(from_the_start),
-      shards_(std::move(shards)),
-      scheduler_(shards_ ? shards_->scheduler()
-                         : services.databases.at(options.databases[0]).scheduler()),
+      tables_(std::move(tables)),
       rebuilder_(
-          *guard,
-          shards_ ? shards_->NewBuilder(services.state_dir)
-                  : NewTableBuilder(*guard, services.databases.at(options.databases[0]).feed()),
+          *guard, std::move(tables_->builder),
           {.lock = services.redis == nullptr ? nullptr : &services.redis->lock(),
            // Without a feed, nothing tells how old a snapshot is.
            .state_dir = options.consistency == Consistency::kNoFeed ? "" : services.state_dir,
@@ -66,15 +44,15 @@ RunningGuard::~RunningGuard() {
 
 // A build may wait for the shards' jobs, and an opener may start them.
 void RunningGuard::StopBuilding() {
-  if (shards_) shards_->Stop();
+  tables_->Stop();
   builder_.Stop();
-  if (shards_) shards_->Stop();
+  tables_->Stop();
 }
 
 Status RunningGuard::Attach() {
   const GuardOptions& options = guard->options();
   const Status attached = rebuilder_.Attach();
-  if (!attached.ok() && IsTableLocked(attached.error())) {
+  if (!attached.ok() && attached.error().kind == Error::Kind::kLocked) {
     guard->trust().Adopt(std::make_shared<UnopenedSource>(attached.error()));
     return {};
   }
@@ -87,7 +65,7 @@ void RunningGuard::AttachWhenPossible() { opener_.emplace(*guard, services_.data
 NextRun RunningGuard::Build(Lane lane, const std::stop_token& stop) {
   if (waits()) {
     const auto attach = [this] {
-      StartShards();
+      tables_->Start();
       return Attach();
     };
     if (const auto retry_at = opener_->Try(attach)) return {*retry_at};
@@ -100,19 +78,11 @@ bool RunningGuard::has_failed() const {
   return waits() ? opener_->fails_alone() : ServedGuard::has_failed();
 }
 
-bool RunningGuard::locked_out() const {
-  return IsTableLocked(Error{rebuilder_.report().last_error.value_or("")});
-}
-
-void RunningGuard::StartShards() {
-  if (shards_) std::call_once(shards_started_, &RunningShards::Start, *shards_);
-}
-
 void RunningGuard::StartBuilding() {
   const GuardOptions& options = guard->options();
   if (options.consistency == Consistency::kNoFeed)
     column_watch_.emplace(*guard, services_.databases.at(options.databases[0]).feed());
-  if (!opener_) StartShards();
+  if (!opener_) tables_->Start();
   builder_.Start();
   auditing_.Start();
 }
@@ -132,7 +102,7 @@ void RunningGuard::TakeOver() {
 }
 
 void RunningGuard::HandOverTo(const std::shared_ptr<RunningGuard>& next) {
-  rebuilder_.SetSaving(next == nullptr);
+  rebuilder_.snapshots().SetSaving(next == nullptr);
   const MutexLock lock(mutex_);
   successor_ = next;
   notes_handed_over_ = rebuilder_.notes_scanned();
@@ -150,7 +120,7 @@ void RunningGuard::Stop() {
   preloader_.Stop();
   guard->trust().view()->caches->DropRows();
   StopBuilding();
-  rebuilder_.SaveSnapshot();
+  rebuilder_.snapshots().Save(rebuilder_.owes_scan());
   // The successor's filter may be from before those hidden rows were written.
   if (successor && rebuilder_.hidden_row_notes() != notes) successor->RequestRebuild();
   rebuilder_.Detach();
@@ -161,10 +131,7 @@ GuardReport RunningGuard::report() const {
   RebuildReport rebuild = rebuilder_.report();
   GuardReport report{guard->status(), std::move(rebuild), preloader_.report()};
   if (opener_) opener_->AddTo(report);
-  if (shards_) {
-    report.shards = shards_->report();
-    report.filter_bytes += report.shards->routing_bytes;
-  }
+  tables_->AddTo(report);
   const MutexLock lock(mutex_);
   for (const auto& keeper : keepers_) report.mirrors.push_back(keeper->report());
   report.mirrors.resize(guard->options().mirrors.size());

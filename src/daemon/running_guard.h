@@ -2,7 +2,7 @@
 
 #include "daemon/guard_opener.h"
 #include "daemon/redis_services.h"
-#include "daemon/running_shards.h"
+#include "daemon/running_tables.h"
 #include "mirror/mirror.h"
 #include "server/served_guard.h"
 #include "sync/auditor.h"
@@ -46,27 +46,24 @@ class RunningGuard final : public ServedGuard {
   GuardReport report() const override;
   bool from_the_start() const override { return from_the_start_; }
   bool has_failed() const override;
-  bool locked_out() const override;
   void RequestRebuild() override { rebuilder_.Request(); }
   Result<std::vector<uint8_t>> Announce(std::span<const std::string_view> keys) override;
 
  private:
   RunningGuard(const GuardOptions& options, const Services& services, bool from_the_start,
-               std::unique_ptr<RunningShards> shards);
+               std::unique_ptr<RunningTables> tables);
   NextRun Build(Lane lane, const std::stop_token& stop);
   void StopBuilding();
-  void StartShards();
 
   const Services services_;
   const bool from_the_start_;
-  const std::unique_ptr<RunningShards> shards_;  // Null for one table.
-  Scheduler& scheduler_;
+  const std::unique_ptr<RunningTables> tables_;
+  Scheduler& scheduler_ = *tables_->scheduler;
   Rebuilder rebuilder_;
   Auditor auditor_{*guard, rebuilder_};
   Learner learner_{guard};
   Preloader preloader_{*guard};
   std::optional<GuardOpener> opener_;
-  std::once_flag shards_started_;
   std::optional<ColumnWatch> column_watch_;  // Only without a feed.
   Job builder_;
   Job auditing_;

@@ -49,6 +49,16 @@ struct TableOutline {
   std::vector<Index> indexes;
 };
 
+// From a database's own list of a table's columns.
+template <typename Columns>
+Result<TableOutline> OutlineOf(const Columns& columns, Result<std::vector<Index>> indexes) {
+  TableOutline outline;
+  for (const auto& each : columns)
+    outline.columns.push_back({each.name, each.nullable, each.default_value});
+  KS_ASSIGN(outline.indexes, std::move(indexes));
+  return outline;
+}
+
 // A database that guards can stand in front of: all that the daemon and the commands know of one.
 // Thread-safe. It must outlive what it returns.
 class Database {

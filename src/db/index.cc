@@ -71,7 +71,7 @@ std::vector<std::string> PrimaryColumns(std::span<const Index> indexes) {
 void UseIndex(const KeyIndex& chosen, std::span<const Index> indexes, char quote, SqlTable& table) {
   table.unique = chosen.unique && !table.spec.all_rows;
   table.partial_index = chosen.index->partial;
-  table.sifted = !chosen.has_condition;
+  table.tests_rows = !chosen.has_condition;
   if (!chosen.unique) {
     for (const std::string& name : PrimaryColumns(indexes))
       table.primary.push_back(Quote(name, quote));
@@ -85,7 +85,7 @@ void UseIndex(const KeyIndex& chosen, std::span<const Index> indexes, char quote
 }
 
 std::string IndexNameFor(const std::string& table, std::span<const KeyPart> key) {
-  return Cat(table, "_", Join(ColumnsOf(key), "_"), "_key");
+  return Cat(table, "_", Join(NamesOf(key), "_"), "_key");
 }
 
 std::string CreateIndex(const std::string& name, const std::string& quoted_table,

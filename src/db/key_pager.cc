@@ -32,13 +32,22 @@ bool KeyPager::NextPage() {
       most_rows_ = run_.rows >= kLongRun ? kLongRun : std::min(2 * most_rows_, kMostRowsWithRuns);
     }
   }
-  Resize(page_rows_);
+  StartPage();
   return true;
 }
 
-void KeyPager::Resize(size_t page_rows) {
-  page_rows_ = page_rows;
-  limit_ = std::min(page_rows, most_rows_);
+void KeyPager::OnTried(bool ok, Duration took, size_t bytes, size_t most_rows) {
+  double load = Seconds(took) / 0.2;
+  // A small page that is slow may be so for the round trip, and then a smaller one is no quicker.
+  if (page_rows_ <= 1000) load = std::min(load, load > 1 ? 1 : 0.5);
+  load = std::max({ok ? load : 8, 0.2, static_cast<double>(bytes) / kMaxReadBytes});
+  page_rows_ =
+      std::clamp<size_t>(static_cast<size_t>(static_cast<double>(page_rows_) / load), 1, most_rows);
+  if (!ok) StartPage();
+}
+
+void KeyPager::StartPage() {
+  limit_ = std::min(page_rows_, most_rows_);
   in_page_ = 0;
   run_ = {};
 }

@@ -21,8 +21,10 @@ class KeyPager {
            size_t keys_per_visit = SIZE_MAX);
 
   bool NextPage();
-  // Starts this page anew, and gives it and later ones another length.
-  void Resize(size_t page_rows);
+  // An ALTER, and all queries behind it, wait for a statement of ours to end. So after each try of
+  // a page, this sizes the next ones to take 200 ms. One that has failed starts anew.
+  void OnTried(bool ok, Duration took, size_t bytes, size_t most_rows);
+
   // How many of the table's `order` columns this page's statement has a value for.
   size_t bound_columns() const { return bound_columns_; }
   // `last` is the SQL for those columns in the last row that filled a page. The statement selects
@@ -47,6 +49,7 @@ class KeyPager {
   bool wanted() const { return wanted_; }
 
  private:
+  void StartPage();
   bool IsNew(bool matches);
   void Visit();
 

@@ -9,9 +9,9 @@
 namespace keysieve {
 namespace {
 
-std::string TooManyToSift(const SqlTable& table) {
+std::string TooManyToTest(const SqlTable& table) {
   const std::vector<std::string> columns(table.where_columns.begin(), table.where_columns.end());
-  return Cat("more than ", FormatCount(table.MostSifted()),
+  return Cat("more than ", FormatCount(table.MostTested()),
              " rows to test against where; make an index of the key followed by ",
              Join(columns, ", "));
 }
@@ -28,7 +28,7 @@ Result<std::string> Ranked(std::span<const StoredRow> rows) {
 Result<std::string> ListOf(const SqlTable& table, std::span<const StoredRow> rows, bool cut_short) {
   if (const size_t most = table.spec.max_rows; rows.size() > most) {
     return Error{Cat("the key has more than ", FormatCount(most), " rows, which is max_rows",
-                     table.sifted ? ", or " + TooManyToSift(table) : "")};
+                     table.tests_rows ? ", or " + TooManyToTest(table) : "")};
   }
   if (cut_short) {
     return Error{Cat("the key's rows are over the limit of ", FormatLimit(kMaxReadBytes),
@@ -82,8 +82,8 @@ Result<ReadResult> Gather(const SqlTable& table, std::span<const Key> keys, Pick
   for (const Key& key : keys) {
     if (has_strangers || !key.exact) result.unsettled.push_back(key.id);
     std::vector<StoredRow>& list = lists[key.id];
-    if (list.empty() && table.sifted && pick == Pick::kFirst && !result.cut_short) {
-      result.rows.push_back({key, Error{"the key has " + TooManyToSift(table)}});
+    if (list.empty() && table.tests_rows && pick == Pick::kFirst && !result.cut_short) {
+      result.rows.push_back({key, Error{"the key has " + TooManyToTest(table)}});
     }
     if (list.empty()) continue;
     if (table.spec.all_rows) {
@@ -108,7 +108,7 @@ Result<ReadResult> ReadLists(const SqlTable& table, std::span<const Key> keys,
   std::vector<Key> distinct(keys.begin(), keys.end());
   std::ranges::sort(distinct, {}, &Key::id);
   distinct.erase(std::ranges::unique(distinct, {}, &Key::id).begin(), distinct.end());
-  const bool at_once = table.ordered && !table.spec.all_rows && !table.sifted;
+  const bool at_once = table.ordered && !table.spec.all_rows && !table.tests_rows;
   return Gather(table, distinct, at_once ? Pick::kFirst : Pick::kSome, read);
 }
 

@@ -9,9 +9,12 @@
 
 namespace keysieve {
 
-void AppendRow(Rows& rows, Row row) {
-  auto& kept = rows.emplace_back();
-  for (const auto& value : row) kept.emplace_back(value.value_or(""));
+std::function<bool(Row)> KeepIn(Rows& rows) {
+  return [&rows](Row row) {
+    auto& kept = rows.emplace_back();
+    for (const auto& value : row) kept.emplace_back(value.value_or(""));
+    return true;
+  };
 }
 
 ServerConnection::ServerConnection(std::string_view product, const Endpoint& endpoint,
@@ -37,7 +40,12 @@ bool ServerConnection::Await(int socket, short events, Duration timeout) {
 
 // An idle connection has nothing to read, unless the server has closed it.
 bool ServerConnection::reusable() const {
-  return !broken_ && !(retired_ && *retired_) && !Await(socket_, POLLIN, Duration::zero());
+  return !broken_ && !(home_ && home_->left) && !Await(socket_, POLLIN, Duration::zero());
+}
+
+void ServerConnection::SetHome(std::shared_ptr<Home> home) {
+  if (behind_proxy_) home->behind_proxy = true;
+  home_ = std::move(home);
 }
 
 void ServerConnection::Interrupt() const { shutdown(socket_, SHUT_RDWR); }

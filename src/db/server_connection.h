@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -17,7 +18,16 @@ using Row = std::span<const std::optional<std::string_view>>;
 // A whole result, with NULL as "".
 using Rows = std::vector<std::vector<std::string>>;
 
-void AppendRow(Rows& rows, Row row);
+// Visits each row of a result, and appends it to `rows`.
+std::function<bool(Row)> KeepIn(Rows& rows);
+
+// One run of one server, for as long as HomeServer keeps to it. Its connections share this.
+struct Home {
+  std::string instance;
+  std::string identity;
+  std::atomic<bool> left{false};
+  std::atomic<bool> behind_proxy{false};  // One that could send each statement elsewhere.
+};
 
 // The socket of a connection to a database server, and whether it is still good. MySQL's and
 // PostgreSQL's connections extend it. For one thread at a time, but for Interrupt().
@@ -29,9 +39,12 @@ class ServerConnection {
   void Interrupt() const;
   // False once it has failed or been closed, or a newer connection has reached another server.
   bool reusable() const;
-  void RetireWhen(std::shared_ptr<const std::atomic<bool>> flag) { retired_ = std::move(flag); }
+  void SetHome(std::shared_ptr<Home> home);
+  const std::shared_ptr<Home>& home() const { return home_; }
   // Differs between servers.
   const std::string& identity() const { return identity_; }
+  // This also tells a server from its clones and from its earlier runs.
+  const std::string& instance() const { return instance_; }
 
  protected:
   ServerConnection(std::string_view product, const Endpoint& endpoint, Duration timeout);
@@ -46,11 +59,11 @@ class ServerConnection {
   const std::string name_;  // "MySQL at host:port", for errors.
   const Duration timeout_;
   std::string identity_;
+  std::string instance_;
+  std::shared_ptr<Home> home_;
   int socket_ = -1;
   bool broken_ = false;
-
- private:
-  std::shared_ptr<const std::atomic<bool>> retired_;
+  bool behind_proxy_ = false;
 };
 
 }  // namespace keysieve

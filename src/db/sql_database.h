@@ -21,7 +21,7 @@ class SqlDatabase : public Database {
     std::vector<const TableSpec*> described;
     for (const TableSpec& spec : specs) {
       const Result<Table> table = client_.Describe(spec);
-      if (!table.ok() && IsTableLocked(table.error())) {
+      if (!table.ok() && table.error().kind == Error::Kind::kLocked) {
         findings.Warn(table.error().message);
         continue;
       }

@@ -91,11 +91,10 @@ class SqlSource : public Source {
   bool has_ranges() const final { return table_.has_plain_key(); }
 
  protected:
-  // A read's statement starts with `select`, the key, the served columns and `from`. Those and
+  // A read's statement selects the key and the served columns from `from`. That and
   // `key_details` make up schema(), which snapshots and Redis entries store: keep their spelling.
-  SqlSource(const Table& table, const std::string& select, const std::string& from,
-            const std::string& key_details)
-      : table_(table), schema_(select + table.KeyList()) {
+  SqlSource(const Table& table, const std::string& from, const std::string& key_details)
+      : table_(table), schema_("SELECT " + table.KeyList()) {
     for (const Column& column : table.served) schema_ += ", " + column.expression;
     select_size_ = (schema_ += " FROM " + from).size();
     schema_ += key_details;

@@ -45,20 +45,20 @@ size_t SqlTable::MostRows(Pick pick) const {
   return pick == Pick::kFirst ? 1 : 1 + (spec.all_rows ? spec.max_rows : kRowsToSort);
 }
 
-size_t SqlTable::MostSifted() const { return 10'000 + (spec.all_rows ? spec.max_rows : 0); }
+size_t SqlTable::MostTested() const { return 10'000 + (spec.all_rows ? spec.max_rows : 0); }
 
-// No LIMIT counts the rows that fail a condition. So when a key has too many to sift, kSome takes
+// No LIMIT counts the rows that fail a condition. So when a key has too many to test, kSome takes
 // any of them, and kFirst goes on only if a match is near. The database works out each subquery
 // once.
 std::string SqlTable::MatchingFew(const std::string& is_key, Pick pick) const {
-  if (!sifted) return Matching(is_key);
+  if (!tests_rows) return Matching(is_key);
   const std::string rows = Cat(" FROM ", from, " WHERE ", is_key);
   if (pick == Pick::kSome) {
-    return Cat(is_key, " AND (", where, " OR (SELECT 1", rows, " LIMIT 1 OFFSET ", MostSifted(),
+    return Cat(is_key, " AND (", where, " OR (SELECT 1", rows, " LIMIT 1 OFFSET ", MostTested(),
                ") = 1)");
   }
-  return Cat("(SELECT 1 FROM (SELECT ", where, " AS met", rows, " LIMIT ", MostSifted(),
-             ") AS sifted WHERE met LIMIT 1) = 1 AND ", Matching(is_key));
+  return Cat("(SELECT 1 FROM (SELECT ", where, " AS met", rows, " LIMIT ", MostTested(),
+             ") AS tested WHERE met LIMIT 1) = 1 AND ", Matching(is_key));
 }
 
 // An index that is not `ordered` would have all of a key's rows read to find the first. So a few
@@ -80,15 +80,9 @@ std::string SqlTable::RowsOfKey(std::vector<std::string> columns, const std::str
   return Cat("SELECT * FROM (", rows, limit, ") AS few", order_by, limit);
 }
 
-std::vector<std::string> ColumnsOf(std::span<const KeyPart> key) {
-  std::vector<std::string> columns(key.size());
-  std::ranges::transform(key, columns.begin(), &KeyPart::name);
-  return columns;
-}
-
 std::string KeyName(const std::string& table, std::span<const KeyPart> key) {
   if (key.size() == 1) return Cat(table, ".", key[0].name);
-  return Cat(table, "(", Join(ColumnsOf(key), ", "), ")");
+  return Cat(table, "(", Join(NamesOf(key), ", "), ")");
 }
 
 Result<ChosenColumns> ChooseColumns(std::span<const std::string> names, const TableSpec& spec,
@@ -165,10 +159,10 @@ Error BadCondition(const std::string& table, const Error& cause) {
   return Error{Cat("the database does not take the where for ", table, ": ", cause.message)};
 }
 
-constexpr std::string_view kLocked = " is locked by another session; its guard will wait for it";
-
-Error TableIsLocked(const std::string& table) { return Error{Cat(table, kLocked)}; }
-bool IsTableLocked(const Error& error) { return error.message.ends_with(kLocked); }
+Error TableIsLocked(const std::string& table) {
+  return {table + " is locked by another session; its guard will wait for it",
+          Error::Kind::kLocked};
+}
 
 // Other guards may be waiting for their turn to scan. So it waits for a lock only as long as it
 // would take to get this far again, and at least 2 s.

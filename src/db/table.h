@@ -54,7 +54,8 @@ struct OrderColumn {
 
 // Which of a key's rows a statement selects.
 enum class Pick {
-  kFirst,  // By the primary key. None, if a sifted key has none among its MostSifted() rows.
+  kFirst,  // By the primary key. None, if the table `tests_rows` and has none among its
+           // MostTested() rows.
   kSome,   // All of them in that order. A result of MostRows() only says that they are too many.
 };
 
@@ -75,7 +76,7 @@ struct SqlTable {
   std::string RowsOfKey(std::vector<std::string> columns, const std::string& is_key,
                         Pick pick) const;
   size_t MostRows(Pick pick) const;
-  size_t MostSifted() const;
+  size_t MostTested() const;
   // Whether the key is unique and of one column, so that one IN reads many, and ranges have order.
   bool has_plain_key() const { return unique && key.size() == 1; }
   // Whether a scan passes over some rows of a key.
@@ -94,7 +95,7 @@ struct SqlTable {
   bool unique = true;          // A key has at most one row, which is served as it is.
   bool ordered = true;         // The index has a key's first row first.
   bool partial_index = false;  // Only a statement with the condition can use it.
-  bool sifted = false;         // The index cannot tell which of a key's rows meet the condition.
+  bool tests_rows = false;     // The index cannot tell which of a key's rows meet the condition.
   std::set<std::string> where_columns;
 
   // Pieces of SQL.
@@ -107,7 +108,13 @@ struct SqlTable {
   std::vector<std::string> primary;  // Its columns, if they are needed to order a key's rows.
 };
 
-std::vector<std::string> ColumnsOf(std::span<const KeyPart> key);
+// Of a key's parts, or of a database's own list of columns.
+template <typename Columns>
+std::vector<std::string> NamesOf(const Columns& columns) {
+  std::vector<std::string> names;
+  for (const auto& column : columns) names.push_back(column.name);
+  return names;
+}
 // As errors name a key: "table.column" or "table(a, b)".
 std::string KeyName(const std::string& table, std::span<const KeyPart> key);
 
@@ -139,7 +146,6 @@ Error BadCondition(const std::string& table, const Error& cause);
 
 // For a table that cannot be described now. Its guard keeps trying, and the others start.
 Error TableIsLocked(const std::string& table);
-bool IsTableLocked(const Error& error);
 
 // How long a scan keeps trying a statement that the server ends for its time, or for a lock.
 struct ScanPatience {

@@ -17,7 +17,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "words are stored as they are in memory");
 
-// A Bloom filter keeps the first version, which older releases read too.
+// Only an exact set needs the second version.
 constexpr uint64_t kBloomVersion = 1;
 constexpr uint64_t kVersion = 2;
 constexpr size_t kHeaderBytes = 80;

@@ -47,13 +47,13 @@ void Budget::Submit(Flights flights) {
   for (auto& flight : flights) {
     Line& line = LineOf(flight->source, *flight->caches);
     if (line.size() == 0) waiting_.push_back(&line);
-    (flight->suspect ? line.suspects : line.regular).push_back(std::move(flight));
+    (flight->priority == Priority::kNormal ? line.normal : line.low).push_back(std::move(flight));
     ++line.share->queued;
     if (++queued_ <= options_.max_queued) continue;
     Line& longest = **std::ranges::max_element(waiting_, {}, [](const Line* each) {
       return std::pair(each->share->queued, each->size());
     });
-    Queue& victims = longest.suspects.empty() ? longest.regular : longest.suspects;
+    Queue& victims = longest.low.empty() ? longest.normal : longest.low;
     shed.push_back(std::move(victims.back()));
     victims.pop_back();
     --queued_;
@@ -70,7 +70,7 @@ void Budget::Expire() {
   MutexLock lock(mutex_);
   const TimePoint started_by = clock_.Now() - options_.max_wait;
   for (Line* line : waiting_) {
-    for (Queue* queue : {&line->regular, &line->suspects}) {
+    for (Queue* queue : {&line->normal, &line->low}) {
       for (; !queue->empty(); queue->pop_front()) {
         Flight& flight = *queue->front();
         if (flight.started >= started_by && !flight.caches->Abandon(flight)) break;
@@ -181,18 +181,19 @@ size_t Budget::queued() const {
 Budget::Line* Budget::NextLine(TimePoint now) const {
   if (tokens_ < 1) return nullptr;
   const auto place = [](const Line& line) {
-    return std::pair(line.regular.empty(), line.share->last_turn);
+    return std::pair(line.normal.empty(), line.share->last_turn);
   };
   Line* next = nullptr;
   for (Line* line : waiting_) {
     if (next != nullptr && place(*line) >= place(*next)) continue;
     if (!HasConnectionFor(*line) || Gathering(*line, now) > Duration()) continue;
-    if (!line->regular.empty() || HasSpare(*line)) next = line;
+    if (!line->normal.empty() || HasSpare(*line)) next = line;
   }
   return next;
 }
 
-// Suspects and ranges leave half of the tokens and connections for real keys that come later.
+// Flights of low priority and ranges leave half of the tokens and connections for real keys that
+// come later.
 bool Budget::HasSpare(const Line& line) const {
   return tokens_ >= burst_ / 2 && line.share->reading < (options_.connections + 1) / 2;
 }
@@ -231,7 +232,7 @@ bool Budget::HasWork() const {
 
 // The oldest flight, and those after it that can share its statement.
 Flights Budget::TakeBatch(Line& line, TimePoint now) {
-  Queue& queue = line.regular.empty() ? line.suspects : line.regular;
+  Queue& queue = line.normal.empty() ? line.low : line.normal;
   const size_t most = queue.front()->alone ? 1 : std::min(options_.max_batch, line.max_batch);
   const auto window = queue.begin() + std::min(queue.size(), 8 * most);
   Flights batch;
@@ -250,7 +251,7 @@ Flights Budget::TakeBatch(Line& line, TimePoint now) {
   CountRead(line);
   keys_.Add(batch.size());
   // Flights that this statement could not take have done their waiting.
-  const bool gathers = std::exchange(crowded_, false) && line.regular.empty() && !batch[0]->alone;
+  const bool gathers = std::exchange(crowded_, false) && line.normal.empty() && !batch[0]->alone;
   line.gather_until = gathers ? now + options_.gathering : now;
   return batch;
 }

@@ -74,13 +74,13 @@ class Budget {
 
   // One source's flights, and how its reads have gone.
   struct Line {
-    size_t size() const { return regular.size() + suspects.size(); }
+    size_t size() const { return normal.size() + low.size(); }
 
     std::weak_ptr<RowSource> source;
     std::shared_ptr<Share> share;
     TimePoint gather_until;
-    Queue regular;
-    Queue suspects;
+    Queue normal;
+    Queue low;
     int reading = 0;
     size_t max_batch = SIZE_MAX;  // Lowered while its rows are large.
     bool failing = false;         // Its last read failed, as when its table is locked.

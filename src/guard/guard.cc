@@ -5,18 +5,14 @@
 
 namespace keysieve {
 
-Guard::Guard(GuardOptions options, const GuardContext& context, std::shared_ptr<Router> router)
+Guard::Guard(GuardOptions options, const GuardContext& context, std::unique_ptr<Router> router)
     : options_(std::move(options)), context_(context), router_(std::move(router)) {
   // Without a feed, nothing would undo what was learned.
   if (options_.consistency != Consistency::kNoFeed && options_.null_ttl > Duration::zero()) {
     repeats_ = std::make_unique<Repeats>();
     trust_.Listen(*repeats_);
   }
-  if (router_ || context.shared == nullptr || options_.ttl == Duration::zero()) return;
-  shared_rows_ = std::make_shared<SharedRows>(
-      *context.shared, context.clock, options_.ttl,
-      [&budget = context.budget](Flights flights) { budget.Submit(std::move(flights)); });
-  trust_.Listen(shared_rows_->ledger());
+  router_->Bind(*this);
 }
 
 Observation Guard::Observe() const {
@@ -34,19 +30,8 @@ void Guard::SetShadow(bool shadow) {
   LogInfo(Cat("guard ", options_.name, shadow ? " is in shadow mode" : " has left shadow mode"));
 }
 
-void Guard::Read(Flights flights) {
-  if (router_) return router_->Read(std::move(flights));
-  if (shared_rows_) return shared_rows_->Read(std::move(flights));
-  context_.budget.Submit(std::move(flights));
-}
-
-std::vector<BudgetedTable> Guard::tables() const {
-  if (router_) return router_->tables();
-  return {{trust_.view()->source, &context_.budget}};
-}
-
 void Guard::OnUnlogged(std::span<const Change> changes) {
-  if (router_) router_->OnUnlogged(changes);
+  router_->OnUnlogged(changes);
   trust_.OnChanges(changes);
 }
 
@@ -99,8 +84,7 @@ Result<bool> Guard::Evict(std::string_view key) {
   Change change{.kind = Change::Kind::kInsert};  // Which drops a null too.
   KS_TRY(view->source->codec().Parse(key, change.key));
   const bool cached = view->caches->Get(change.key, context_.clock.Now(), false).has_value();
-  if (router_) router_->Evict(change);
-  if (shared_rows_) shared_rows_->Evict(*view->source, change);
+  router_->Evict(change);
   view->caches->Invalidate({&change, 1});
   return cached;
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "cache/shared_rows.h"
 #include "guard/budget.h"
 #include "guard/fence.h"
 #include "guard/promise.h"
@@ -46,14 +45,15 @@ struct Observation {
 
 // Protects one key of one table, or of its shards. Lookups and checks ask it, the feed and the
 // builds change it through trust(), and a RunningGuard does its background work. Thread-safe.
-class Guard {
+class Guard : public std::enable_shared_from_this<Guard> {
  public:
-  // With a `router`, the context's fence stands for all of its databases.
+  // The context's fence stands for all of the router's databases.
   Guard(GuardOptions options, const GuardContext& context,
-        std::shared_ptr<Router> router = nullptr);
+        std::unique_ptr<Router> router = NewTableRouter());
 
   const GuardOptions& options() const { return options_; }
   const GuardContext& context() const { return context_; }
+  Router& router() { return *router_; }
   Trust& trust() { return trust_; }
   Tally& tally() { return tally_; }
   // Null if its checks do not learn.
@@ -64,10 +64,6 @@ class Guard {
   // In shadow mode, neither the filter nor the null cache rejects a key.
   bool shadow() const { return shadow_; }
   void SetShadow(bool shadow);
-
-  // Gets new flights completed: from the shared cache, or else through the budget.
-  void Read(Flights flights);
-  std::vector<BudgetedTable> tables() const;
 
   // Takes inserts that the feed has not reported.
   void OnUnlogged(std::span<const Change> changes);
@@ -81,8 +77,7 @@ class Guard {
  private:
   const GuardOptions options_;
   const GuardContext context_;
-  const std::shared_ptr<Router> router_;     // Null for one table.
-  std::shared_ptr<SharedRows> shared_rows_;  // Null without a shared cache, or with a router.
+  const std::unique_ptr<Router> router_;
   std::unique_ptr<Repeats> repeats_;
   Trust trust_{options_, context_.memory, context_.clock};
   std::atomic<bool> shadow_{options_.shadow};

@@ -66,7 +66,7 @@ void Lookup::Advance() {
   }
 
   if (needs_fence) AwaitFence();
-  if (!started.empty()) guard_->Read(std::move(started));
+  if (!started.empty()) guard_->router().Read(std::move(started));
   if (waits_ > 0) return;
   const bool filtered = may_reject && view_->generation->keys() != nullptr;
   guard_->tally().CountLookup(evidence, filtered, keys_, answers_, in_filter_);
@@ -89,16 +89,17 @@ std::optional<Answer> Lookup::JoinFlight(size_t index, bool with_nulls, bool own
     self->executor_.Post([self, index, result] { self->OnRead(index, result); });
   };
   Caches& caches = *view_->caches;
+  const Key& key = keys_[index];
+  const Priority priority = in_filter_[index] == 0 ? Priority::kLow : Priority::kNormal;
   Caches::Joined joined;
   if (own_read) {
-    joined.started = caches.StartUnlisted(keys_[index], view_->source, std::move(waiter));
+    joined.started = caches.StartUnlisted(key, view_->source, priority, std::move(waiter));
     joined.started->needs_table = true;
   } else {
-    joined = caches.JoinOrStart(keys_[index], view_->source, with_nulls, std::move(waiter));
+    joined = caches.JoinOrStart(key, view_->source, priority, with_nulls, std::move(waiter));
   }
   if (!joined.cached) ++waits_;
   if (joined.started) {
-    joined.started->suspect = in_filter_[index] == 0;
     if (!gave_up_) gave_up_ = std::make_shared<std::atomic<bool>>(false);
     joined.started->starter_gave_up = gave_up_;
     started.push_back(std::move(joined.started));
@@ -106,21 +107,24 @@ std::optional<Answer> Lookup::JoinFlight(size_t index, bool with_nulls, bool own
   return joined.cached;
 }
 
-// A flight's "absent" may be too old for a lookup that joined late:
+// A read that finds nothing may be too old for a lookup that joined late:
 //   1. The flight's read is sent, and finds nothing.
 //   2. The row is committed.
 //   3. This lookup arrives, and joins the flight.
 // The key then stays pending and goes round again, to find the null and be fenced, or be read anew.
 // So does a row that must be fresh.
 void Lookup::OnRead(size_t index, const FlightResult& result) {
-  const Outcome outcome = result.answer.outcome;
-  const bool must_be_new = outcome == Outcome::kAbsent || (outcome == Outcome::kFound && fresh_);
-  if (!must_be_new || Decide(Evidence::OfRead(result.sent), as_of_) == Verdict::kAbsent) {
-    Answer& answer = answers_[index] = result.answer;
+  const bool found = result.answer.outcome == Outcome::kFound;
+  Answer& answer = answers_[index];
+  const bool current = Decide(Evidence::OfRead(result), as_of_) == Verdict::kAbsent;
+  if (current && !result.has_row()) {
+    answer = {Outcome::kAbsent, result.answer.step};
+  } else if (found ? current || !fresh_ : result.unservable || !result.complete) {
+    answer = result.answer;
     answer.stale = answer.step == Step::kShared && guard_->context().fence.failing();
     Keep(answer);
   } else {
-    got_old_row_ |= outcome == Outcome::kFound;
+    got_old_row_ |= found;
   }
   Resume();
 }

@@ -11,23 +11,24 @@ namespace {
 
 FlightResult ResultFor(const Flight& flight, const StoredRow* row, const FinishedRead& read,
                        bool settled) {
+  const std::optional<Error>& doubt = read.result->may_lack_rows;
   if (row == nullptr) {
-    if (read.result->may_lack_rows)
-      return {Answer::Unavailable(Step::kDatabase, read.result->may_lack_rows->message), read.sent};
-    const Answer absent{.outcome = Outcome::kAbsent, .step = Step::kDatabase};
-    return {absent, read.sent, settled && flight.key.exact};
-  }
-  // The feed will name the row by its stored key, so it is cached under no other.
-  const bool cacheable = settled && row->key.id == flight.key.id;
-  if (!row->json.ok()) {
-    return {.answer = Answer::Unavailable(Step::kDatabase, row->json.error().message),
+    return {.answer = Answer::Unavailable(Step::kDatabase, doubt ? doubt->message : ""),
             .sent = read.sent,
-            .cacheable = cacheable,
-            .unservable = true};
+            .complete = !doubt,
+            .cacheable = settled && flight.key.exact};
   }
-  const Answer found{
-      .outcome = Outcome::kFound, .step = Step::kDatabase, .text = SharedText(*row->json)};
-  return {found, read.sent, cacheable, read.result->position};
+  const Result<std::string>& json = row->json;
+  return {.answer = json.ok() ? Answer{.outcome = Outcome::kFound,
+                                       .step = Step::kDatabase,
+                                       .text = SharedText(*json)}
+                              : Answer::Unavailable(Step::kDatabase, json.error().message),
+          .sent = read.sent,
+          .complete = true,
+          // The feed will name the row by its stored key, so it is cached under no other.
+          .cacheable = settled && row->key.id == flight.key.id,
+          .position = read.result->position,
+          .unservable = !json.ok()};
 }
 
 }  // namespace

@@ -27,27 +27,29 @@ void Trust::BeginBuild(std::shared_ptr<Generation> next) {
 
 bool Trust::FinishBuild(uint64_t gaps) {
   const MutexLock lock(writer_);
-  auto built = std::exchange(building_, nullptr);
-  if (view_.gaps != gaps) return false;
-  view_.generation = std::move(built);
+  if (view_.gaps != gaps) {
+    building_ = nullptr;
+    return false;
+  }
   view_.gap.reset();
-  ++view_.builds;
-  ++view_.generations;
-  view_.caches->DropNulls();  // A rebuild is what makes rows appear that the feed did not report.
-  Publish();
+  TakeBuild();
   return true;
 }
 
 void Trust::FinishShards(uint64_t gaps, const std::optional<std::string>& lack) {
   const MutexLock lock(writer_);
   if (view_.gaps == gaps) view_.gap = lack;
+  view_.needs_fence_after = clock_.Now();
+  TakeBuild();
+}
+
+void Trust::TakeBuild() {
   if (building_ || !view_.gap) ++view_.builds;
   if (building_) {
     view_.generation = std::exchange(building_, nullptr);
     ++view_.generations;
   }
-  view_.needs_fence_after = clock_.Now();
-  view_.caches->DropNulls();
+  view_.caches->DropNulls();  // A rebuild is what makes rows appear that the feed did not report.
   Publish();
 }
 

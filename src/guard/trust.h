@@ -57,6 +57,7 @@ class Trust final : public ChangeSink {
   void Unlisten(ChangeSink& listener);
 
  private:
+  void TakeBuild() REQUIRES(writer_);
   void Publish() REQUIRES(writer_) { published_.Set(std::make_shared<const View>(view_)); }
 
   const GuardOptions& options_;

@@ -47,7 +47,7 @@ const std::string* GuardToWaitFor(const GuardMap& guards) {
   const auto built = [](const auto& entry) {
     return entry.second->guard->trust().view()->builds > 0;
   };
-  const auto locked = [](const auto& entry) { return entry.second->locked_out(); };
+  const auto locked = [](const auto& entry) { return entry.second->report().rebuild.locked_out; };
   const bool some_serve =
       std::ranges::any_of(guards, built) ||
       (std::ranges::any_of(guards, locked) && !std::ranges::all_of(guards, locked));

@@ -16,8 +16,6 @@ class ServedGuard {
   virtual bool from_the_start() const = 0;
   // Whether it is known to have trouble in building.
   virtual bool has_failed() const { return report().rebuild.failures > 0; }
-  // Whether its last build failed because another session has locked the table.
-  virtual bool locked_out() const { return false; }
   virtual void RequestRebuild() = 0;
   // As Guard::Announce(), and for the guard that a reload is building in this one's place too.
   virtual Result<std::vector<uint8_t>> Announce(std::span<const std::string_view> keys) = 0;

@@ -52,27 +52,28 @@ void Search::Begin(Outbox& outbox) {
 
 void Search::Continue(Outbox& outbox) {
   for (;;) {
-    if (layout_->unique && found()) return Finish(/*certain=*/true);
+    if (layout_->unique && found()) return Finish(std::nullopt);
     const std::optional<std::string> obstacle = Obstacle();
     const bool needs_all = wants_list_ || stage_ > Stage::kUnreachable;
     if (obstacle && needs_all && may_wait() && router_.Park(shared_from_this())) return;
-    if (obstacle && (wants_list_ || found() || stage_ > Stage::kBlind))
-      return GiveUp(CannotTell(*obstacle));
+    if (obstacle && (wants_list_ || found() || stage_ > Stage::kUnlikely))
+      return Finish(CannotTell(*obstacle));
 
     const Stage stage = std::exchange(stage_, static_cast<Stage>(static_cast<int>(stage_) + 1));
-    if (stage == Stage::kLikely && Send(likely_, /*blind=*/false, outbox)) return;
-    if (stage == Stage::kUnreachable && Send(unreachable_, /*blind=*/false, outbox)) return;
-    if (stage == Stage::kBlind) {
-      Entries blind = BlindShards();
-      bool may_read = router_.MayReadBlindly(blind.size());
+    if (stage == Stage::kLikely && Send(likely_, /*unlikely=*/false, outbox)) return;
+    if (stage == Stage::kUnreachable && Send(unreachable_, /*unlikely=*/false, outbox)) return;
+    if (stage == Stage::kUnlikely) {
+      Entries unlikely = UnlikelyShards();
+      bool may_read = router_.MayReadUnlikely(unlikely.size());
       if (!may_read && distrusts_keys_ && flight_->key.exact && found()) {
         distrusts_keys_ = false;
         cut_short_ = true;
-        blind = BlindShards();
-        may_read = router_.MayReadBlindly(blind.size());
+        unlikely = UnlikelyShards();
+        may_read = router_.MayReadUnlikely(unlikely.size());
       }
-      if (!may_read) return GiveUp(CannotTell(Cat(blind.size(), " of them would have to be read")));
-      if (Send(blind, /*blind=*/true, outbox)) return;
+      if (!may_read)
+        return Finish(CannotTell(Cat(unlikely.size(), " of them would have to be read")));
+      if (Send(unlikely, /*unlikely=*/true, outbox)) return;
     }
     if (stage == Stage::kUnsettled && RereadUnsettled(outbox)) return;
     if (stage == Stage::kFence) {
@@ -82,33 +83,33 @@ void Search::Continue(Outbox& outbox) {
 }
 
 // Those that it has not read, and whose keys cannot be relied on.
-Search::Entries Search::BlindShards() {
-  Entries blind;
+Search::Entries Search::UnlikelyShards() {
+  Entries unlikely;
   for (const Layout::Entry& entry : layout_->entries) {
     const bool ruled_out = entry.routed || (entry.in_filter && !in_filter_);
     if ((ruled_out && !distrusts_keys_) || !entry.source) continue;
     if (std::ranges::binary_search(likely_, &entry) ||
         std::ranges::binary_search(unreachable_, &entry))
       continue;
-    blind.push_back(&entry);
+    unlikely.push_back(&entry);
   }
   // The search cannot end in "absent" then, so a database that is likely down is left alone.
   if (guard_->context().fence.failing()) {
     const size_t left_out =
-        std::erase_if(blind, [](auto* each) { return each->group->host().fence.failing(); });
+        std::erase_if(unlikely, [](auto* each) { return each->group->host().fence.failing(); });
     settled_ &= left_out == 0;
   }
-  return blind;
+  return unlikely;
 }
 
-bool Search::Send(const Entries& entries, bool blind, Outbox& outbox) {
+bool Search::Send(const Entries& entries, bool unlikely, Outbox& outbox) {
   size_t sent = 0;
   for (const Layout::Entry* entry : entries) {
     Flight* const read = outbox.Add(
         *flight_, *entry, std::bind_front(&Search::OnRead, shared_from_this(), reads_.size()));
     settled_ &= read != nullptr;
     if (read == nullptr) continue;
-    read->suspect |= blind;
+    if (unlikely) read->priority = std::max(read->priority, Priority::kLow);
     reads_.push_back({entry, read, read->key.overlong});
     ++sent;
   }
@@ -121,7 +122,7 @@ void Search::OnRead(size_t index, const FlightResult& result) {
   read.result = result;
   read.share = std::exchange(read.flight, nullptr)->share;
   const Layout::Entry& entry = *read.entry;
-  if (read.has_row() && entry.in_filter && !in_filter_) router_.AuditNext(entry);
+  if (read.result.has_row() && entry.in_filter && !in_filter_) router_.AuditNext(entry);
   if (--unread_ > 0) return;
   Outbox outbox;
   Continue(outbox);
@@ -136,20 +137,20 @@ bool Search::RereadUnsettled(Outbox& outbox) {
   const auto stale = std::ranges::find_if(reads_, unsettled);
   const Entries again = {stale->entry};
   reads_.erase(stale);
-  return Send(again, /*blind=*/false, outbox);
+  return Send(again, /*unlikely=*/false, outbox);
 }
 
 void Search::OnFence(bool passed) {
   if (!passed)
-    return GiveUp(CannotTell(guard_->context().fence.fault().value_or("no fence has passed")));
+    return Finish(CannotTell(guard_->context().fence.fault().value_or("no fence has passed")));
   const bool moved = MayHaveMoved();
   const bool lost = router_.shards().events().losses != layout_->losses;
   const Read* const failure = failed();
-  if (failure != nullptr && !lost) return GiveUp(failure->result.answer);
+  if (failure != nullptr && !lost) return Finish(failure->result.answer);
   const bool read_enough = cut_short_ ? found() : distrusts_keys_ || !guard_->shadow();
-  if (!moved && !lost && settled_ && read_enough) return Finish(/*certain=*/!cut_short_);
+  if (!moved && !lost && settled_ && read_enough) return Finish(std::nullopt);
   if (++tries_ == kMostTries)
-    return GiveUp(CannotTell("the key's rows or their tables keep changing"));
+    return Finish(CannotTell("the key's rows or their tables keep changing"));
   Outbox outbox;
   Begin(outbox);
 }
@@ -169,12 +170,13 @@ bool Search::MayHaveMoved() const {
   });
 }
 
-bool Search::found() const { return std::ranges::any_of(reads_, &Read::has_row); }
+bool Search::found() const {
+  return std::ranges::any_of(reads_, &FlightResult::has_row, &Read::result);
+}
 
 const Search::Read* Search::failed() const {
-  const auto failure = std::ranges::find_if(reads_, [](const Read& read) {
-    return read.result.answer.outcome == Outcome::kUnavailable && !read.result.unservable;
-  });
+  const auto failure =
+      std::ranges::find_if(reads_, std::not_fn(&FlightResult::complete), &Read::result);
   return failure == reads_.end() ? nullptr : &*failure;
 }
 
@@ -191,35 +193,32 @@ bool Search::may_wait() const {
          !context.fence.failing();
 }
 
-void Search::GiveUp(const Answer& refusal) {
-  if (found() && !wants_list_) return Finish(/*certain=*/false);
-  Complete({refusal, began_});
-}
-
-void Search::Finish(bool certain) {
+void Search::Finish(const std::optional<Answer>& doubt) {
   std::ranges::sort(reads_, {}, &Read::entry);
-  FlightResult result{
-      {.outcome = Outcome::kAbsent, .step = reads_.empty() ? Step::kFilter : Step::kDatabase},
-      began_,
-      certain && flight_->key.exact};
+  if (doubt && (wants_list_ || !found())) return Complete({*doubt, began_});
   if (!found()) {
     // It could equal a row in another spelling, for which a lookup has joined the flight.
     if (!flight_->key.overlong && std::ranges::any_of(reads_, &Read::overlong))
-      return Complete({CannotTell("the key is longer than its column in some of them"), began_});
-    for (const Read& read : reads_) result.cacheable &= read.result.cacheable;
-    return Complete(result);
+      return Finish(CannotTell("the key is longer than its column in some of them"));
+    const bool cacheable =
+        flight_->key.exact && std::ranges::all_of(reads_, &FlightResult::cacheable, &Read::result);
+    return Complete(
+        {.answer = Answer::Unavailable(reads_.empty() ? Step::kFilter : Step::kDatabase, ""),
+         .sent = began_,
+         .complete = true,
+         .cacheable = cacheable});
   }
 
   std::vector<const FlightResult*> parts;
   std::vector<std::pair<Flight::Waiter, FlightResult>> shares;
-  bool cacheable = certain;
+  bool cacheable = !doubt && !cut_short_;
   for (const Read& read : reads_) {
-    if (layout_->unique && (!read.has_row() || !parts.empty())) continue;
+    if (layout_->unique && (!read.result.has_row() || !parts.empty())) continue;
     cacheable &= read.result.cacheable && read.entry->followed;
-    if (read.has_row()) parts.push_back(&read.result);
-    if (read.has_row() && read.share) shares.emplace_back(read.share, read.result);
+    if (read.result.has_row()) parts.push_back(&read.result);
+    if (read.result.has_row() && read.share) shares.emplace_back(read.share, read.result);
   }
-  result = Gather(parts, guard_->options().table);
+  FlightResult result = Gather(parts, guard_->options().table);
   result.cacheable = cacheable;
   if (!layout_->unique) result.sent = std::min(result.sent, began_);
   flight_->share = [shares = std::move(shares)](const FlightResult& /*whole*/) {

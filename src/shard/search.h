@@ -17,9 +17,9 @@ namespace keysieve {
 //   1. The search reads shard B, or passes over it because B's keys lack the key.
 //   2. The row is inserted into B, and then deleted from A.
 //   3. The search reads A.
-// So before it says "absent", or gives a list, it waits for a fence that is sent after its last
-// read. By then the feed has reported the insert of step 2, and the search begins again. That needs
-// every shard to be followed, and every database's fence.
+// So before it is complete without a row, or with a list, it waits for a fence that is sent after
+// its last read. By then the feed has reported the insert of step 2, and the search begins again.
+// That needs every shard to be followed, and every database's fence.
 //
 // An insert may have been reported before the search began, and become visible only in step 2. The
 // read of step 1 is then unsettled, and that shard is read again after all the others.
@@ -35,11 +35,9 @@ class Search : public std::enable_shared_from_this<Search> {
 
  private:
   using Entries = std::vector<const Layout::Entry*>;
-  enum class Stage { kLikely, kUnreachable, kBlind, kUnsettled, kFence };
+  enum class Stage { kLikely, kUnreachable, kUnlikely, kUnsettled, kFence };
 
   struct Read {
-    bool has_row() const { return result.answer.outcome == Outcome::kFound || result.unservable; }
-
     const Layout::Entry* entry;
     Flight* flight = nullptr;  // Until it is complete.
     bool overlong = false;
@@ -48,9 +46,9 @@ class Search : public std::enable_shared_from_this<Search> {
   };
 
   void Continue(Outbox& outbox);
-  Entries BlindShards();
+  Entries UnlikelyShards();
   // Returns false if there was nothing to send.
-  bool Send(const Entries& entries, bool blind, Outbox& outbox);
+  bool Send(const Entries& entries, bool unlikely, Outbox& outbox);
   void OnRead(size_t index, const FlightResult& result);
   bool RereadUnsettled(Outbox& outbox);
   void OnFence(bool passed);
@@ -60,9 +58,8 @@ class Search : public std::enable_shared_from_this<Search> {
   const Read* failed() const;
   // Why nothing that it reads could show the key absent, or a list complete.
   std::optional<std::string> Obstacle() const;
-  // Gives what it has found if that is an answer, and else `refusal`.
-  void GiveUp(const Answer& refusal);
-  void Finish(bool certain);
+  // Gives the rows that it has found, or else no row. With a `doubt`, it may have missed some.
+  void Finish(const std::optional<Answer>& doubt);
   void Complete(const FlightResult& result);
 
   const std::shared_ptr<Guard> guard_;

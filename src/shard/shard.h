@@ -74,7 +74,7 @@ class Shard final : public ChangeSink, public std::enable_shared_from_this<Shard
   // Without `keys`, it stays unrouted. Both do nothing if there has been a gap since `scan` began.
   void FinishScan(const Scan& scan, std::optional<ShardKeys> keys, uint64_t rows);
   void MarkInFilter(const Scan& scan);
-  // Leaves it to the spread of its keys to tell which of them it may hold.
+  // Leaves it to the range of its keys to tell which of them it may hold.
   void DropScannedKeys();
 
   // For the ShardGroup and the ShardBuilder, which keep these here.

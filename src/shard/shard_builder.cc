@@ -14,23 +14,21 @@ namespace {
 constexpr double kStrayReads = 0.02;
 
 // Brings one shard's part of a snapshot up to date.
-struct ReplayedShard final : ChangeSink {
+struct ReplayedShard final : ReplaySink {
+  using ReplaySink::ReplaySink;
   void OnChanges(std::span<const Change> changes) override {
-    generation->Apply(changes);
+    ReplaySink::OnChanges(changes);
     for (const Change& change : changes) {
       const bool inserts = change.kind == Change::Kind::kInsert;
       if (inserts && table.keys.added) table.keys.added->Add({&change.key, 1});
       if (change.counted && change.kind != Change::Kind::kUpdate) net_rows += inserts ? 1 : -1;
     }
   }
-  void OnGap(const std::string& reason) override { gap = Error{reason}; }
 
   std::shared_ptr<Shard> shard;
   Shard::Scan scan;
   ShardFile::Table table;
-  Generation* generation = nullptr;
   int64_t net_rows = 0;
-  Status gap;
 };
 
 // As inserts, the keys reach the guard's mirrors too.
@@ -41,11 +39,11 @@ void AddAsInserts(std::span<const Key> keys, Trust& trust) {
   trust.OnChanges(changes);
 }
 
-// Of each shard whose spread has no number in common with another's.
+// Of each shard whose range has no number in common with another's.
 void DropNeedlessKeys(const Layout& layout) {
   for (const Layout::Entry& entry : layout.entries) {
     const auto overlaps = [&](const Layout::Entry& other) {
-      return &other != &entry && entry.keys.spread.MayOverlap(other.keys.spread);
+      return &other != &entry && entry.keys.range.MayOverlap(other.keys.range);
     };
     if (entry.keys.scanned && std::ranges::none_of(layout.entries, overlaps))
       entry.shard->DropScannedKeys();
@@ -147,7 +145,7 @@ Status ShardBuilder::ScanShard(Shard& shard, Pass& pass, const BuildPlan& plan,
     const double share = static_cast<double>(found.size()) / scan->source->scan_passes();
     plan.on_scanned(static_cast<uint64_t>(pass.keys += share));
     if (routes) keys.scanned->Add(found);
-    for (const Key& key : found) keys.spread.Add(DigestOf(key));
+    for (const Key& key : found) keys.range.Add(DigestOf(key));
     return !stop.stop_requested();
   };
   const Result<uint64_t> rows = pass.has_filter ? scan->source->Scan(add, stop) : uint64_t{0};
@@ -156,7 +154,7 @@ Status ShardBuilder::ScanShard(Shard& shard, Pass& pass, const BuildPlan& plan,
   if (stop.stop_requested()) return Error{"stopped"};
 
   pass.rows += *rows;
-  const bool filled = keys.spread.IsFilledBy(*rows);
+  const bool filled = keys.range.IsFilledBy(*rows);
   shard.FinishScan(*scan, routes ? std::optional(std::move(keys)) : std::nullopt, *rows);
   if (filled) shard.DropScannedKeys();
   const MutexLock lock(pass.mutex);
@@ -221,7 +219,7 @@ Result<std::string> ShardBuilder::Bookmark() {
 
 Status ShardBuilder::Restore(const Load& load, const std::stop_token& stop) {
   std::ignore = Follow(/*renew=*/false, stop);  // What is not followed is scanned later.
-  KS_ASSIGN(const Snapshot::Loaded loaded, load());
+  KS_ASSIGN(const Saved loaded, load());
   KS_ASSIGN(const ShardFile file, ShardFile::Read(file_, loaded.bookmark));
   for (const auto& chain : file.unlogged) shards_.BeginUnlogged(chain);
   Pass pass{.next = loaded.generation};
@@ -243,11 +241,10 @@ Status ShardBuilder::ReplayGroup(ShardGroup& group, const ShardFile::Database& s
     if (table == saved.tables.end()) continue;
     const auto scan = shard->BeginScan(table->second.keys.added);
     if (!scan || scan->source->schema() != table->second.schema) continue;
-    ReplayedShard& replay = replays.emplace_back();
+    ReplayedShard& replay = replays.emplace_back(*pass.next);
     replay.shard = shard;
     replay.scan = *scan;
     replay.table = table->second;
-    replay.generation = pass.next.get();
     followers.push_back({shards_.options().ShardSpec(shard->table()), &replay});
   }
   if (followers.empty()) return {};

@@ -27,6 +27,7 @@ class ShardBuilder final : public Builder {
   Status Attach() override;
   void Detach() override { shards_.Detach(); }
   Status Build(const BuildPlan& plan) override;
+  bool can_build_part() const override { return true; }
   bool HasNews() const override;
   Result<std::string> Bookmark() override;
   Status Restore(const Load& load, const std::stop_token& stop) override;

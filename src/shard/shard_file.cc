@@ -36,7 +36,7 @@ Result<std::string> ShardFile::Write(const std::string& path,
   for (const auto& [name, database] : databases) {
     out.Sized(name).Sized(database.bookmark).Little(database.tables.size(), 4);
     for (const auto& [table_name, table] : database.tables) {
-      const auto& [least, most, step] = table.keys.spread;
+      const auto& [least, most, step] = table.keys.range;
       out.Sized(table_name).Sized(table.schema).Little(table.rows);
       out.Little(least).Little(most).Little(step);
       WriteChain(table.keys.scanned, out);

@@ -13,12 +13,11 @@ using namespace std::chrono_literals;
 
 ShardGroup::ShardGroup(ShardHost host, const GuardOptions& options, ShardEvents& events,
                        SharedCache* shared, Admit admit)
-    : host_(std::move(host)), options_(options), events_(events), admit_(std::move(admit)) {
-  if (shared == nullptr || options.ttl == Duration::zero()) return;
-  shared_rows_ = std::make_shared<SharedRows>(
-      *shared, events.clock, options.ttl,
-      [&budget = host_.budget](Flights flights) { budget.Submit(std::move(flights)); });
-}
+    : host_(std::move(host)),
+      options_(options),
+      events_(events),
+      admit_(std::move(admit)),
+      shared_rows_(NewSharedRows(shared, events.clock, options.ttl, host_.budget)) {}
 
 ShardGroup::List ShardGroup::list() const {
   const MutexLock lock(mutex_);
@@ -174,8 +173,7 @@ bool ShardGroup::HasNews(TimePoint now) const {
   });
 }
 
-// The wait doubles while faults keep coming, and keeps this work to a fifth of the time. Shards
-// that have no part in those faults do not wait for it.
+// Shards that have no part in the faults so far do not wait for the next repair.
 NextRun ShardGroup::Run(const std::stop_token& stop) {
   const TimePoint start = events_.clock.Now();
   MutexLock lock(following_);
@@ -184,12 +182,10 @@ NextRun ShardGroup::Run(const std::stop_token& stop) {
     return NextRun::Every(20ms);
   }
   lock.unlock();
-  if (start < not_before_ && !HasNews(start)) return NextRun::Every(20ms);
-  const bool was_quiet = start > not_before_ + 2 * back_off_.last();
-  if (was_quiet) back_off_.Reset();
-  std::ignore = Follow(/*renew=*/false, stop);  // The builder tells of what fails.
-  const TimePoint now = events_.clock.Now();
-  not_before_ = now + std::max(back_off_.Next(), was_quiet ? 0s : 4 * (now - start));
+  if (repairs_.Allows(start) || HasNews(start)) {
+    std::ignore = Follow(/*renew=*/false, stop);  // The builder tells of what fails.
+    repairs_.OnRepair(start, events_.clock.Now());
+  }
   return NextRun::Every(20ms);
 }
 

@@ -4,10 +4,10 @@
 #include <map>
 #include <set>
 
-#include "base/back_off.h"
 #include "guard/change_feed.h"
 #include "guard/guard.h"
 #include "shard/shard.h"
+#include "sync/repair_pace.h"
 #include "sync/scheduler.h"
 
 namespace keysieve {
@@ -69,11 +69,9 @@ class ShardGroup final : private TableWatcher {
   const GuardOptions& options_;
   ShardEvents& events_;
   const Admit admit_;
-  std::shared_ptr<SharedRows> shared_rows_;  // Null without a shared cache.
+  const std::shared_ptr<SharedRows> shared_rows_;  // Null without a shared cache.
 
-  // Of the job.
-  BackOff back_off_{std::chrono::milliseconds(20), std::chrono::seconds(5)};
-  TimePoint not_before_ = TimePoint::min();
+  RepairPace repairs_{std::chrono::milliseconds(20)};  // Of the job.
 
   Mutex following_;  // Held across calls to the feed, which takes the other lock.
   std::optional<uint64_t> followed_all_at_ GUARDED_BY(following_);  // In the guard's losses.

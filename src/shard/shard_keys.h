@@ -48,14 +48,14 @@ struct Progression {
 struct ShardKeys {
   bool MayHold(uint64_t digest) const {
     if (scanned && scanned->holds_any()) return true;
-    if (spread.Contains(digest) && (!scanned || scanned->MayContain(digest))) return true;
+    if (range.Contains(digest) && (!scanned || scanned->MayContain(digest))) return true;
     return added && added->MayContain(digest);
   }
 
   uint64_t bytes() const { return (scanned ? scanned->bytes() : 0) + (added ? added->bytes() : 0); }
 
-  Progression spread;                    // Of the keys that its scan found.
-  std::shared_ptr<FilterChain> scanned;  // Those keys. Null if `spread` tells them well enough.
+  Progression range;                     // Of the keys that its scan found.
+  std::shared_ptr<FilterChain> scanned;  // Those keys. Null if `range` tells them well enough.
   std::shared_ptr<FilterChain> added;    // By the feed, since the scan began.
 };
 

@@ -12,8 +12,7 @@ using namespace std::chrono_literals;
 Flight* Outbox::Add(const Flight& flight, const Layout::Entry& entry, Flight::Waiter waiter) {
   Key key;
   if (!entry.source->codec().Parse(flight.key.spelling, key).ok()) return nullptr;
-  auto read = flight.caches->StartUnlisted(key, entry.source, std::move(waiter));
-  read->suspect = flight.suspect;
+  auto read = flight.caches->StartUnlisted(key, entry.source, flight.priority, std::move(waiter));
   read->needs_table = flight.needs_table;
   Batch& batch =
       batches_.try_emplace(entry.source.get(), Batch{entry.group, entry.followed}).first->second;
@@ -31,26 +30,27 @@ Outbox::~Outbox() {
 ShardRouter::Made ShardRouter::NewGuard(const GuardOptions& options,
                                         std::span<const ShardHost> hosts, const Clock& clock,
                                         CacheMemory& memory, SharedCache* shared) {
-  const std::shared_ptr<ShardRouter> router(new ShardRouter(options, hosts, clock, shared));
-  const GuardContext context{clock, router->shards_.fence(), hosts[0].budget, memory, shared};
-  auto guard = std::make_shared<Guard>(options, context, router);
-  router->guard_ = guard;
-  router->shards_.Bind(guard->trust());
-  return {std::move(guard), *router};
+  std::unique_ptr<ShardRouter> owned(new ShardRouter(options, hosts, clock, shared));
+  ShardRouter& router = *owned;
+  const GuardContext context{clock, router.shards_.fence(), hosts[0].budget, memory, shared};
+  return {std::make_shared<Guard>(options, context, std::move(owned)), router};
+}
+
+void ShardRouter::Bind(Guard& guard) {
+  guard_ = &guard;
+  shards_.Bind(guard.trust());
 }
 
 void ShardRouter::Read(Flights flights) {
-  if (flights.empty()) return;
-  if (flights[0]->effort == Flight::Effort::kSample) return Sample(flights);
-  if (flights[0]->effort == Flight::Effort::kThrifty) KeepThrifty(flights);
-  const auto guard = guard_.lock();
+  if (flights[0]->priority == Priority::kSample) return Sample(flights);
+  if (flights[0]->priority == Priority::kIfCheap) KeepCheap(flights);
   Outbox outbox;
   for (auto& flight : flights)
-    std::make_shared<Search>(guard, *this, std::move(flight))->Begin(outbox);
+    std::make_shared<Search>(guard_->shared_from_this(), *this, std::move(flight))->Begin(outbox);
 }
 
 // Each key that is kept has a database to itself, or needs only shards that are read anyway.
-void ShardRouter::KeepThrifty(Flights& flights) {
+void ShardRouter::KeepCheap(Flights& flights) {
   static const FlightResult kPutOff{Answer::Unavailable(Step::kShed, "it was put off")};
   const auto layout = shards_.layout();
   std::set<const Layout::Entry*> read;
@@ -101,10 +101,7 @@ void ShardRouter::Sample(const Flights& flights) {
     const auto sampled = std::make_shared<Sampled>();
     const auto on_read = [flight, sampled](const FlightResult& result) {
       MutexLock taking(sampled->mutex);
-      const bool exists = result.answer.outcome == Outcome::kFound || result.unservable;
-      const bool is_first =
-          sampled->best.answer.outcome == Outcome::kUnavailable && !sampled->best.unservable;
-      if (exists || (is_first && result.answer.outcome == Outcome::kAbsent)) sampled->best = result;
+      if (result.has_row() || (result.complete && !sampled->best.complete)) sampled->best = result;
       const FlightResult best = sampled->best;
       taking.unlock();
       if (--sampled->unread == 0) flight->caches->Complete(*flight, best);
@@ -167,13 +164,13 @@ void ShardRouter::StopParking() {
 }
 
 // One such lookup can cost the databases as much as a thousand of the application's own.
-bool ShardRouter::MayReadBlindly(size_t shards) {
+bool ShardRouter::MayReadUnlikely(size_t shards) {
   constexpr size_t kMostQueued = 8192;
   const auto crowded = [](const ShardGroup& group) {
     return group.host().budget.queued() > kMostQueued;
   };
   if (shards > 1 && std::ranges::any_of(shards_.groups(), crowded)) return false;
-  if (shards <= kMostShardsToReadBlindly) return true;
+  if (shards <= kMostUnlikelyShards) return true;
   const TimePoint now = shards_.events().clock.Now();
   const MutexLock lock(mutex_);
   if (now < next_long_search_) return false;

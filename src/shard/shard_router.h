@@ -8,8 +8,8 @@ namespace keysieve {
 
 class Search;
 
-// More than these are read for only one lookup a second.
-inline constexpr size_t kMostShardsToReadBlindly = 64;
+// Of the shards that nothing points to, more than these are read for only one lookup a second.
+inline constexpr size_t kMostUnlikelyShards = 64;
 
 // Reads of shards that are about to be submitted together, so that they can share statements.
 class Outbox {
@@ -46,6 +46,7 @@ class ShardRouter final : public Router {
 
   ShardSet& shards() { return shards_; }
 
+  void Bind(Guard& guard) override;
   void Read(Flights flights) override;
   void OnUnlogged(std::span<const Change> changes) override { shards_.AddUnlogged(changes); }
   void Evict(const Change& change) override;
@@ -60,7 +61,7 @@ class ShardRouter final : public Router {
   void StopParking();
 
   // Whether a search may read this many shards that it has no reason to think hold its key.
-  bool MayReadBlindly(size_t shards);
+  bool MayReadUnlikely(size_t shards);
   // A row was found there that no log has reported, so the audit looks there next.
   void AuditNext(const Layout::Entry& entry);
 
@@ -70,10 +71,10 @@ class ShardRouter final : public Router {
       : shards_(options, hosts, clock, shared) {}
 
   void Sample(const Flights& flights);
-  void KeepThrifty(Flights& flights);
+  void KeepCheap(Flights& flights);
 
   ShardSet shards_;
-  std::weak_ptr<Guard> guard_;
+  Guard* guard_ = nullptr;
 
   Mutex mutex_;
   std::vector<std::shared_ptr<Search>> parked_ GUARDED_BY(mutex_);

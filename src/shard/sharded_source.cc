@@ -117,7 +117,8 @@ Status ForEachInScanTurn(ShardSet& shards, std::span<const Layout::Entry> entrie
       if (stop.stop_requested()) return Error{"stopped"};
       if (done.ok()) continue;
       if (entry.shard->state().followed) entry.shard->SetProblem(done.error().message);
-      if (first.ok()) first = Error{Cat(entry.shard->name(), ": ", done.error().message)};
+      if (first.ok())
+        first = Error{Cat(entry.shard->name(), ": ", done.error().message), done.error().kind};
       if (host.fence.failing()) break;  // Each of the others would take its time to fail.
     }
     return first;

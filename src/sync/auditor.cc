@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "sync/background_read.h"
 
 namespace keysieve {
 
@@ -12,7 +13,7 @@ using namespace std::chrono_literals;
 
 // The keys that are read together.
 struct Auditor::Round : std::enable_shared_from_this<Round> {
-  struct Suspect {
+  struct Sampled {
     Key key;
     std::atomic<bool> cleared{false};  // The feed has named it.
     std::atomic<bool> found{false};
@@ -20,7 +21,7 @@ struct Auditor::Round : std::enable_shared_from_this<Round> {
   enum class Fenced { kNotAsked, kWaiting, kPassed, kFailed };
 
   std::shared_ptr<const View> view;
-  std::map<std::string, Suspect> suspects;  // By id. The set does not change.
+  std::map<std::string, Sampled> keys;  // By id. The set does not change.
   std::atomic<size_t> unread{0};
   std::atomic<size_t> answered{0};
   std::atomic<Fenced> fenced{Fenced::kNotAsked};
@@ -40,10 +41,10 @@ void Auditor::OnChanges(std::span<const Change> changes) {
   const MutexLock lock(mutex_);
   if (!round_) return;
   for (const Change& change : changes) {
-    const auto named = round_->suspects.find(change.key.id);
-    if (named != round_->suspects.end()) named->second.cleared = true;
+    const auto named = round_->keys.find(change.key.id);
+    if (named != round_->keys.end()) named->second.cleared = true;
     if (change.key.exact) continue;
-    for (auto& [id, suspect] : round_->suspects) suspect.cleared = true;
+    for (auto& [id, sampled] : round_->keys) sampled.cleared = true;
   }
 }
 
@@ -51,35 +52,29 @@ void Auditor::Begin(std::span<const Key> keys) {
   const auto round = std::make_shared<Round>();
   const Observation seen = guard_.Observe();
   if (!seen.evidence.trusted()) return;
-  const View& view = *(round->view = seen.view);
-  for (const Key& sampled : keys) {
-    Key key;  // The sample may be from before a change of schema.
-    if (view.source->codec().Parse(sampled.spelling, key).ok() && key.exact && !key.overlong) {
-      round->suspects[key.id].key = key;
-    }
+  round->view = seen.view;
+  for (const Key& key : keys) {
+    if (key.exact && !key.overlong) round->keys[key.id].key = key;
   }
   MutexLock lock(mutex_);
   round_ = round;
   lock.unlock();
 
   // A change reaches the filter first, so one that passed us before this is in there.
-  const auto now_view = guard_.trust().view();
-  Flights flights;
-  for (auto& [id, suspect] : round->suspects) {
+  const auto generation = guard_.trust().view()->generation;
+  std::vector<Key> rejected;
+  for (const auto& [id, sampled] : round->keys) {
     uint8_t may_exist = 1;
-    if (now_view->generation) now_view->generation->MayContain({&suspect.key, 1}, &may_exist);
-    if (may_exist != 0) continue;
-    flights.push_back(view.caches->StartUnlisted(
-        suspect.key, view.source, [round, &found = suspect.found](const FlightResult& result) {
-          found = result.answer.outcome == Outcome::kFound || result.unservable;
-          if (found || result.answer.outcome == Outcome::kAbsent) ++round->answered;
-          --round->unread;
-        }));
-    flights.back()->suspect = true;
-    flights.back()->effort = Flight::Effort::kSample;
+    if (generation) generation->MayContain({&sampled.key, 1}, &may_exist);
+    if (may_exist == 0) rejected.push_back(sampled.key);
   }
-  round->unread = flights.size();
-  if (!flights.empty()) guard_.Read(std::move(flights));
+  round->unread = rejected.size();
+  ReadInBackground(guard_, *seen.view, rejected, Priority::kSample,
+                   [round](const std::string& id, const FlightResult& read) {
+                     round->keys.at(id).found = read.has_row();
+                     round->answered += read.complete ? 1 : 0;
+                     --round->unread;
+                   });
 }
 
 // Returns whether the round is over.
@@ -87,8 +82,8 @@ bool Auditor::Conclude(Round& round) {
   using Fenced = Round::Fenced;
   if (round.unread > 0 || round.fenced == Fenced::kWaiting) return false;
   std::vector<Change> missed;
-  for (const auto& [id, suspect] : round.suspects) {
-    if (suspect.found && !suspect.cleared) missed.push_back({Change::Kind::kInsert, suspect.key});
+  for (const auto& [id, sampled] : round.keys) {
+    if (sampled.found && !sampled.cleared) missed.push_back({Change::Kind::kInsert, sampled.key});
   }
   if (!missed.empty() && round.fenced == Fenced::kNotAsked) {
     round.fenced = Fenced::kWaiting;

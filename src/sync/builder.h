@@ -7,13 +7,12 @@
 
 #include "guard/change_feed.h"
 #include "guard/guard.h"
-#include "sync/snapshot.h"
 
 namespace keysieve {
 
 // What a Rebuilder gives to one build.
 struct BuildPlan {
-  // If not, only the shards that the filter lacks are scanned, and added to it.
+  // If not, only the tables that the filter lacks are scanned, and added to it.
   bool whole = true;
   // Gives null if the guard is to have no filter.
   std::function<Result<std::unique_ptr<KeySet>>(Source&)> new_key_set;
@@ -27,7 +26,11 @@ struct BuildPlan {
 // makes one call at a time.
 class Builder {
  public:
-  using Load = std::function<Result<Snapshot::Loaded>()>;
+  struct Saved {
+    std::shared_ptr<Generation> generation;
+    std::string bookmark;
+  };
+  using Load = std::function<Result<Saved>()>;
 
   virtual ~Builder() = default;
 
@@ -36,6 +39,8 @@ class Builder {
   virtual void Detach() = 0;
 
   virtual Status Build(const BuildPlan& plan) = 0;
+  // Whether it takes a plan that is not `whole`.
+  virtual bool can_build_part() const { return false; }
   // Whether it has something to repair that has no part in the faults so far, and need not wait.
   virtual bool HasNews() const { return false; }
 
@@ -43,6 +48,16 @@ class Builder {
   virtual Result<std::string> Bookmark() = 0;
   // As a build, but a snapshot and a replay of the log take the place of the scan.
   virtual Status Restore(const Load& load, const std::stop_token& stop) = 0;
+};
+
+// Brings a snapshot's filter up to date with one table's part of the log.
+struct ReplaySink : ChangeSink {
+  explicit ReplaySink(Generation& to) : generation(to) {}
+  void OnChanges(std::span<const Change> changes) override { generation.Apply(changes); }
+  void OnGap(const std::string& reason) override { gap = Error{reason}; }
+
+  Generation& generation;
+  Status gap;
 };
 
 std::unique_ptr<Builder> NewTableBuilder(Guard& guard, ChangeFeed& feed);

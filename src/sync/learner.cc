@@ -1,6 +1,8 @@
 #include "sync/learner.h"
 
-#include <set>
+#include <algorithm>
+
+#include "sync/background_read.h"
 
 namespace keysieve {
 
@@ -17,36 +19,20 @@ void Learner::Step() {
   const uint64_t learned = guard_->tally().learned.Sum();
   const bool paid = 4 * (learned - std::exchange(learned_before_, learned)) > asked_;
   const bool busy = budget.queued() > kMostKeys;
-  const std::vector<Key> keys =
-      repeats->Take(paid && !busy ? kMostKeys : budget.options().max_batch);
+  std::vector<Key> keys = repeats->Take(paid && !busy ? kMostKeys : budget.options().max_batch);
   asked_ = keys.size();
   if (keys.empty()) return;
   next_round_ = now + 350ms;
 
-  const auto view = guard_->trust().view();
-  Flights flights;
-  std::set<std::string_view> ids;  // A delete lets a key be offered again.
-  for (const Key& offered : keys) {
-    if (!ids.insert(offered.id).second) continue;
-    const auto settle = [guard = guard_, id = offered.id](const FlightResult& result) {
-      const Outcome outcome = result.cacheable ? result.answer.outcome : Outcome::kUnavailable;
-      guard->repeats()->Settle(id, outcome == Outcome::kFound || result.unservable);
-      if (outcome == Outcome::kAbsent) guard->tally().learned.Add();
-    };
-    Key key;  // The offer may be from before a change of schema.
-    if (!view->source->codec().Parse(offered.spelling, key).ok()) {
-      settle({});
-      continue;
-    }
-    auto joined = view->caches->JoinOrStart(key, view->source, /*with_nulls=*/true, settle);
-    if (joined.cached) repeats->Settle(offered.id, joined.cached->outcome != Outcome::kAbsent);
-    if (!joined.started) continue;
-    joined.started->suspect = busy;
-    joined.started->needs_table = true;
-    if (!paid) joined.started->effort = Flight::Effort::kThrifty;
-    flights.push_back(std::move(joined.started));
-  }
-  if (!flights.empty()) guard_->Read(std::move(flights));
+  std::ranges::sort(keys, {}, &Key::id);  // A delete lets a key be offered again.
+  keys.erase(std::ranges::unique(keys, {}, &Key::id).begin(), keys.end());
+  const auto settle = [guard = guard_](const std::string& id, const FlightResult& read) {
+    guard->repeats()->Settle(id, read.unservable || (read.cacheable && read.has_row()));
+    const bool left_null = read.complete && read.cacheable && !read.has_row();
+    if (left_null && read.answer.step != Step::kNullCache) guard->tally().learned.Add();
+  };
+  ReadInBackground(*guard_, *guard_->trust().view(), keys,
+                   paid ? Priority::kLow : Priority::kIfCheap, settle);
 }
 
 }  // namespace keysieve

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "sync/background_read.h"
 
 namespace keysieve {
 namespace {
@@ -103,7 +104,7 @@ bool Preloader::Due(const View& view, TimePoint now) {
 
 void Preloader::Begin(const View& view, TimePoint now) {
   CacheMemory& memory = guard_.context().memory;
-  std::vector<BudgetedTable> tables = guard_.tables();
+  std::vector<BudgetedTable> tables = guard_.router().tables();
   if (tables.empty()) return;
   auto turn = TakeTurn(memory);
   if (!turn) return;
@@ -216,14 +217,8 @@ void Preloader::PutOffAfterLoss() {
 // counts as hot only after another hit, so this never reads more than lookups would have.
 void Preloader::RereadChangedRows(const View& view) {
   reread_at_ = clock_.Now() + 150ms;
-  Flights flights;
-  for (const Key& changed : view.caches->TakeChangedHotKeys()) {
-    Key key;
-    if (!view.source->codec().Parse(changed.spelling, key).ok()) continue;
-    auto joined = view.caches->JoinOrStart(key, view.source, /*with_nulls=*/true, [](auto&&) {});
-    if (joined.started) flights.push_back(std::move(joined.started));
-  }
-  if (!flights.empty()) guard_.Read(std::move(flights));
+  ReadInBackground(guard_, view, view.caches->TakeChangedHotKeys(), Priority::kNormal,
+                   [](auto&&...) {});
 }
 
 }  // namespace keysieve

@@ -11,8 +11,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kSnapshotInterval = 10min;
-
 // The first time after `now` at which local clocks show `time_of_day`.
 std::optional<WallTime> NextDaily(std::optional<std::chrono::minutes> time_of_day, WallTime now) {
   if (!time_of_day) return std::nullopt;
@@ -38,7 +36,6 @@ Rebuilder::Rebuilder(Guard& guard, std::unique_ptr<Builder> builder, Options opt
       clock_(guard.context().clock),
       options_(std::move(options)),
       next_daily_(NextDaily(guard.options().rebuild_at, clock_.WallNow())) {
-  if (!options_.state_dir.empty()) snapshot_.emplace(options_.state_dir, guard);
   guard_.trust().Listen(*this);
 }
 
@@ -64,28 +61,28 @@ RebuildReport Rebuilder::report() const {
   return report;
 }
 
-std::optional<std::string> Rebuilder::Wear() const {
+std::optional<std::string> Rebuilder::Churn() const {
   const auto built = guard_.trust().view()->generation;
-  if (!built || built->keys() == nullptr || !wear_.Allows(clock_.Now())) return std::nullopt;
+  if (!built || built->keys() == nullptr || !churn_.Allows(clock_.Now())) return std::nullopt;
   return built->keys()->ReasonToRebuild(built->load(), built->deleted());
 }
 
 std::optional<std::string> Rebuilder::ReasonToBuild() const {
   const auto view = guard_.trust().view();
-  const bool put_off = clock_.Now() < repair_after_ && (view->complete() || !builder_->HasNews());
+  const bool put_off = !repairs_.Allows(clock_.Now()) && (view->complete() || !builder_->HasNews());
   const MutexLock lock(mutex_);
   if (requested_) return "requested";
   if (put_off) return std::nullopt;
   if (!view->complete()) return view->builds == 0 ? "first build" : view->gap;
   if (report_.last_error || owes_whole_build_) return "retry";
-  if (auto wear = Wear()) return wear;
+  if (auto churn = Churn()) return churn;
   if (next_daily_ && clock_.WallNow() >= *next_daily_) return "daily";
   return std::nullopt;
 }
 
 NextRun Rebuilder::Run(Lane lane, const std::stop_token& stop) {
   if (!std::exchange(resumed_, true)) Resume(stop);
-  if (lane != Lane::kScan && (SnapshotIsOutdated() || clock_.Now() >= save_at_)) SaveSnapshot();
+  if (lane != Lane::kScan) snapshots_.SaveIfDue(owes_scan());
   if (!ReasonToBuild()) return NextRun::Every(50ms);
 
   std::optional<ScanLock::Turn> turn;
@@ -112,22 +109,24 @@ bool Rebuilder::Step(const std::stop_token& stop) {
   const bool repair = view->gap.has_value();
   MutexLock lock(mutex_);
   const bool requested = std::exchange(requested_, false);
-  report_ = {.running = true, .failures = report_.failures, .last_error = report_.last_error};
+  report_.running = true;
+  report_.waiting = false;
+  report_.scanned = report_.expected = 0;
   lock.unlock();
 
   // Without a filter, only a new generation tells the mirrors to scan.
-  const bool whole = !guard_.options().sharded() || requested || !repair || !view->generation ||
+  const bool whole = !builder_->can_build_part() || requested || !repair || !view->generation ||
                      view->generation->keys() == nullptr;
   if (whole) next_daily_ = NextDaily(guard_.options().rebuild_at, clock_.WallNow());
   const TimePoint start = clock_.Now();
-  const bool worn = reason == Wear();
-  if (worn) wear_.OnWear(start, start - built_at_, view->generation->deleted());
+  const bool churned = reason == Churn();
+  if (churned) churn_.OnChurn(start, start - built_at_, view->generation->deleted());
   const Status built = Build(whole, stop);
   const Duration took = clock_.Now() - start;
-  if (worn) wear_.OnScanned(clock_.Now(), took);
+  if (churned) churn_.OnScanned(clock_.Now(), took);
   if (built.ok() && whole) built_at_ = start;
   if (built.ok()) LogBuilt(*reason, took);
-  if (repair || !built.ok()) PutOffRepairs(took);
+  if (repair || !built.ok()) repairs_.OnRepair(start, start + took);
   const bool failed = !built.ok() && !stop.stop_requested();
   if (failed && report().last_error != built.error().message) {
     LogError(Cat("guard ", guard_.options().name,
@@ -138,6 +137,7 @@ bool Rebuilder::Step(const std::stop_token& stop) {
   report_.running = false;
   report_.failures += failed ? 1 : 0;
   report_.last_error = failed ? std::optional(built.error().message) : std::nullopt;
+  report_.locked_out = failed && built.error().kind == Error::Kind::kLocked;
   return true;
 }
 
@@ -154,14 +154,6 @@ void Rebuilder::LogBuilt(const std::string& reason, Duration took) const {
   if (status.filter_bypass) {
     LogWarning(Cat("guard ", name, " bypasses its filter: ", *status.filter_bypass));
   }
-}
-
-// The wait doubles while faults keep coming, and keeps scans to a fifth of the time.
-void Rebuilder::PutOffRepairs(Duration took) {
-  const TimePoint now = clock_.Now();
-  const bool was_quiet = now - took > repair_after_ + 2 * back_off_.last();
-  if (was_quiet) back_off_.Reset();
-  repair_after_ = now + std::max(back_off_.Next(), was_quiet ? 0s : 4 * took);
 }
 
 // Null if the guard is to have none.
@@ -184,74 +176,34 @@ Result<std::unique_ptr<KeySet>> Rebuilder::NewKeySet(Source& source, const std::
                    R"(integer; set filter = "auto", or the next start will fail)"));
   }
   return KeySet::Create(hashed ? FilterKind::kBlocked : *options.filter,
-                        rows + wear_.SpareRows(clock_.Now(), rows), options.false_positive_rate);
+                        rows + churn_.SpareRows(clock_.Now(), rows), options.false_positive_rate);
 }
 
 Status Rebuilder::Build(bool whole, const std::stop_token& stop) {
   const uint64_t notes = hidden_row_notes_;
   const uint64_t generations = guard_.trust().view()->generations;
-  if (snapshot_ && notes != notes_scanned_) snapshot_->Discard();
+  if (owes_scan()) snapshots_.Discard();
   const auto on_scanned = [this](uint64_t keys) {
     const MutexLock lock(mutex_);
     report_.scanned = keys;
   };
-  const auto before_swap = [this] {
-    // The old snapshot may lack rows that were hidden from the log, and that this scan has found.
-    if (snapshot_) snapshot_->Discard();
-    save_at_ = clock_.Now();
-  };
+  const auto before_swap = [this] { snapshots_.BeforeSwap(); };
   const auto new_key_set = [&](Source& source) { return NewKeySet(source, stop); };
   Status built = builder_->Build({whole, new_key_set, on_scanned, before_swap, stop});
 
   // Shards that a new generation lacks are scanned later, and need no second one.
   const bool swapped = guard_.trust().view()->generations != generations;
   owes_whole_build_ = !swapped && (whole || owes_whole_build_);
-  if (swapped) {
-    scanned_at_ = clock_.WallNow();
-    notes_scanned_ = notes;
-  }
+  if (swapped) notes_scanned_ = notes;
   return built;
 }
 
 void Rebuilder::Resume(const std::stop_token& stop) {
-  if (!snapshot_ || !snapshot_->exists()) return;
   const TimePoint start = clock_.Now();
-  const auto load = [this] {
-    Result<Snapshot::Loaded> loaded = snapshot_->Load();
-    if (loaded.ok()) scanned_at_ = loaded->scanned_at;
-    return loaded;
-  };
-  const Status restored = builder_->Restore(load, stop);
-  if (!restored.ok()) {
-    return LogWarning(Cat("guard ", guard_.options().name,
-                          " cannot resume from its snapshot: ", restored.error().message));
-  }
-  next_daily_ = NextDaily(guard_.options().rebuild_at, scanned_at_);
+  const std::optional<WallTime> scanned_at = snapshots_.Resume(stop);
+  if (!scanned_at) return;
+  next_daily_ = NextDaily(guard_.options().rebuild_at, *scanned_at);
   LogBuilt("from its snapshot", clock_.Now() - start);
-  save_at_ = clock_.Now() + kSnapshotInterval;
-}
-
-void Rebuilder::SetSaving(bool saving) {
-  const MutexLock lock(save_mutex_);
-  saving_ = saving;
-}
-
-// A restart or a reload must not resume from a filter that owes a scan.
-bool Rebuilder::SnapshotIsOutdated() const {
-  return snapshot_ && (hidden_row_notes_ != notes_scanned_ || snapshot_->undiscarded());
-}
-
-void Rebuilder::SaveSnapshot() {
-  if (!snapshot_) return;
-  if (SnapshotIsOutdated()) return snapshot_->Discard();
-  const MutexLock lock(save_mutex_);
-  if (!saving_) return;
-  const Status saved = snapshot_->Save(scanned_at_, [this] { return builder_->Bookmark(); });
-  save_at_ = clock_.Now() + (saved.ok() ? kSnapshotInterval : kSnapshotInterval / 10);
-  const std::string error = saved.ok() ? "" : saved.error().message;
-  if (std::exchange(snapshot_error_, error) != error && !saved.ok()) {
-    LogWarning(Cat("guard ", guard_.options().name, " cannot save its snapshot: ", error));
-  }
 }
 
 }  // namespace keysieve

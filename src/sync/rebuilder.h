@@ -1,12 +1,11 @@
 #pragma once
 
-#include "base/back_off.h"
-#include "sync/builder.h"
+#include "sync/churn_pace.h"
+#include "sync/repair_pace.h"
 #include "sync/reports.h"
 #include "sync/scan_lock.h"
 #include "sync/scheduler.h"
-#include "sync/snapshot.h"
-#include "sync/wear_pace.h"
+#include "sync/snapshots.h"
 
 namespace keysieve {
 
@@ -36,7 +35,7 @@ class Rebuilder final : private ChangeSink {
   bool Step(const std::stop_token& stop = {});
   // For Lane::kSlow. Resumes from the snapshot, then saves it and builds as those fall due.
   NextRun Run(Lane lane, const std::stop_token& stop);
-  void SaveSnapshot();
+  Snapshots& snapshots() { return snapshots_; }
 
   // Asks for a build that starts after this call.
   void Request();
@@ -44,8 +43,7 @@ class Rebuilder final : private ChangeSink {
   void NoteHiddenRows() { ++hidden_row_notes_; }
   uint64_t hidden_row_notes() const { return hidden_row_notes_; }
   uint64_t notes_scanned() const { return notes_scanned_; }  // When the last good scan began.
-  // Waits for a snapshot that is being saved.
-  void SetSaving(bool saving);
+  bool owes_scan() const { return hidden_row_notes_ != notes_scanned_; }
   RebuildReport report() const;
 
  private:
@@ -54,11 +52,9 @@ class Rebuilder final : private ChangeSink {
   std::optional<std::string> ReasonToBuild() const;
   Status Build(bool whole, const std::stop_token& stop);
   Result<std::unique_ptr<KeySet>> NewKeySet(Source& source, const std::stop_token& stop);
-  bool SnapshotIsOutdated() const;
   void Resume(const std::stop_token& stop);
   void LogBuilt(const std::string& reason, Duration took) const;
-  std::optional<std::string> Wear() const;
-  void PutOffRepairs(Duration took);
+  std::optional<std::string> Churn() const;
 
   Guard& guard_;
   const std::unique_ptr<Builder> builder_;
@@ -67,21 +63,14 @@ class Rebuilder final : private ChangeSink {
   bool resumed_ = false;
   bool detached_ = false;
   bool owes_whole_build_ = false;
-  std::optional<Snapshot> snapshot_;
-  std::string snapshot_error_;
-  TimePoint save_at_;
-  WallTime scanned_at_;
+  Snapshots snapshots_{options_.state_dir, guard_, *builder_};
   TimePoint built_at_;
   std::atomic<uint64_t> hidden_row_notes_{0};
   std::atomic<uint64_t> notes_scanned_{0};
-  Mutex save_mutex_;
-  bool saving_ GUARDED_BY(save_mutex_) = true;
-  WearPace wear_;
+  ChurnPace churn_;
   std::optional<WallTime> next_daily_;
   std::optional<TimePoint> due_since_;  // Which is its place in the line for a scan.
-  // Repairs and retries wait, so that a lasting fault does not keep the database scanning.
-  TimePoint repair_after_ = TimePoint::min();
-  BackOff back_off_{std::chrono::milliseconds(100), std::chrono::seconds(5)};
+  RepairPace repairs_{std::chrono::milliseconds(100)};  // And retries.
 
   mutable Mutex mutex_;
   RebuildReport report_ GUARDED_BY(mutex_);

@@ -12,6 +12,7 @@ struct RebuildReport {
   uint64_t expected = 0;
   uint64_t failures = 0;
   std::optional<std::string> last_error;  // Cleared by a build that finishes.
+  bool locked_out = false;                // That error is another session's lock on the table.
 };
 
 struct MirrorReport {

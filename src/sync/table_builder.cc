@@ -6,19 +6,6 @@
 namespace keysieve {
 namespace {
 
-class ReplaySink final : public ChangeSink {
- public:
-  explicit ReplaySink(Generation& generation) : generation_(generation) {}
-
-  void OnChanges(std::span<const Change> changes) override { generation_.Apply(changes); }
-  void OnGap(const std::string& reason) override { gap = Error{reason}; }
-
-  Status gap;
-
- private:
-  Generation& generation_;
-};
-
 class TableBuilder final : public Builder {
  public:
   TableBuilder(Guard& guard, ChangeFeed& feed)
@@ -65,7 +52,7 @@ class TableBuilder final : public Builder {
 
   Status Restore(const Load& load, const std::stop_token& stop) override {
     KS_ASSIGN(const uint64_t gaps, AttachAndCountGaps());
-    KS_ASSIGN(const Snapshot::Loaded loaded, load());
+    KS_ASSIGN(const Saved loaded, load());
     trust_.BeginBuild(loaded.generation);
     ReplaySink sink(*loaded.generation);
     const Follower follower{spec_, &sink};

@@ -13,15 +13,17 @@ function(keysieve_mutated target file from to)
   add_executable(${target} "${CMAKE_CURRENT_BINARY_DIR}/${target}.cc")
 endfunction()
 
-# The test in the target `model` must report a violation that matches `caught`.
+# The model test that `test` names must report a violation that matches `caught`.
 function(keysieve_mutant name file from to caught)
   keysieve_mutated(mutant_${name} ${file} "${from}" "${to}")
-  target_link_libraries(mutant_${name} PRIVATE ${model})
-  add_test(NAME Mutant.${name} COMMAND mutant_${name} --gtest_filter=Model.NoInterleaving*)
-  set_tests_properties(Mutant.${name} PROPERTIES PASS_REGULAR_EXPRESSION "seed [0-9]+, key .*${caught}")
+  target_link_libraries(mutant_${name} PRIVATE model_cases)
+  # The first such violation ends the test.
+  add_test(NAME Mutant.${name} COMMAND bash -c [[grep -m1 -E "$2" <(exec "$0" "$1"); found=$?; kill $!; exit $found]]
+    $<TARGET_FILE:mutant_${name}> --gtest_filter=Model.${test} "seed [0-9]+, key .*${caught}")
+  set_tests_properties(Mutant.${name} PROPERTIES LABELS model)
 endfunction()
 
-set(model model)
+set(test NoInterleavingBreaksThePromise)
 keysieve_mutant(integer_check guard/check.cc
   "if (lacks_some && verdict == Verdict::kAwaitFence)"
   "if (lacks_some && verdict == Verdict::kAwaitFence && !keys_.empty())" "an integer check denies")
@@ -30,7 +32,8 @@ keysieve_mutant(check_after_a_schema_change guard/check.cc
 keysieve_mutant(lookup_after_a_schema_change guard/lookup.cc
   "view_->source != view->source" "false" "a lookup denies")
 keysieve_mutant(late_joiner guard/lookup.cc
-  "OfRead(result.sent)" "OfRead(TimePoint::max())" "denies a row: absent by database")
+  "Evidence::OfRead(result)" "Evidence{TimePoint::max(), result.complete}" "denies a row: absent by database")
+keysieve_mutant(read_of_a_replica guard/reader.cc ".complete = !doubt" ".complete = true" "denies a row: absent by database")
 keysieve_mutant(shadow_mode guard/promise.cc "evidence.shadow || " "" "in shadow mode")
 keysieve_mutant(rehearsal guard/check.cc
   "rehearsed.shadow &= !rehearses_;" "if (std::exchange(rehearsed.shadow, false)) rehearsed.current_to = TimePoint::max();"
@@ -48,10 +51,12 @@ keysieve_mutant(learning guard/check.cc
   "  const bool lacks_some = std::ranges::count(may_exist_, 0) > 0;\n  if (learns) AskNulls(*view);" "check denies")
 keysieve_mutant(condition key/key_changes.cc "if (!may_move) return" "if (std::exchange(may_move, false) || !may_move) return" "denies a row")
 
-set(model shard_model)
+set(test NoInterleavingOfShardsBreaksThePromise)
 keysieve_mutant(moving_row shard/search.cc "!moved && " "(moved || !moved) && " "denies a row")
 keysieve_mutant(prepared_move shard/search.cc
   "if (count != 1 || reads_.size() == 1) return false;" "if (count >= 0) return false;" "(denies|lacks) a row")
+keysieve_mutant(unfinished_search shard/search.cc
+  "Complete({*doubt, began_})" "Complete({*doubt, began_, true})" "denies a row")
 keysieve_mutant(lost_shard shard/search.cc "&& !lost && settled_" "&& settled_" "(denies|lacks) a row")
 keysieve_mutant(move_past_a_scan guard/trust.cc "view_.needs_fence_after = clock_.Now();" "" "denies a row: absent by filter")
 keysieve_mutant(new_table shard/shard_group.cc "events_.OnLoss(reason);" "" "denies a row")
@@ -61,7 +66,7 @@ keysieve_mutated(keysieve_unfenced guard/promise.cc "evidence.current_to > as_of
 target_link_libraries(keysieve_unfenced PRIVATE keysieve_cli)
 set_target_properties(keysieve_unfenced PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
-# For test_mysql_settling.py.
+# For e2e/mysql/test_settling.py.
 keysieve_mutated(keysieve_unsettled db/mysql/row_reader.cc "Isolation::kUncommitted" "Isolation::kCommitted")
 target_link_libraries(keysieve_unsettled PRIVATE keysieve_cli)
 set_target_properties(keysieve_unsettled PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")

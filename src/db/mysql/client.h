@@ -1,13 +1,16 @@
 #pragma once
 
-#include "db/mysql/home_server.h"
+#include "db/home_server.h"
+#include "db/mysql/role.h"
 #include "db/mysql/table.h"
 
 namespace keysieve::mysql {
 
 // What the sources and the feed of one MySQL or MariaDB server share. SqlDatabase owns it.
-struct Client : HomeServer {
-  using HomeServer::HomeServer;
+struct Client : Connector<Connection> {
+  // With allow_replica, several servers may be fit, and any of them will do.
+  explicit Client(Endpoint endpoint)
+      : Connector(std::move(endpoint), /*votes=*/1, /*takes_any_server=*/false) {}
 
   // `table` is NAME or SCHEMA.NAME.
   Result<TableName> NameOf(const std::string& table) const;

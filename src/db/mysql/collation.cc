@@ -11,7 +11,7 @@ namespace {
 
 using Utf8 = boost::locale::utf::utf_traits<char>;
 
-// tests/e2e/test_mysql_keys.py reads this list, and checks each entry against the servers.
+// tests/e2e/mysql/test_keys.py reads this list, and checks each entry against the servers.
 constexpr std::array kSupported = {
     "ascii_bin",         "ascii_general_ci",         "latin1_swedish_ci",
     "gbk_bin",           "gbk_chinese_ci",           "utf8mb3_unicode_ci",

@@ -10,6 +10,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdlib>
+#include <cstring>
 #include <utility>
 
 #include "base/random.h"
@@ -79,10 +80,6 @@ WireType TypeOf(const MYSQL_FIELD& field) {
 
 }  // namespace
 
-bool IsCertificateFailure(const Error& error) {
-  return error.message.find("certificate") != std::string::npos;
-}
-
 std::string BytesLiteral(std::string_view bytes) { return Cat("x'", ToHex(bytes), "'"); }
 
 std::string TextLiteral(std::string_view bytes, std::string_view charset) {
@@ -123,7 +120,10 @@ Result<std::unique_ptr<Connection>> Connection::Open(const Endpoint& endpoint, D
                          endpoint.socket.empty() ? nullptr : endpoint.socket.c_str(),
                          CLIENT_MULTI_STATEMENTS | CLIENT_MULTI_RESULTS) == nullptr) {
     Error failure = connection->Failure();
-    if (IsCertificateFailure(failure) && endpoint.tls_verify == TlsVerify::kIdentity)
+    // The library has one number for that and for a handshake that was cut off.
+    if (std::strstr(mysql_error(mysql), "certificate") == nullptr) return failure;
+    failure.kind = Error::Kind::kBadCertificate;
+    if (endpoint.tls_verify == TlsVerify::kIdentity)
       failure.message += R"(; if it names no host, set tls_ca and tls_verify = "authority")";
     return failure;
   }
@@ -141,14 +141,10 @@ Status Connection::Prepare() {
   for (std::string& sql : SessionSettings(server_, timeout_ * 9 / 10))
     steps.push_back({std::move(sql)});
   Rows rows;
-  const auto keep = [&rows](Row row) {
-    AppendRow(rows, row);
-    return true;
-  };
   steps.push_back(
       {Cat("SELECT ", IdentitySql(server_), ", CURRENT_USER(), @@lower_case_table_names, ",
            InstanceSql(server_), ", CONNECTION_ID()"),
-       keep});
+       KeepIn(rows)});
   KS_TRY(Run(Isolation::kCommitted, steps));
   if (rows.empty()) return Error{Cat(name_, " does not tell which server it is")};
   const std::vector<std::string>& row = rows[0];
@@ -164,12 +160,6 @@ Status Connection::Prepare() {
   check_ = Cat("SET @@", renamed ? "transaction" : "tx", "_isolation = IF(", InstanceSql(server_),
                " != ", Quote(instance_, '\''), ", 'another server', ");
   return {};
-}
-
-void Connection::SetHome(std::shared_ptr<Home> home) {
-  if (behind_proxy_) home->behind_proxy = true;
-  RetireWhen({home, &home->left});
-  home_ = std::move(home);
 }
 
 bool Connection::met_lock() const { return !broken_ && last_error_ == ER_LOCK_WAIT_TIMEOUT; }
@@ -290,11 +280,7 @@ void Connection::ShrinkBuffer() {
 
 Result<Rows> Connection::Select(const std::string& sql, std::optional<Duration> timeout) {
   Rows rows;
-  const auto keep = [&rows](Row row) {
-    AppendRow(rows, row);
-    return true;
-  };
-  KS_TRY(Query(sql, keep, timeout));
+  KS_TRY(Query(sql, KeepIn(rows), timeout));
   return rows;
 }
 

@@ -22,14 +22,6 @@ struct ServerInfo {
   bool names_ignore_case = false;
 };
 
-// One run of one server, for as long as HomeServer keeps to it. Its connections share this.
-struct Home {
-  std::string instance;
-  std::string identity;
-  std::atomic<bool> left{false};
-  std::atomic<bool> behind_proxy{false};  // One that could send each statement elsewhere.
-};
-
 enum class Isolation { kCommitted, kUncommitted };
 
 // The type of a result's column, as far as it matters to a key.
@@ -74,11 +66,6 @@ class Connection : public ServerConnection {
   Result<std::string_view> ReadEvent();
 
   const ServerInfo& server() const { return server_; }
-  // Unlike identity(), this tells a server from its clones and from its earlier runs.
-  const std::string& instance() const { return instance_; }
-  void SetHome(std::shared_ptr<Home> home);
-  const std::shared_ptr<Home>& home() const { return home_; }
-
   // The server's number for the last error.
   unsigned last_error() const { return last_error_; }
   // Whether the server ended the last statement for running, or waiting for a lock, too long.
@@ -102,17 +89,11 @@ class Connection : public ServerConnection {
 
   st_mysql* const mysql_;
   ServerInfo server_;
-  std::string instance_;
   std::string check_;  // The statement that checks the server, up to its isolation level.
-  std::shared_ptr<Home> home_;
   bool always_checks_ = true;
-  bool behind_proxy_ = false;
   unsigned last_error_ = 0;
   uint64_t statements_ = 0;
 };
-
-// Of Connection::Open(). The library's number for it also stands for a handshake that was cut off.
-bool IsCertificateFailure(const Error& error);
 
 // Literals that no text can break out of.
 std::string BytesLiteral(std::string_view bytes);

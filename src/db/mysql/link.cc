@@ -11,13 +11,6 @@ using namespace std::chrono_literals;
 // idle feed's fences, so that none of those skips them.
 constexpr Duration kDearCheckInterval = 900ms;
 
-Connection::RowVisitor KeepIn(Rows& rows) {
-  return [&rows](Row row) {
-    AppendRow(rows, row);
-    return true;
-  };
-}
-
 }  // namespace
 
 Status Link::Open() {

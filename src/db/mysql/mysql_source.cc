@@ -79,9 +79,7 @@ bool CanHold(const Table& table, const Key& key) {
 class MysqlSource final : public SqlSource<Table> {
  public:
   MysqlSource(Client& client, const Table& table)
-      : SqlSource(table, "SELECT ", table.from, KeyTypes(table)),
-        client_(client),
-        reader_(table_) {}
+      : SqlSource(table, table.from, KeyTypes(table)), client_(client), reader_(table_) {}
 
   Result<ReadResult> Read(std::span<const Key> keys) override {
     if (!table_.spec.indexed)
@@ -114,23 +112,21 @@ class MysqlSource final : public SqlSource<Table> {
   }
 
   Result<uint64_t> CountRows(const std::stop_token& stop) override {
-    KS_ASSIGN(const auto connection, client_.ConnectPatiently());
+    KS_ASSIGN(const auto connection, client_.Connect(client_.patience()));
     const std::stop_callback interrupt(stop, [&] { connection->Interrupt(); });
-    return mysql::CountRows(*connection, table_, patience());
+    return mysql::CountRows(*connection, table_, client_.patience());
   }
 
   Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& stop) override {
-    KS_ASSIGN(const auto connection, client_.ConnectPatiently());
+    KS_ASSIGN(const auto connection, client_.Connect(client_.patience()));
     if (!client_.IsFollowed(*connection)) return Error{kNotFollowed};
     const std::stop_callback interrupt(stop, [&] { connection->Interrupt(); });
-    return ScanKeys(*connection, table_, visit, patience());
+    return ScanKeys(*connection, table_, visit, client_.patience());
   }
 
   int scan_passes() const override { return 2; }
 
  private:
-  Duration patience() const { return 30 * client_.endpoint().timeout; }
-
   Result<ReadResult> Select(Connection& connection, std::span<const Key> keys) {
     if (keys.empty()) return ReadResult();
     if (!table_.unique) {

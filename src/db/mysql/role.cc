@@ -156,4 +156,9 @@ Result<Role> ReadRole(Connection& connection, const Endpoint& endpoint) {
   return reader.Read();
 }
 
+std::string WhyUnfit(Connection& connection, const Endpoint& endpoint) {
+  const Result<Role> role = ReadRole(connection, endpoint);
+  return role.ok() ? role->unfit : role.error().message;
+}
+
 }  // namespace keysieve::mysql

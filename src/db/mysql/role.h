@@ -65,5 +65,7 @@ class RoleReader {
 
 // For a single look.
 Result<Role> ReadRole(Connection& connection, const Endpoint& endpoint);
+// For the HomeServer.
+std::string WhyUnfit(Connection& connection, const Endpoint& endpoint);
 
 }  // namespace keysieve::mysql

@@ -17,18 +17,10 @@ using namespace std::chrono_literals;
 constexpr uint64_t kLeastRowsToEstimate = 100'000;
 constexpr Duration kCountLimit = 1s;
 
-constexpr Duration kPageTime = 200ms;  // What pages are sized for.
-constexpr Duration kPageLimit = 2s;    // When the server ends one.
+constexpr Duration kPageLimit = 2s;  // When the server ends a page.
 constexpr size_t kFirstPageRows = 10'000;
 constexpr size_t kMostPageRows = 200'000;
 constexpr size_t kKeysPerVisit = 2048;
-
-size_t NextPageRows(size_t rows, Duration took) {
-  // A small page that is slow may be so for the round trip, and then a smaller one is no quicker.
-  const bool small = rows <= 1000;
-  if (took > kPageTime) return small ? rows : rows / 2;
-  return took < kPageTime / 2 || small ? std::min(2 * rows, kMostPageRows) : rows;
-}
 
 // SQL for a value as the scan has read it.
 std::string Literal(const ColumnInfo& column, std::string_view value) {
@@ -63,8 +55,7 @@ Status PrepareForScan(Connection& connection) {
 
 Result<uint64_t> ScanOnce(Connection& connection, Isolation isolation, const Table& table,
                           const Source::KeyVisitor& visit, const ScanPatience& patience) {
-  size_t page_rows = kFirstPageRows;
-  KeyPager pager(table, visit, page_rows, kKeysPerVisit);
+  KeyPager pager(table, visit, kFirstPageRows, kKeysPerVisit);
   std::vector<std::string> last(table.order.size());
   const auto take = [&](Row row) {
     const bool has_key = ReadScanned(table.logged_key, row, pager.slot());
@@ -79,11 +70,10 @@ Result<uint64_t> ScanOnce(Connection& connection, Isolation isolation, const Tab
     const std::vector<std::string> after(last.begin(), last.end());
     for (const TimePoint first_try = SystemClock().Now();;) {
       const TimePoint start = SystemClock().Now();
-      pager.Resize(page_rows);
       const Status read =
           connection.Run(isolation, std::array{Connection::Step{pager.Statement(after), take}});
       const TimePoint now = SystemClock().Now();
-      page_rows = read.ok() ? NextPageRows(page_rows, now - start) : page_rows / 8 + 1;
+      pager.OnTried(read.ok(), now - start, /*bytes=*/0, kMostPageRows);
       if (read.ok()) break;
       if (!connection.ran_out_of_time()) return read.error();
       KS_TRY(patience.After(read.error(), connection.met_lock(), first_try, now));

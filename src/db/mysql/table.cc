@@ -13,12 +13,6 @@
 namespace keysieve::mysql {
 namespace {
 
-std::vector<std::string> NamesOf(const std::vector<ColumnInfo>& columns) {
-  std::vector<std::string> names(columns.size());
-  std::ranges::transform(columns, names.begin(), &ColumnInfo::name);
-  return names;
-}
-
 // MariaDB's JSON is text with a check, which its information_schema hides from one who may only
 // SELECT.
 Result<std::set<std::string>> JsonColumns(Connection& connection, const TableName& table) {
@@ -147,12 +141,7 @@ std::vector<KeyCodec> PartCodecs(const Table& table) {
 
 Result<TableOutline> OutlineTable(Connection& connection, const TableName& name) {
   KS_ASSIGN(const auto columns, ReadColumns(connection, name));
-  TableOutline outline;
-  for (const ColumnInfo& column : columns) {
-    outline.columns.push_back({column.name, column.nullable, column.default_value});
-  }
-  KS_ASSIGN(outline.indexes, ReadIndexes(connection, name));
-  return outline;
+  return OutlineOf(columns, ReadIndexes(connection, name));
 }
 
 Result<Table> DescribeTable(Connection& connection, const TableName& name, const TableSpec& spec,

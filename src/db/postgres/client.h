@@ -1,14 +1,15 @@
 #pragma once
 
+#include "db/home_server.h"
 #include "db/postgres/invisible_commits.h"
-#include "db/postgres/primary_connector.h"
 #include "db/postgres/table.h"
 
 namespace keysieve::postgres {
 
 // What the sources and the feed of one PostgreSQL database share. SqlDatabase owns it.
-struct Client : PrimaryConnector {
-  using PrimaryConnector::PrimaryConnector;
+struct Client : Connector<Connection> {
+  explicit Client(const Endpoint& endpoint)
+      : Connector(endpoint, /*votes=*/3, /*takes_any_server=*/endpoint.allow_replica) {}
 
   Result<std::vector<std::string>> ListTables(std::span<const std::string> patterns);
   Result<Table> Describe(const TableSpec& spec);

@@ -95,7 +95,7 @@ Status Connection::Configure(const Endpoint& endpoint, bool replication) {
   if (!facts.ok() && !broken_) facts = SelectOne(set + kFacts);  // Windows cannot check.
   KS_TRY(facts);
   if (pooled_) local_settings_ = set;
-  identity_ = Cat((*facts)[0], " ", (*facts)[1]);
+  instance_ = identity_ = Cat((*facts)[0], " ", (*facts)[1]);
   standby_ = (*facts)[2] == "t";
   has_send_timeout_ = (*facts)[3] != "0";
   return {};
@@ -208,10 +208,7 @@ Status Connection::Collect(TimePoint deadline, const Visitor& visit) {
 
 Result<Rows> Connection::CollectRows(TimePoint deadline) {
   Rows rows;
-  KS_TRY(Collect(deadline, [&rows](Row row) {
-    AppendRow(rows, row);
-    return true;
-  }));
+  KS_TRY(Collect(deadline, KeepIn(rows)));
   return rows;
 }
 

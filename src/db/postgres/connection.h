@@ -16,6 +16,9 @@ namespace keysieve::postgres {
 
 using Parameters = std::vector<std::string>;
 
+inline constexpr const char* kIsStandby =
+    "the server is a standby; point database.url at the primary";
+
 // Values of Connection::error_code().
 inline constexpr std::string_view kLockTimeout = "55P03";
 inline constexpr std::string_view kStatementTimeout = "57014";
@@ -27,7 +30,7 @@ class Connection : public ServerConnection {
  public:
   // `timeout` bounds each statement.
   static Result<std::unique_ptr<Connection>> Open(const Endpoint& endpoint, Duration timeout,
-                                                  bool replication);
+                                                  bool replication = false);
   ~Connection();
 
   // Each is NAME = VALUE, and holds for all later statements.
@@ -96,6 +99,11 @@ class Connection : public ServerConnection {
   std::string prepared_;
   std::string error_code_;
 };
+
+// For the HomeServer.
+inline std::string WhyUnfit(const Connection& connection, const Endpoint& /*endpoint*/) {
+  return connection.standby() ? kIsStandby : "";
+}
 
 // A string constant. `text` has no zero byte.
 std::string Literal(std::string_view text);

@@ -22,9 +22,7 @@ class PostgresDatabase final : public SqlDatabase<Client, Table> {
   Status CheckFollowable(const Table& table, Findings& findings) override {
     if (!table.unfollowable.empty()) return {};  // Show no statement that would break UPDATEs.
     KS_ASSIGN(const auto connection, client_.Take());
-    Status published = StatementToPublish(*connection, table.name).status();
-    if (!published.ok() && table.spec.is_shard) published = CannotPublishShards(published.error());
-    findings.Require(published);
+    findings.Require(StatementToPublish(*connection, table).status());
     if (table.key_in_identity) return {};
     const std::string fix = Cat("; run, for it or each of its partitions: ALTER TABLE ", table.name,
                                 " REPLICA IDENTITY FULL;");
@@ -61,7 +59,7 @@ class PostgresDatabase final : public SqlDatabase<Client, Table> {
   Result<bool> FindPrepared(const TableSpec& spec) override {
     KS_ASSIGN(const Table table, client_.Describe(spec));
     KS_ASSIGN(const auto connection, client_.Take());
-    KS_ASSIGN(const std::string statement, StatementToPublish(*connection, table.name));
+    KS_ASSIGN(const std::string statement, StatementToPublish(*connection, table));
     return statement.empty();
   }
 };

@@ -26,7 +26,7 @@ Result<std::string> Publish(Connection& connection, const TableSpec& spec) {
   KS_ASSIGN(const Table table, DescribeTable(connection, spec));
   if (!table.unfollowable.empty()) return Error{table.unfollowable};
   for (int attempt = 1;; ++attempt) {  // Another node may do the same at the same time.
-    KS_ASSIGN(const std::string statement, StatementToPublish(connection, table.name));
+    KS_ASSIGN(const std::string statement, StatementToPublish(connection, table));
     if (statement.empty()) return table.name;
     // Autovacuum gives way only after a second. Reads and writes do not queue behind this wait.
     const Result<Rows> done = connection.Select("SET LOCAL lock_timeout = 0; " + statement);
@@ -66,7 +66,7 @@ class PostgresFeed final : public ChangeFeed {
     KS_ASSIGN(const auto fingerprint,
               connection->SelectOne("SELECT " + FingerprintOf("$1"), {name}));
     KS_ASSIGN(const Table table, DescribeTable(*connection, spec));
-    KS_ASSIGN(const std::string unpublished, StatementToPublish(*connection, name));
+    KS_ASSIGN(const std::string unpublished, StatementToPublish(*connection, table));
     KS_ASSIGN(const auto marks, PublishedAs(*connection, name));
     if (table.name != name || !table.unfollowable.empty() || !unpublished.empty() ||
         marks.empty()) {
@@ -235,7 +235,7 @@ class PostgresFeed final : public ChangeFeed {
 }  // namespace
 
 std::unique_ptr<ChangeFeed> Client::NewFeed() {
-  NeedPrimary();
+  KeepToOneServer();
   return std::make_unique<PostgresFeed>(*this);
 }
 

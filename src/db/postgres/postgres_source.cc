@@ -12,40 +12,24 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// An ALTER, and all queries behind it, wait for a statement of ours to end. So the server ends
-// those of a build after a second, and pages are sized to take much less.
 constexpr const char* kAnotherServer = "the address now leads to another server";
-constexpr Duration kPageTime = 200ms;
 constexpr size_t kFirstPage = 2'000;
-constexpr size_t kSmallestPage = 10;
 constexpr size_t kLargestPage = 50'000;
-
-size_t NextPageRows(size_t rows, size_t bytes, Duration took) {
-  const double load = std::max(
-      {0.2, Seconds(took) / Seconds(kPageTime), static_cast<double>(bytes) / kMaxReadBytes});
-  return std::clamp(static_cast<size_t>(static_cast<double>(rows) / load), kSmallestPage,
-                    kLargestPage);
-}
 
 bool TimedOut(const Connection& connection) {
   return connection.error_code() == kStatementTimeout || connection.error_code() == kLockTimeout;
 }
 
-// It only makes up schema(). RowReader words the statements that run.
-std::string StoredFrom(const Table& table) {
-  std::string from = Cat("(SELECT) one LEFT JOIN ", table.from, " ON");
-  for (size_t i = 0; i < table.key.size(); ++i) {
-    from += Cat(" ", table.key[i].expression, " ", table.parts[i].equals,
-                " ANY ($1::", table.parts[i].type, "[])");
-  }
-  return from;
+std::string KeyTypes(const Table& table) {
+  std::string types = table.bypass_reason;
+  for (const Table::Part& part : table.parts) types += Cat(" ", part.type, " ", part.equals);
+  return types;
 }
 
 class PostgresSource final : public SqlSource<Table> {
  public:
   PostgresSource(Client& client, const Table& table, bool followed)
-      : SqlSource(table, "SELECT pg_current_snapshot(), pg_is_in_recovery(), ", StoredFrom(table),
-                  table.bypass_reason),
+      : SqlSource(table, table.from, KeyTypes(table)),
         client_(client),
         followed_(followed),
         reader_(client, table_) {}
@@ -97,12 +81,10 @@ class PostgresSource final : public SqlSource<Table> {
     KS_ASSIGN(const auto connection, ConnectForBuild());
     const std::stop_callback interrupt(stop, [&] { connection->Interrupt(); });
     KS_TRY(AwaitDelivered(*connection, stop));
-    size_t rows = kFirstPage;
-    KeyPager pager(table_, visit, rows);
+    KeyPager pager(table_, visit, kFirstPage);
     std::vector<std::string> last(table_.order.size());
     std::vector<std::string> page_end = last;
     const auto read_page = [&] {
-      pager.Resize(rows);
       const TimePoint start = SystemClock().Now();
       size_t bytes = 0;
       Status status = connection->ReadPage(pager.Statement(last), [&](Row row) {
@@ -116,7 +98,7 @@ class PostgresSource final : public SqlSource<Table> {
           page_end[i] = Cat(Literal(row[part].value_or("")), "::", table_.parts[part].type);
         }
       });
-      rows = NextPageRows(rows, bytes, SystemClock().Now() - start);
+      pager.OnTried(status.ok(), SystemClock().Now() - start, bytes, kLargestPage);
       return status;
     };
     for (const TimePoint began = SystemClock().Now(); pager.NextPage();) {
@@ -141,7 +123,7 @@ class PostgresSource final : public SqlSource<Table> {
 
   // A scan of any other server could lack rows that the feed has passed.
   Result<std::unique_ptr<Connection>> ConnectForBuild() {
-    KS_ASSIGN(auto connection, client_.ConnectPatiently());
+    KS_ASSIGN(auto connection, client_.Connect(client_.patience()));
     if (followed_ && connection->identity() != table_.server) return Error{kAnotherServer};
     if (connection->standby() && !client_.takes_any_server()) {
       return Error{

@@ -1,12 +1,9 @@
 #include "db/postgres/publication.h"
 
 #include "base/text.h"
-#include "db/postgres/table.h"
 
 namespace keysieve::postgres {
 namespace {
-
-constexpr std::string_view kMayNotPublish = "this role may not publish ";
 
 // A row for each table and each schema in the publication, or one for all tables.
 constexpr std::string_view kMarks = R"sql(
@@ -26,7 +23,7 @@ Result<std::set<std::string>> Marks(Connection& connection, std::string_view con
 
 }  // namespace
 
-Result<std::string> StatementToPublish(Connection& connection, const std::string& table) {
+Result<std::string> StatementToPublish(Connection& connection, const Table& table) {
   constexpr const char* kFacts = R"sql(
     SELECT p.oid IS NOT NULL,
       pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT pubviaroot
@@ -40,7 +37,7 @@ Result<std::string> StatementToPublish(Connection& connection, const std::string
         has_database_privilege(current_database(), 'CREATE'))
     FROM pg_class c LEFT JOIN pg_publication p ON pubname = 'keysieve'
     WHERE c.oid = to_regclass($1))sql";
-  KS_ASSIGN(const auto facts, connection.SelectOne(WithTree("$1") + kFacts, {table}));
+  KS_ASSIGN(const auto facts, connection.SelectOne(WithTree("$1") + kFacts, {table.name}));
   const bool exists = facts[0] == "t";
   if (exists && facts[1] != "t") {
     return Error{
@@ -50,22 +47,19 @@ Result<std::string> StatementToPublish(Connection& connection, const std::string
   if (facts[2] == "t") return "";
   std::string statement =
       Cat(exists ? "ALTER PUBLICATION keysieve ADD" : "CREATE PUBLICATION keysieve FOR", " TABLE ",
-          table, ";");
+          table.name, ";");
   if (facts[3] == "t") return statement;
+  if (table.spec.is_shard) {
+    return Error{
+        "this role may not publish the shards; have a superuser run, with their schema: CREATE "
+        "PUBLICATION keysieve FOR TABLES IN SCHEMA public; or, if it exists: ALTER PUBLICATION "
+        "keysieve ADD TABLES IN SCHEMA public;"};
+  }
   // Each table's advice must work whichever is run first.
   const char* create =
       "DO $$BEGIN CREATE PUBLICATION keysieve; EXCEPTION WHEN duplicate_object THEN END$$; ";
-  return Error{Cat(kMayNotPublish, table, "; have its owner run: ", exists ? "" : create,
-                   "ALTER PUBLICATION keysieve ADD TABLE ", table, ";")};
-}
-
-Error CannotPublishShards(const Error& of_one) {
-  if (!of_one.message.starts_with(kMayNotPublish)) return of_one;
-  return Error{
-      Cat(kMayNotPublish,
-          "the shards; have a superuser run, with their schema: CREATE PUBLICATION keysieve FOR "
-          "TABLES IN SCHEMA public; or, if it exists: ALTER PUBLICATION keysieve ADD TABLES IN "
-          "SCHEMA public;")};
+  return Error{Cat("this role may not publish ", table.name, "; have its owner run: ",
+                   exists ? "" : create, "ALTER PUBLICATION keysieve ADD TABLE ", table.name, ";")};
 }
 
 Result<std::set<std::string>> PublishedAs(Connection& connection, const std::string& table) {

@@ -3,7 +3,7 @@
 #include <set>
 #include <string>
 
-#include "db/postgres/connection.h"
+#include "db/postgres/table.h"
 
 // The publication `keysieve`, which all daemons on a database share. The feed adds its tables to
 // it. Tables are quoted, with their schema.
@@ -11,9 +11,7 @@ namespace keysieve::postgres {
 
 // The statement that would publish the table; empty if it is published. Fails with the statement
 // for an owner to run, if this role may not.
-Result<std::string> StatementToPublish(Connection& connection, const std::string& table);
-// For its failure on a shard: the advice that covers the next shard too.
-Error CannotPublishShards(const Error& of_one);
+Result<std::string> StatementToPublish(Connection& connection, const Table& table);
 
 // Each act of publishing has a mark of its own. These are the ones that cover the table, and all
 // that stand.

@@ -26,7 +26,7 @@ Status DescribeTree(Connection& connection, Table& table) {
     LEFT JOIN pg_index i ON indrelid = c.oid AND indimmediate AND indisvalid
       AND (relreplident = 'd' AND indisprimary OR relreplident = 'i' AND indisreplident))sql";
   KS_ASSIGN(const Rows rows, connection.Select(Cat(WithTree("$1"), kRelations),
-                                               {table.name, ArrayOf(ColumnsOf(table.key))}));
+                                               {table.name, ArrayOf(NamesOf(table.key))}));
   for (const auto& row : rows) {
     table.relations.insert(ParseNumber<uint32_t>(row[0]).value_or(0));
     const std::string& name = row[1];

@@ -11,8 +11,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr const char* kStandby = "the server is a standby; point database.url at the primary";
-
 // If keysieve is silent for this long, before the stream or during it, the server drops the slot.
 constexpr Duration kMostSilence = 5s;
 
@@ -51,7 +49,7 @@ Status AwaitEarlierWriters(Connection& connection, const std::stop_token& stop) 
   }
 }
 
-void Cancel(PrimaryConnector& connector, const std::string& server, int process) {
+void Cancel(Connector<Connection>& connector, const std::string& server, int process) {
   const auto other = connector.Take();
   if (!other.ok() || (*other)->identity() != server) return;
   std::ignore = (*other)->Select(Cat("SELECT pg_cancel_backend(", process, ")"));
@@ -94,7 +92,7 @@ Status CheckStreaming(Connection& connection, Findings& findings) {
       (SELECT count(*) FROM pg_replication_slots WHERE slot_name LIKE 'keysieve\_%'),
       (SELECT min(oid)::regprocedure FROM pg_proc WHERE proname = 'pg_logical_emit_message'))sql";
   KS_ASSIGN(const auto facts, connection.SelectOne(kFacts));
-  if (facts[1] == "t") findings.Block(kStandby);
+  if (facts[1] == "t") findings.Block(kIsStandby);
   if (facts[2] != "logical") {
     findings.Block(Cat("wal_level is ", facts[2],
                        "; run: ALTER SYSTEM SET wal_level = logical; and restart the server, or do "
@@ -119,13 +117,13 @@ Status CheckStreaming(Connection& connection, Findings& findings) {
   return {};
 }
 
-Result<Slot> ConnectForSlot(PrimaryConnector& connector) {
-  KS_ASSIGN(auto connection, connector.ConnectForReplication());
-  if (connection->standby()) return Error{kStandby};
+Result<Slot> ConnectForSlot(Connector<Connection>& connector) {
+  KS_ASSIGN(auto connection, connector.Connect({}, /*replication=*/true));
+  if (connection->standby()) return Error{kIsStandby};
   return Slot{std::move(connection)};
 }
 
-Status MakeSlot(PrimaryConnector& connector, Slot& slot, const std::stop_token& stop) {
+Status MakeSlot(Connector<Connection>& connector, Slot& slot, const std::stop_token& stop) {
   Connection& connection = *slot.connection;
   const int process = connection.process_id();
   const std::stop_callback interrupt(stop, [&connection] { connection.Interrupt(); });

@@ -4,7 +4,8 @@
 #include <stop_token>
 
 #include "db/database.h"
-#include "db/postgres/primary_connector.h"
+#include "db/home_server.h"
+#include "db/postgres/connection.h"
 
 // The temporary replication slot that the feed streams from. It ends with its connection.
 namespace keysieve::postgres {
@@ -26,8 +27,8 @@ struct Slot {
 
 // Gives a slot that has only its connection. MakeSlot() does the rest, and for that waits until all
 // transactions that are writing now have ended.
-Result<Slot> ConnectForSlot(PrimaryConnector& connector);
-Status MakeSlot(PrimaryConnector& connector, Slot& slot, const std::stop_token& stop);
+Result<Slot> ConnectForSlot(Connector<Connection>& connector);
+Status MakeSlot(Connector<Connection>& connector, Slot& slot, const std::stop_token& stop);
 
 // Has the server send the commits after `from`, which is not before the slot's start.
 Status StartStream(Slot& slot, uint64_t from);

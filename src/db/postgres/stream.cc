@@ -9,7 +9,7 @@ namespace keysieve::postgres {
 
 using namespace std::chrono_literals;
 
-Stream::Stream(PrimaryConnector& connector, Slot slot, PgoutputListener& listener)
+Stream::Stream(Connector<Connection>& connector, Slot slot, PgoutputListener& listener)
     : connector_(connector),
       server_(slot.connection->identity()),
       start_(slot.start),

@@ -20,7 +20,7 @@ namespace keysieve::postgres {
 class Stream {
  public:
   // The slot must be streaming from its start.
-  Stream(PrimaryConnector& connector, Slot slot, PgoutputListener& listener);
+  Stream(Connector<Connection>& connector, Slot slot, PgoutputListener& listener);
 
   // Decodes the stream, and tells the server how far it may discard its WAL, until either fails.
   // Calls `moved_on` after each move to a new slot.
@@ -41,7 +41,7 @@ class Stream {
   Result<bool> StepToNextSlot(TimePoint now, bool bloated);
   Status MoveTo(Slot next);
 
-  PrimaryConnector& connector_;
+  Connector<Connection>& connector_;
   const std::string server_;
   const uint64_t start_;
   StreamProgress<uint64_t> progress_;

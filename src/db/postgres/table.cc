@@ -129,12 +129,7 @@ std::string WithTree(std::string_view name) {
 Result<TableOutline> OutlineTable(Connection& connection, const std::string& table) {
   KS_ASSIGN(const std::string name, FindTable(connection, table));
   KS_ASSIGN(const auto columns, ReadColumns(connection, name));
-  TableOutline outline;
-  for (const ColumnInfo& column : columns) {
-    outline.columns.push_back({column.name, column.nullable, column.default_value});
-  }
-  KS_ASSIGN(outline.indexes, ReadIndexes(connection, name));
-  return outline;
+  return OutlineOf(columns, ReadIndexes(connection, name));
 }
 
 Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
@@ -149,8 +144,7 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
       "SELECT current_setting('server_encoding'), row_security_active($1), "
       "quote_ident(current_user)";
   KS_ASSIGN(const auto facts, connection.SelectOne(kFacts, {table.name}));
-  std::vector<std::string> names(columns.size());
-  std::ranges::transform(columns, names.begin(), &ColumnInfo::name);
+  const std::vector<std::string> names = NamesOf(columns);
   KS_ASSIGN(const TableSpec wanted, WithStoredNames(connection, spec));
   KS_ASSIGN(const ChosenColumns chosen, ChooseColumns(names, wanted, spec.table));
   table.row_error = chosen.row_error;

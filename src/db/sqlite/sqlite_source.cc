@@ -56,9 +56,7 @@ struct Fetched {
 class SqliteSource final : public SqlSource<Table> {
  public:
   SqliteSource(Client& client, const Table& table, Client::LogEnd log_end)
-      : SqlSource(table, "SELECT ", table.from, KeyTypes(table)),
-        client_(client),
-        log_end_(log_end) {}
+      : SqlSource(table, table.from, KeyTypes(table)), client_(client), log_end_(log_end) {}
 
   Result<ReadResult> Read(std::span<const Key> keys) override {
     if (!table_.has_plain_key()) return ReadEach(keys);

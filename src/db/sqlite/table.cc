@@ -47,15 +47,13 @@ Result<std::string> FindTable(Connection& connection, const std::string& wanted)
 }
 
 struct ColumnInfo {
+  std::string name;
   std::string type;
   bool generated;
   bool nullable;
   std::string default_value;
 };
-struct Columns {
-  std::vector<std::string> names;
-  std::vector<ColumnInfo> details;
-};
+using Columns = std::vector<ColumnInfo>;
 
 Result<Columns> ReadColumns(Connection& connection, const std::string& table) {
   Columns columns;
@@ -63,9 +61,8 @@ Result<Columns> ReadColumns(Connection& connection, const std::string& table) {
   KS_TRY(connection.Query(
       "SELECT name, type, hidden, \"notnull\", dflt_value FROM pragma_table_xinfo(?1)", name,
       [&](const Row& row) {
-        columns.names.push_back(row.text(0));
-        columns.details.push_back(
-            {row.text(1), row.integer(2) != 0, row.integer(3) == 0, row.text(4)});
+        columns.push_back(
+            {row.text(0), row.text(1), row.integer(2) != 0, row.integer(3) == 0, row.text(4)});
       }));
   return columns;
 }
@@ -74,7 +71,7 @@ Status DescribeCondition(Connection& connection, const Condition& condition, con
                          Table& table) {
   if (condition.pieces.empty()) return {};
   for (const size_t i : condition.columns()) {
-    if (columns.details[i].generated) return UsesGeneratedColumn(columns.names[i]);
+    if (columns[i].generated) return UsesGeneratedColumn(columns[i].name);
   }
   table.SetCondition(condition, '"');
   const Status taken =
@@ -169,13 +166,7 @@ std::vector<std::string> Matching(std::vector<std::string> tables,
 Result<TableOutline> OutlineTable(Connection& connection, const std::string& wanted) {
   KS_ASSIGN(const std::string name, FindTable(connection, wanted));
   KS_ASSIGN(const Columns columns, ReadColumns(connection, name));
-  TableOutline outline;
-  for (size_t i = 0; i < columns.names.size(); ++i) {
-    const ColumnInfo& column = columns.details[i];
-    outline.columns.push_back({columns.names[i], column.nullable, column.default_value});
-  }
-  KS_ASSIGN(outline.indexes, ReadIndexes(connection, name));
-  return outline;
+  return OutlineOf(columns, ReadIndexes(connection, name));
 }
 
 Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
@@ -187,16 +178,16 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
   table.from = table.unhinted_from = Quote(table.name, '"');
   table.origin = Cat(table.from, " in ", file.at(0));
   KS_ASSIGN(const Columns columns, ReadColumns(connection, table.name));
-  const std::vector<std::string>& names = columns.names;
+  const std::vector<std::string> names = NamesOf(columns);
   KS_ASSIGN(const ChosenColumns chosen, ChooseColumns(names, spec, table.name));
   table.row_error = chosen.row_error;
   for (const size_t i : chosen.served) {
-    table.served.push_back({names[i], Quote(names[i], '"'), ValueKindOf(columns.details[i].type)});
+    table.served.push_back({names[i], Quote(names[i], '"'), ValueKindOf(columns[i].type)});
   }
 
   std::vector<KeyType> types;
   for (const size_t i : chosen.key) {
-    const std::string& declared = columns.details[i].type;
+    const std::string& declared = columns[i].type;
     const auto type = KeyTypeOf(declared);
     if (!type) {
       return Error{Cat("column ", table.name, ".", names[i], " has ",

@@ -121,7 +121,7 @@ Status Install(Connection& connection, const Table& table) {
 }  // namespace
 
 std::string SubjectOf(const Table& table) {
-  return Cat(table.name, "(", Join(ColumnsOf(table.key), ", "), ")");
+  return Cat(table.name, "(", Join(NamesOf(table.key), ", "), ")");
 }
 
 std::optional<Key> LoggedKey(const Table& table, const Value& value) {

@@ -282,9 +282,12 @@ class ShardSimulation {
 
 TEST(Model, NoInterleavingOfShardsBreaksThePromise) {
   Findings findings;
-  for (uint64_t seed = 1; seed <= 600 && findings.violations.size() < 20; ++seed)
+  for (uint64_t seed = 1, failures = 0; seed <= 600 && failures < 20; ++seed) {
     EXPECT_NO_THROW(ShardSimulation(seed, findings).Run()) << "seed " << seed;
-  for (const std::string& violation : findings.violations) ADD_FAILURE() << violation;
+    failures += findings.violations.size();
+    for (const std::string& violation : std::exchange(findings.violations, {}))
+      ADD_FAILURE() << violation;
+  }
   for (const char* kind :
        {"absent by filter", "absent by null-cache", "absent by database", "found row by cache",
         "found row by database", "unavailable by shed", "lists", "moves"}) {

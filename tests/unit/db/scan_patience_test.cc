@@ -13,7 +13,7 @@ std::string Reaction(Duration most, Duration scanned, Duration waited, bool met_
   const Status status = ScanPatience{"t", began, most}.After(
       Error{"too slow"}, met_lock, began + scanned, began + scanned + waited);
   if (status.ok()) return "try again";
-  return IsTableLocked(status.error()) ? "locked" : status.error().message;
+  return status.error().kind == Error::Kind::kLocked ? "locked" : status.error().message;
 }
 
 TEST(ScanPatience, WaitsForALockAsLongAsItHasScannedButAtLeastTwoSeconds) {

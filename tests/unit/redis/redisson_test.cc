@@ -23,7 +23,7 @@ TEST(Redisson, MatchesWhatItsOwnClassesGive) {
                                                {"MarshallingCodec", Codec::kMarshalling}};
   const std::map<std::string, JavaType> types = {
       {"String", JavaType::kString}, {"Long", JavaType::kLong}, {"Integer", JavaType::kInteger}};
-  std::ifstream file(KEYSIEVE_TESTS_DIR "/unit/redisson_vectors.json");
+  std::ifstream file(KEYSIEVE_TESTS_DIR "/unit/redis/redisson_vectors.json");
   const json::value all = json::parse(file);
 
   std::map<std::string, Shape> shapes;

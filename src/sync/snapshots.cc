@@ -1,4 +1,4 @@
-#include "sync/snapshot.h"
+#include "sync/snapshots.h"
 
 #include <unistd.h>
 
@@ -11,18 +11,59 @@ namespace {
 
 // docs/formats.md has the note's layout. A change to how keys are normalised needs a new version.
 constexpr uint64_t kNoteVersion = 1;
+constexpr Duration kInterval = std::chrono::minutes(10);
 
 }  // namespace
 
-Snapshot::Snapshot(const std::filesystem::path& folder, Guard& guard)
-    : path_(folder / (guard.options().name + ".snapshot")), guard_(guard) {}
+Snapshots::Snapshots(const std::filesystem::path& folder, Guard& guard, Builder& builder)
+    : path_(folder.empty() ? folder : folder / (guard.options().name + ".snapshot")),
+      guard_(guard),
+      builder_(builder) {}
 
-bool Snapshot::exists() const {
+std::optional<WallTime> Snapshots::Resume(const std::stop_token& stop) {
+  if (!exists()) return std::nullopt;
+  const Status restored = builder_.Restore([this] { return Load(); }, stop);
+  if (!restored.ok()) {
+    LogWarning(Cat("guard ", guard_.options().name,
+                   " cannot resume from its snapshot: ", restored.error().message));
+    return std::nullopt;
+  }
+  save_at_ = clock_.Now() + kInterval;
+  return scanned_at_;
+}
+
+void Snapshots::SaveIfDue(bool owes_scan) {
+  if (owes_scan || undiscarded_ || clock_.Now() >= save_at_) Save(owes_scan);
+}
+
+void Snapshots::Save(bool owes_scan) {
+  if (owes_scan || undiscarded_) return Discard();
+  const MutexLock lock(mutex_);
+  if (path_.empty() || !saving_) return;
+  const Status saved = Write();
+  save_at_ = clock_.Now() + (saved.ok() ? kInterval : kInterval / 10);
+  const std::string error = saved.ok() ? "" : saved.error().message;
+  if (std::exchange(last_error_, error) != error && !saved.ok())
+    LogWarning(Cat("guard ", guard_.options().name, " cannot save its snapshot: ", error));
+}
+
+void Snapshots::BeforeSwap() {
+  Discard();
+  save_at_ = clock_.Now();
+  scanned_at_ = clock_.WallNow();
+}
+
+void Snapshots::SetSaving(bool saving) {
+  const MutexLock lock(mutex_);
+  saving_ = saving;
+}
+
+bool Snapshots::exists() const {
   std::error_code unreadable;
   return std::filesystem::exists(path_, unreadable);
 }
 
-Result<Snapshot::Loaded> Snapshot::Load() const {
+Result<Builder::Saved> Snapshots::Load() {
   // An earlier process may have found it outdated, and have been unable to discard it.
   if (access(std::filesystem::path(path_).parent_path().c_str(), W_OK) != 0) {
     return Error{Cat("it may be outdated, as state_dir cannot be written: ", ErrnoText(errno))};
@@ -40,26 +81,25 @@ Result<Snapshot::Loaded> Snapshot::Load() const {
       record.rate != guard_.options().false_positive_rate) {
     return Error{"the filter's settings have changed"};
   }
-  Loaded loaded{.generation = std::make_shared<Generation>(KeySet::Over(record, *wanted)),
-                .bookmark = std::string(note.Sized()),
-                .scanned_at = WallTime(std::chrono::seconds(note.Little(8)))};
+  Builder::Saved loaded{std::make_shared<Generation>(KeySet::Over(record, *wanted)),
+                        std::string(note.Sized())};
+  scanned_at_ = WallTime(std::chrono::seconds(note.Little(8)));
   loaded.generation->RestoreCounts(note);
   if (!note.ok()) return Error{path_ + " is damaged: its note is cut short"};
   return loaded;
 }
 
 // The bookmark is taken before the bits are copied, so they hold all that comes before it.
-Status Snapshot::Save(WallTime scanned_at,
-                      const std::function<Result<std::string>()>& take_bookmark) {
+Status Snapshots::Write() {
   const auto view = guard_.trust().view();
   if (!view->complete() || !view->generation->keys()) return {};
-  KS_ASSIGN(const std::string bookmark, take_bookmark());
+  KS_ASSIGN(const std::string bookmark, builder_.Bookmark());
   if (guard_.trust().view()->gaps != view->gaps) return {};
 
   const Generation& generation = *view->generation;
   ByteWriter note;
   note.Little(kNoteVersion, 4).Sized(view->source->schema());
-  note.Sized(bookmark).Little(scanned_at.time_since_epoch() / std::chrono::seconds(1));
+  note.Sized(bookmark).Little(scanned_at_.time_since_epoch() / std::chrono::seconds(1));
   generation.SaveCounts(note);
   if (note.bytes() == saved_note_ && exists()) return {};
 
@@ -72,7 +112,7 @@ Status Snapshot::Save(WallTime scanned_at,
   return {};
 }
 
-void Snapshot::Discard() {
+void Snapshots::Discard() {
   // An empty file is no snapshot either, and needs no right to change the folder.
   const bool gone = !exists() || unlink(path_.c_str()) == 0 || truncate(path_.c_str(), 0) == 0;
   if (std::exchange(undiscarded_, !gone) || gone) return;

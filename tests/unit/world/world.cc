@@ -30,6 +30,7 @@ class FakeDatabase::Table final : public Source {
   Result<ReadResult> Read(std::span<const Key> keys) override {
     db_.reads.push_back(keys.size());
     if (db_.reads_fail || outdated()) return Error{"the read failed"};
+    if (db_.reads_lag) return ReadResult{.may_lack_rows = Error{"it is a replica"}};
     ReadResult result{.unsettled = db_.unsettled};
     for (const Key& key : keys) {
       result.cut_short = result.rows.size() == db_.rows_per_read;

@@ -174,6 +174,24 @@ TEST(Shards, LearningKeysThatExistTakesOneStatementOfEachDatabase) {
   EXPECT_EQ(world.b.server.reads.size(), 1);
 }
 
+TEST(Shards, ALookupDoesNotShareTheFateOfALearnersRead) {
+  BuiltWorld world;
+  for (int key = 100; key < 104; ++key) world.a.server.Insert(Cat("t", key % 2), key, key);
+  world.SendFences();
+  const auto view = world.guard.trust().view();
+  Flights cheap;
+  for (int key = 100; key < 104; ++key) {
+    cheap.push_back(view->caches
+                        ->JoinOrStart(KeyCodec::FromSigned(key), view->source, Priority::kIfCheap,
+                                      true, [](auto&&) {})
+                        .started);
+  }
+  const auto asked = world.Ask(101);
+  world.guard.router().Read(std::move(cheap));
+  world.Finish(*asked);
+  EXPECT_EQ(Describe(asked->answers()[0]), "found 101 by database");
+}
+
 TEST(Shards, ScatteredKeysTakeFewStrayReadsAndPatternedOnesNoMemory) {
   constexpr int kTables = 100;
   constexpr int kKeys = 20'000;

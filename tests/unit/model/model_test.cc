@@ -1,8 +1,8 @@
-// Interleaves writes, changes of the key's type, feed delays and breaks, failing reads, rebuilds,
-// shadow mode, learning, preloads and an unreliable shared cache at random. Meanwhile it asks in
-// every way that can say "absent", and holds each answer against the table's history. The seed also
-// picks whether keys have two parts, several rows or a condition. tests/mutants shows that it can
-// fail.
+// Interleaves writes, changes of the key's type, feed delays and breaks, failing and lagging reads,
+// rebuilds, shadow mode, learning, preloads and an unreliable shared cache at random. Meanwhile it
+// asks in every way that can say "absent", and holds each answer against the table's history. The
+// seed also picks whether keys have two parts, several rows or a condition. tests/mutants shows
+// that it can fail.
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
@@ -84,7 +84,7 @@ class Simulation {
   void Run() {
     for (int i = 0; i < 1500; ++i) Step();
     world_.db.meanwhile = [] {};
-    world_.db.feed_down = world_.db.reads_fail = world_.db.scans_fail = false;
+    world_.db.feed_down = world_.db.reads_fail = world_.db.reads_lag = world_.db.scans_fail = false;
     while (!held_.empty()) CompleteOne();
     for (const Question& question : questions_) world_.Finish(*question.asked);
     Judge();
@@ -332,6 +332,7 @@ class Simulation {
       {15, [this] { world_.guard->trust().view()->caches->DropRows(); }},  // As if evicted.
       {15, [this] { world_.db.feed_down = Below(6) == 0; }},
       {15, [this] { world_.db.reads_fail = Below(6) == 0; }},
+      {15, [this] { world_.db.reads_lag = Below(12) == 0; }},
       {15, [this] { world_.db.scans_fail = Below(8) == 0; }},
       {10, [this] { keeper_ ? keeper_->CopyIfDue() : NextRun(); }},
       {40, [this] { keeper_ ? keeper_->Renew() : NextRun(); }},

@@ -62,6 +62,7 @@ class FakeDatabase final : public ChangeFeed {
   bool unique = true;
   bool conditional = false;  // Then a row may not match.
   bool reads_fail = false;
+  bool reads_lag = false;           // They reach a replica that has no rows yet, and say so.
   size_t rows_per_read = SIZE_MAX;  // As if they were large.
   bool scans_fail = false;
   bool feed_down = false;

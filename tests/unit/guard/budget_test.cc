@@ -153,7 +153,8 @@ TEST(Budget, TheShardsOfOneGuardShareItsTurnsAndItsConnections) {
   for (int i = 0; i < 20; ++i) {
     const auto source =
         *shards.emplace_back(KeyCodec(KeyType::kInteger)).Follow({}, world.guard->trust());
-    world.budget.Submit({caches->StartUnlisted(KeyCodec::FromSigned(1), source, [](auto&&) {})});
+    world.budget.Submit(
+        {caches->StartUnlisted(KeyCodec::FromSigned(1), source, Priority::kNormal, [](auto&&) {})});
   }
   for (const char* key : {"1", "2"}) world.AskOther(key);
   const auto started = world.StartReads();
