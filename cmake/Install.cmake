@@ -14,7 +14,7 @@ endif()
 
 install(TARGETS keysieve)
 install(FILES packaging/keysieve.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 install(DIRECTORY docs examples TYPE DOC)
 
