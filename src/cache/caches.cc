@@ -173,6 +173,7 @@ std::vector<Key> Caches::TakeChangedHotKeys() {
 
 // Up to a tenth early, so that entries filled together do not expire together.
 TimePoint Caches::Expiry(Duration ttl) const {
+  if (!watched_) ttl = std::min<Duration>(ttl, std::chrono::seconds(1));
   return clock_.Now() + ttl - std::chrono::duration_cast<Duration>(ttl * (RandomFraction() / 10));
 }
 

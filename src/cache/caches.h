@@ -63,6 +63,9 @@ class Caches : public std::enable_shared_from_this<Caches> {
   // From the first call on, keeps the keys of rows that are hit and then change, until the next.
   std::vector<Key> TakeChangedHotKeys();
 
+  // While no feed watches the table, what is cached is kept for a second at most.
+  void SetWatched(bool watched) { watched_ = watched; }
+
   // These also take from reads under way their right to fill.
   void Invalidate(std::span<const Change> changes);
   void DropRows();
@@ -81,6 +84,7 @@ class Caches : public std::enable_shared_from_this<Caches> {
   std::atomic<SieveCache::Space> row_space_{SieveCache::NewSpace()};
   std::atomic<SieveCache::Space> null_space_{SieveCache::NewSpace()};
   std::atomic<bool> keeps_hot_keys_{false};
+  std::atomic<bool> watched_{true};
   const std::unique_ptr<FlightTable> flights_;
 };
 

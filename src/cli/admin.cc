@@ -122,6 +122,11 @@ std::string NotesOn(const json::value& guard) {
 
 }  // namespace
 
+bool IsRunning(const std::string& config_file) {
+  const auto client = ConnectToDaemon(config_file);
+  return client.ok() && StatusOf(**client).ok();
+}
+
 Status ShowStatus(const std::string& config_file) {
   KS_ASSIGN(const auto client, ConnectToDaemon(config_file));
   KS_ASSIGN(json::object status, StatusOf(*client));

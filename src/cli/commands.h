@@ -14,6 +14,8 @@ struct InitOptions {
   bool tls = false;
   std::string tls_ca;
   std::string tls_verify;  // As in the config. May be empty.
+  std::string tls_cert;
+  std::string tls_key;
 };
 
 // `keysieve demo`: attacks a real daemon over HTTP while its table grows, checks every answer
@@ -29,11 +31,18 @@ Status Doctor(const std::string& config_file);
 // `keysieve doctor --offline`: the same for the file alone.
 Status DoctorOffline(const std::string& config_file);
 
+// `keysieve uninstall`: removes what keysieve has added to the config's databases, and prints each
+// statement.
+Status Uninstall(const std::string& config_file);
+
 // `keysieve serve`: runs until it is told to stop, and reloads on SIGHUP.
 Status Serve(const std::string& config_file, bool wait);
 
 // The rest are for a running daemon. They take its address and tokens from `config_file`; if
 // that is empty, from ./keysieve.toml if there is one, and else the defaults.
+
+// Whether a keysieve answers there.
+bool IsRunning(const std::string& config_file);
 
 // `keysieve status`: prints its guards as a table.
 Status ShowStatus(const std::string& config_file);

@@ -187,6 +187,11 @@ void AddInit(CLI::App& app, InitOptions& init, Action& chosen) {
       ->check(CLI::ExistingFile);
   to.add_option("--tls-verify", init.tls_verify, "The same, and check this much of the certificate")
       ->check(CLI::IsMember({"identity", "authority", "none"}));
+  CLI::Option* cert =
+      to.add_option("--tls-cert", init.tls_cert, "The same, and log in with this certificate");
+  CLI::Option* key = to.add_option("--tls-key", init.tls_key, "The certificate's key");
+  cert->type_name("FILE")->check(CLI::ExistingFile)->needs(key);
+  key->type_name("FILE")->check(CLI::ExistingFile)->needs(cert);
 }
 
 void AddStartCommands(CLI::App& app, Arguments& given) {
@@ -207,6 +212,11 @@ void AddStartCommands(CLI::App& app, Arguments& given) {
   AddConfig(serve, given)->required();
   serve.add_flag("--wait", given.flag,
                  "Listen at once, and keep trying each database and table that is not there yet");
+
+  CLI::App& uninstall =
+      *AddCommand(app, "uninstall", "Remove what keysieve has added to the databases", given.run,
+                  [&] { return Uninstall(given.config); });
+  AddConfig(uninstall, given)->required();
 }
 
 void AddAdminCommands(CLI::App& app, Arguments& given) {

@@ -21,16 +21,27 @@ void ReadPassword(ConfigSection& section, const Password& password) {
   password.Set(std::move(setting));
 }
 
+void ReadCertificate(ConfigSection& section, std::string& cert, std::string& key, bool must_exist) {
+  section.ReadPath("tls_cert", cert, must_exist);
+  section.ReadPath("tls_key", key, must_exist);
+  if (section.Has("tls_cert")) section.Require("tls_key", "key.pem");
+  if (section.Has("tls_key")) section.Require("tls_cert", "cert.pem");
+}
+
 void ReadTls(ConfigSection& section, Endpoint& endpoint) {
   using enum TlsVerify;
   section.ReadPath("tls_ca", endpoint.tls_ca);
   section.Choose("tls_verify", endpoint.tls_verify,
                  {{"identity", kIdentity}, {"authority", kAuthority}, {"none", kNone}});
-  const bool implied = endpoint.tls = section.Has("tls_ca") || section.Has("tls_verify");
+  ReadCertificate(section, endpoint.tls_cert, endpoint.tls_key, /*must_exist=*/true);
+  const char* implied_by = nullptr;
+  for (const char* key : {"tls_cert", "tls_verify", "tls_ca"}) {
+    if (section.Has(key)) implied_by = key;
+  }
+  endpoint.tls = implied_by != nullptr;
   section.Read("tls", endpoint.tls);
-  if (implied && !endpoint.tls)
-    section.Reject(
-        "tls", Cat("is false, but ", section.Has("tls_ca") ? "tls_ca" : "tls_verify", " is set"));
+  if (implied_by != nullptr && !endpoint.tls)
+    section.Reject("tls", Cat("is false, but ", implied_by, " is set"));
   if (const Status usable = CheckTls(endpoint); !usable.ok())
     section.Reject(section.Has("tls_verify") ? "tls_verify" : "tls", usable.error().message);
 }
@@ -58,6 +69,9 @@ void ReadDatabase(ConfigSection section, const std::filesystem::path& folder,
   ReadPassword(section, endpoint.password);
   ReadTls(section, endpoint);
   section.Read("allow_replica", endpoint.allow_replica);
+  section.Read("manage_publication", endpoint.manage_publication);
+  if (endpoint.manage_publication && endpoint.kind != DatabaseKind::kPostgres)
+    section.Reject("manage_publication", "is for PostgreSQL; remove it");
   section.Choose("feed", database.follow_log, {{"log", true}, {"none", false}});
   section.Read("connections", database.connections, 1, 1024);
   section.Read("max_reads_per_second", database.max_reads_per_second, 1, 1'000'000'000);
@@ -88,10 +102,7 @@ void ReadListen(ConfigSection section, const std::filesystem::path& folder, List
   bool allow_anonymous = false;
   section.Read("http", listen.http, ListenerIn(folder));
   section.Read("resp", listen.resp, ListenerIn(folder));
-  section.ReadPath("tls_cert", listen.tls_cert, /*must_exist=*/!for_client);
-  section.ReadPath("tls_key", listen.tls_key, /*must_exist=*/!for_client);
-  if (section.Has("tls_cert")) section.Require("tls_key", "key.pem");
-  if (section.Has("tls_key")) section.Require("tls_cert", "cert.pem");
+  ReadCertificate(section, listen.tls_cert, listen.tls_key, /*must_exist=*/!for_client);
   section.Read("key_prefix", listen.key_prefix);
   section.Read("threads", listen.server.threads, 0, 1024);
   section.Read("idle_timeout", listen.server.idle_timeout, DurationBetween("1s", "365d"));

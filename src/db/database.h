@@ -79,6 +79,8 @@ class Database {
 
   // Whether a feed can follow the table without first adding anything to the database.
   virtual bool IsPrepared(const TableSpec& /*spec*/) { return true; }
+  // Removes all that keysieve has added to the database. `ran` gets each statement that it has run.
+  virtual Status Uninstall(const std::function<void(const std::string&)>& /*ran*/) { return {}; }
 };
 
 }  // namespace keysieve

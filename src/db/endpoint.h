@@ -24,8 +24,11 @@ struct Endpoint {
   Password password;
   bool tls = false;
   TlsVerify tls_verify = TlsVerify::kIdentity;
-  std::string tls_ca;  // A file; if empty, the system's authorities.
+  std::string tls_ca;    // A file; if empty, the system's authorities.
+  std::string tls_cert;  // With `tls_key`, the files of a client certificate. May be empty.
+  std::string tls_key;
   bool allow_replica = false;
+  bool manage_publication = false;  // PostgreSQL: whether keysieve may publish its tables.
   Duration timeout = std::chrono::seconds(2);
 
   bool operator==(const Endpoint&) const = default;

@@ -5,6 +5,12 @@
 
 namespace keysieve {
 
+// A search of shards sees for itself which of them are watched.
+void Trust::Publish() {
+  if (view_.caches) view_.caches->SetWatched(!view_.gap || options_.sharded());
+  published_.Set(std::make_shared<const View>(view_));
+}
+
 void Trust::Adopt(std::shared_ptr<Source> source) {
   const MutexLock lock(writer_);
   const bool same_schema = view_.source && view_.source->schema() == source->schema();
@@ -23,12 +29,15 @@ void Trust::BeginBuild(std::shared_ptr<Generation> next) {
   building_ = std::move(next);
   // The feed did not watch over what was cached since the gap.
   if (!view_.complete()) view_.caches->DropAll();
+  view_.caches->SetWatched(true);
 }
 
 bool Trust::FinishBuild(uint64_t gaps) {
   const MutexLock lock(writer_);
   if (view_.gaps != gaps) {
     building_ = nullptr;
+    Publish();
+    view_.caches->DropAll();  // The gap may be from before BeginBuild().
     return false;
   }
   view_.gap.reset();

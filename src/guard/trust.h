@@ -58,7 +58,7 @@ class Trust final : public ChangeSink {
 
  private:
   void TakeBuild() REQUIRES(writer_);
-  void Publish() REQUIRES(writer_) { published_.Set(std::make_shared<const View>(view_)); }
+  void Publish() REQUIRES(writer_);
 
   const GuardOptions& options_;
   CacheMemory& memory_;

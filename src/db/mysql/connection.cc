@@ -113,6 +113,10 @@ Result<std::unique_ptr<Connection>> Connection::Open(const Endpoint& endpoint, D
   mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &tls);
   mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &tls);
   if (!endpoint.tls_ca.empty()) mysql_options(mysql, MYSQL_OPT_SSL_CA, endpoint.tls_ca.c_str());
+  if (!endpoint.tls_cert.empty()) {
+    mysql_options(mysql, MYSQL_OPT_SSL_CERT, endpoint.tls_cert.c_str());
+    mysql_options(mysql, MYSQL_OPT_SSL_KEY, endpoint.tls_key.c_str());
+  }
   mysql_optionsv(mysql, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "keysieve");
   // With no default schema, so that a missing grant is reported for the table that needs it.
   if (mysql_real_connect(mysql, endpoint.socket.empty() ? endpoint.host.c_str() : nullptr,

@@ -206,6 +206,24 @@ TEST(Lookup, WhileTheFeedIsDownTheTableAnswersAndCachedRowsAreStale) {
   EXPECT_EQ(shop.guard->status().generation, 1);
 }
 
+TEST(Lookup, ARowThatNoFeedWatchesIsKeptForASecond) {
+  World world;
+  world.db.Put("1", "one");
+  world.rebuilder.Step();
+  world.db.LoseChanges();
+  EXPECT_EQ(Describe(world.Get("1")), "found one by database");
+  world.db.Erase("1");
+  EXPECT_EQ(Describe(world.Get("1")), "found one by cache, stale");
+  world.clock.Advance(1s);
+  EXPECT_EQ(Describe(world.Get("1")), "absent by database");
+
+  world.db.Put("1", "again");
+  world.rebuilder.Step();
+  world.Get("1");
+  world.clock.Advance(10s);
+  EXPECT_EQ(Describe(world.Get("1")), "found again by cache");
+}
+
 TEST(Lookup, MalformedKeysPassACheckUnlessRejected) {
   EXPECT_EQ(Shop().Get("7abc", kCheck).outcome, Outcome::kMaybe);
   EXPECT_EQ(Shop({.reject_malformed_keys = true}).Get("7abc", kCheck).outcome, Outcome::kAbsent);
