@@ -33,14 +33,15 @@ def test_rows_inserted_just_after_their_lookup_are_no_misses(db, serve):
 
         def look_up_and_insert():
             key = next(keys)
-            assert daemon.get(key).status == 404
+            assert daemon.status_of(key) == 404
             session.sql("INSERT INTO t VALUES (?)", key)
 
         return look_up_and_insert
 
     # A key is checked only if the feed has not yet reported its row, so some must stay absent.
-    with repeating(racer(10**6), racer(2 * 10**6), racer(3 * 10**6), lambda: daemon.get_many(range(-3, 0))):
-        wait_until(lambda: daemon.status()["keys"] > 2000 and daemon.status()["audit"]["checked"] > 50, 120)
+    with repeating(racer(10**6), racer(2 * 10**6), racer(3 * 10**6), lambda: daemon.get_many(range(-3, 0)),
+                   pause=0.002):
+        wait_until(lambda: (now := daemon.status())["keys"] > 2000 and now["audit"]["checked"] > 50, 120, pause=0.1)
     assert daemon.status()["audit"]["misses"] == 0
 
 

@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from e2e.harness.daemon import run
-from e2e.harness.promise import count_denials, repeating
+from e2e.harness.promise import count_denials, in_step
 from rig.keysieve import write_config
 from rig.process import wait_until
 
@@ -31,8 +31,8 @@ def test_found_and_absent(table, serve):
 def test_new_rows_are_never_denied_across_rebuilds(table, serve):
     # So many false positives that many of the ids have a cached null when they are inserted.
     daemon = serve(table, {"filter": "blocked", "false_positive_rate": 0.3}, database={"max_fence_wait": "1ms"})
-    with repeating(daemon.rebuild, pause=0.05):
-        assert count_denials(table, daemon, range(100, 3100)) == 0
+    with in_step(range(100, 3100), {daemon.rebuild: 100}) as keys:
+        assert count_denials(table, daemon, keys) == 0
     assert daemon.status()["generation"] > 5
     assert daemon.metric("answers_total", source="database", result="absent") > 10
     assert daemon.metric("answers_total", source="filter", result="absent") > 100

@@ -4,6 +4,7 @@ import http.client
 import json
 import re
 import signal
+import socket
 import subprocess
 import threading
 from collections import namedtuple
@@ -35,6 +36,8 @@ def run(*arguments, **options):
 
 
 class Daemon(Keysieve):
+    pause = 0.01
+
     def __init__(self, config, token=None, binary=BINARY, prefix=(), flags=()):
         super().__init__(config, binary, prefix, flags)
         self.token = token
@@ -59,6 +62,21 @@ class Daemon(Keysieve):
         """A key of several columns is a tuple."""
         path = "/".join(quote(str(part), safe="") for part in (key if isinstance(key, tuple) else [key]))
         return self.request("GET", f"/v1/{route}/{guard}/{path}")
+
+    def status_of(self, number, guard="g", route="lookup"):
+        """get(number).status for long loops, in which http.client would cost more than keysieve does."""
+        if not hasattr(self.local, "stream"):
+            with socket.create_connection(("127.0.0.1", self.port), timeout=30) as connection:
+                self.local.stream = connection.makefile("rwb")
+        stream, token = self.local.stream, f"Authorization: Bearer {self.token}\r\n" if self.token else ""
+        stream.write(f"GET /v1/{route}/{guard}/{number} HTTP/1.1\r\nHost: keysieve\r\n{token}\r\n".encode())
+        stream.flush()
+        status, length = int(stream.readline().split()[1]), 0
+        while line := stream.readline().strip().lower():
+            if line.startswith(b"content-length:"):
+                length = int(line.partition(b":")[2])
+        stream.read(length)
+        return status
 
     def get_many(self, keys, guard="g"):
         return self.request("POST", f"/v1/lookup/{guard}", {"keys": list(keys)})

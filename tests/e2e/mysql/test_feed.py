@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from e2e.harness.promise import count_denials, repeating
+from e2e.harness.promise import count_denials, count_denials_in_sessions, in_step
 from rig.process import wait_until
 
 
@@ -31,10 +31,11 @@ def test_twenty_thousand_new_rows_beside_writers_and_rebuilds(table, serve):
     daemon = serve(table, {"filter": "blocked", "false_positive_rate": 0.1},
                    database={"fence_interval": "200us", "max_fence_wait": "200us"})
     first, second, rng = table.another_session(), table.another_session(), random.Random(1)
-    with repeating(lambda: first.sql("INSERT INTO busy (v) VALUES (REPEAT('x', 500))"),
-                   lambda: second.sql("REPLACE INTO t (id, v) VALUES (?, 'x')", -rng.randrange(1, 999)), pause=0.002):
-        with repeating(daemon.rebuild, pause=0.2):
-            assert count_denials(table, daemon, range(100, 20_100)) == 0
+    every = {lambda: first.sql("INSERT INTO busy (v) VALUES (REPEAT('x', 500))"): 3,
+             lambda: second.sql("REPLACE INTO t (id, v) VALUES (?, 'x')", -rng.randrange(1, 999)): 3,
+             daemon.rebuild: 300}
+    with in_step(range(100, 20_100), every) as keys:
+        assert count_denials_in_sessions(table, daemon, keys) == 0
     assert daemon.status()["generation"] > 10
     assert daemon.metric("answers_total", source="filter", result="absent") > 4000
 

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from e2e.harness.promise import count_denials, repeating
+from e2e.harness.promise import count_denials, count_denials_in_sessions, in_step
 from rig.process import freeze, wait_until
 
 
@@ -28,9 +28,10 @@ def test_twenty_thousand_new_rows_beside_an_open_transaction_and_rebuilds(postgr
     daemon = serve(make_table(postgres), database={"fence_interval": "100us", "max_fence_wait": "100us"})
     other, keys = postgres.another_session(), itertools.count(10**6)
     other.sql("BEGIN")
-    postgres.sql(f"SET synchronous_commit = {synchronous_commit}")
-    with repeating(lambda: other.sql("INSERT INTO t VALUES (?)", next(keys)), daemon.rebuild, pause=0.2):
-        assert count_denials(postgres, daemon, range(100, 20_100)) == 0
+    every = {lambda: other.sql("INSERT INTO t VALUES (?)", next(keys)): 200, daemon.rebuild: 300}
+    with in_step(range(100, 20_100), every) as new_keys:
+        setup = f"SET synchronous_commit = {synchronous_commit}"
+        assert count_denials_in_sessions(postgres, daemon, new_keys, setup) == 0
     assert daemon.status()["generation"] > 10 and daemon.metric("answers_total", source="filter") > 5000
     other.sql("COMMIT")
     assert daemon.get(10**6).status == 200
