@@ -80,7 +80,9 @@ install_packages() {
 # debian_maven REPOSITORY ARGS...: Maven without a network, on a local repository of Debian's artifacts.
 debian_maven() {
   [[ -d $1 ]] || cp -rs /usr/share/maven-repo "$1"
-  mvn --batch-mode --quiet --offline -Dmaven.repo.local="$1" "${@:2}"
+  # Each run is too short for the optimising compiler to pay.
+  MAVEN_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC ${MAVEN_OPTS:-}" \
+    mvn --batch-mode --quiet --offline -Dmaven.repo.local="$1" "${@:2}"
 }
 
 # conda_prefix NAME PACKAGE...: installs conda-forge packages once, and prints their prefix.

@@ -1,6 +1,7 @@
 import atexit
 import contextlib
 import functools
+import gc
 import os
 import shutil
 import tempfile
@@ -12,6 +13,7 @@ from e2e.harness import sanitizers, servers
 from e2e.harness.daemon import Daemon
 from e2e.harness.databases import Mysql, Postgres, Sqlite
 from e2e.harness.java_app import install_java
+from e2e.harness.once import made_once
 from e2e.harness.proxy import Proxy
 from e2e.harness.redis_server import Cluster, RedisServer
 from e2e.harness.servers import FLAVOURS
@@ -40,10 +42,19 @@ def pytest_configure(config):
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    """Long tests come first, so that no worker is left with one at the end."""
+    """Spreads the long tests over the first half of the run. At its end they would leave the other workers idle,
+    and side by side they would starve each other."""
     long = [item for item in items if item.get_closest_marker("long")]
-    items[:] = long + [item for item in items if item not in long]
+    items[:] = [item for item in items if not item.get_closest_marker("long")]
+    stride = len(items) // (2 * len(long) or 1) + 1
+    for number, item in enumerate(long):
+        items.insert(number * stride, item)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection walks through all modules and tests again.
 
 
 @pytest.fixture(autouse=True)
@@ -66,7 +77,7 @@ def sqlite(tmp_path):
 
 @pytest.fixture(scope="session")
 def templates():
-    """Where all workers keep the data folders that new servers start from."""
+    """Where all workers keep what they share, such as the data folders that new servers start from."""
     return Path(tempfile.gettempdir())
 
 
@@ -209,19 +220,21 @@ def serve(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def git_url(tmp_path_factory):
+def git_url(templates):
     """A repository whose branch main has the files of this checkout as they are now."""
-    folder = tmp_path_factory.mktemp("keysieve.git")
-    git = ["git", "--git-dir", folder, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    output(*git, "init", "--bare", "--initial-branch", "main")
-    output(*git, "--work-tree", ROOT, "add", "--all", cwd=ROOT)
-    output(*git, "--work-tree", ROOT, "commit", "--message", "All files", cwd=ROOT)
-    return f"file://{folder}"
+    def commit(folder):
+        git = ["git", "--git-dir", folder, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        output(*git, "init", "--bare", "--initial-branch", "main")
+        output(*git, "--work-tree", ROOT, "add", "--all", cwd=ROOT)
+        output(*git, "--work-tree", ROOT, "commit", "--message", "All files", cwd=ROOT)
+
+    return f"file://{made_once(templates / 'keysieve.git', commit)}"
 
 
 @pytest.fixture(scope="session")
-def laravel_app(tmp_path_factory):
-    return install_laravel(tmp_path_factory.mktemp("laravel") / "app")
+def laravel_app(templates):
+    """All workers share it, so a test that runs the application takes a copy."""
+    return made_once(templates / "laravel", install_laravel)
 
 
 @pytest.fixture(scope="session")

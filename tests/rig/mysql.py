@@ -43,6 +43,8 @@ def initialise(flavour: str, folder: Path, settings: Sequence[str] = ()) -> None
 class MysqlServer(Server):
     """Takes over an initialised `folder`. `settings` hold for every start, and `options` for the first."""
 
+    pause = 0.03
+
     def __init__(self, flavour: str, folder: Path, settings: Sequence[str], *options: str) -> None:
         self.flavour = flavour
         self.mariadb = flavour == "mariadb"

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 import pytest
 
+from e2e.harness.java_app import SHORT_RUN
 from e2e.harness.tls import certificate
 from rig import ROOT
 from rig.process import freeze, wait_until
@@ -57,7 +58,7 @@ def connect(request, tmp_path):
     if request.param == "php":
         command = ["php", ROOT / "tests/e2e/programs/calls.php", request.getfixturevalue("laravel_app")]
     else:
-        command = ["java", "-XX:TieredStopAtLevel=1", "-Djava.util.logging.SimpleFormatter.format=%4$s: %5$s%n",
+        command = ["java", *SHORT_RUN, "-Djava.util.logging.SimpleFormatter.format=%4$s: %5$s%n",
                    "-cp", request.getfixturevalue("java_app"), "Calls", request.param]
 
     def start(port, **environment):

@@ -6,6 +6,7 @@ import socket
 
 import pytest
 
+from e2e.harness.java_app import SHORT_RUN, TOMCAT
 from rig import ROOT
 from rig.process import Server, free_port
 from rig.web import PhpServer
@@ -24,8 +25,7 @@ URLS = [f"/p/{value}" for value in VALUES] + [
 class Tomcat(Server):
     def __init__(self, folder):
         self.port = free_port()
-        jars = "/usr/share/java/tomcat10-embed-core.jar:/usr/share/java/jakarta-annotation-api.jar"
-        self.launch(["java", "-cp", jars, PROGRAMS / "Echo.java", str(self.port), folder])
+        self.launch(["java", *SHORT_RUN, "-cp", TOMCAT, PROGRAMS / "Echo.java", str(self.port), folder])
 
 
 def read_by(server, url):

@@ -1,6 +1,9 @@
 """The databases under test, as an application sees them: through plain SQL from another process."""
 
+import base64
 import contextlib
+import hashlib
+import hmac
 import sqlite3
 
 import psycopg2
@@ -112,6 +115,14 @@ class Mysql(Database):
             self.connection.close()
 
 
+def scram_secret(password):
+    """As PostgreSQL stores a password, but hashed once. Its 4,096 rounds are most of what a login costs."""
+    salted = hashlib.pbkdf2_hmac("sha256", password.encode(), salt := b"0123456789abcdef", 1)
+    client_key, server_key = (hmac.digest(salted, name, "sha256") for name in (b"Client Key", b"Server Key"))
+    parts = salt, hashlib.sha256(client_key).digest(), server_key
+    return "SCRAM-SHA-256$1:{}${}:{}".format(*(base64.b64encode(part).decode() for part in parts))
+
+
 class Postgres(Database):
     """The database `shop`. keysieve's role is a member of the tables' owner, so it may publish them."""
 
@@ -126,7 +137,7 @@ class Postgres(Database):
             wait_until(lambda: not self.sql("SELECT FROM pg_replication_slots"))
             self.script("DROP DATABASE IF EXISTS shop WITH (FORCE)", "DROP ROLE IF EXISTS keysieve, app",
                         "CREATE ROLE app", "CREATE DATABASE shop OWNER app",
-                        "CREATE ROLE keysieve LOGIN REPLICATION PASSWORD 's3cret@/#' IN ROLE app")
+                        f"CREATE ROLE keysieve LOGIN REPLICATION PASSWORD '{scram_secret('s3cret@/#')}' IN ROLE app")
             self.close()
         self.connection = self.connect("shop")
         self.sql("SET ROLE app")

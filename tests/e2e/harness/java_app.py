@@ -5,6 +5,7 @@ import shutil
 from rig import ROOT
 from rig.process import output
 
+SHORT_RUN = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]  # A JVM with these starts on less CPU.
 TOMCAT = "/usr/share/java/tomcat10-embed-core.jar:/usr/share/java/jakarta-annotation-api.jar"
 
 

@@ -1,6 +1,5 @@
 """The rig's databases as the tests want them: small, and quick to start and to commit."""
 
-import fcntl
 import itertools
 import os
 import shutil
@@ -9,12 +8,17 @@ from pathlib import Path
 
 import pytest
 
+from e2e.harness.once import made_once
 from rig import mysql, postgres
 
 FLAVOURS = ["mariadb", "mysql"]
 SMALL = ["--innodb-buffer-pool-size=64M", "--innodb-flush-log-at-trx-commit=0", "--performance-schema=OFF",
          "--loose-innodb-redo-log-capacity=16M", "--loose-innodb-log-file-size=16M"]
-MYSQL = [*SMALL, "--sync-binlog=0", "--local-infile", "--character-set-server=utf8mb4", "--max-allowed-packet=256M"]
+# With more servers than cores, a thread that spins only keeps the one that it waits for from running.
+FRUGAL = ["--innodb-spin-wait-delay=0", "--innodb-sync-spin-loops=0", "--loose-innodb-log-writer-threads=OFF",
+          "--innodb-doublewrite=OFF", "--innodb-log-buffer-size=4M", "--innodb-buffer-pool-load-at-startup=OFF"]
+MYSQL = [*SMALL, *FRUGAL, "--sync-binlog=0", "--local-infile", "--character-set-server=utf8mb4",
+         "--max-allowed-packet=256M"]
 SERVER_IDS = itertools.count(10_000)
 
 
@@ -31,19 +35,14 @@ def initialise(kind, folder, settings):
             "local all all scram-sha-256\n"
             "host all keysieve 127.0.0.1/32 scram-sha-256\nhost all all 127.0.0.1/32 trust\n")
     else:
-        mysql.initialise(kind, folder, [*SMALL, *settings])
+        with tempfile.TemporaryDirectory(dir=folder.parent) as own:  # Its temporary tables go beside its data.
+            mysql.initialise(kind, Path(own, "data"), [*SMALL, *FRUGAL, *settings])
+            Path(own, "data").rename(folder)
 
 
 def template(kind, templates, settings=()):
-    """A data folder in `templates`, made by the first process that asks for it."""
-    folder = templates / "".join([kind, *settings])
-    with (templates / f"{folder.name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not folder.exists():
-            unfinished = Path(tempfile.mkdtemp(dir=templates), "data")
-            initialise(kind, unfinished, settings)
-            unfinished.rename(folder)
-    return folder
+    """A data folder to copy."""
+    return made_once(templates / "".join([kind, *settings]), lambda folder: initialise(kind, folder, settings))
 
 
 def start_mysql(flavour, templates, folder, *options):
