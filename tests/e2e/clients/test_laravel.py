@@ -18,6 +18,8 @@ from rig.laravel import install_laravel
 from rig.process import freeze, output, wait_until
 from rig.web import PhpServer
 
+pytestmark = pytest.mark.frameworks
+
 GUARDS = {"coupon": {"table": "coupons", "key": "id", "columns": ["*"]},
           "code": {"table": "coupons", "key": "code", "columns": ["*"], "false_positive_rate": 1e-9},
           "by_shop": {"table": "coupons", "key": ["shop", "code"], "false_positive_rate": 1e-9}}

@@ -7,11 +7,11 @@ import signal
 
 import pytest
 
-from e2e.harness.java_app import TOMCAT, install_java
+from e2e.harness.java_app import SHORT_RUN, TOMCAT, install_java
 from rig import ROOT
 from rig.process import Server, free_port, freeze, wait_until
 
-pytestmark = pytest.mark.xdist_group("java")
+pytestmark = [pytest.mark.frameworks, pytest.mark.xdist_group("java")]
 
 GUARDS = {"coupon": {"table": "t", "key": "id"},
           "code": {"table": "t", "key": "code", "false_positive_rate": 1e-9},
@@ -23,7 +23,7 @@ class Shop(Server):
         self.port = free_port()
         self.log_path = folder / "tomcat.log"
         with self.log_path.open("w") as log:
-            self.launch(["java", "-XX:TieredStopAtLevel=1", "-cp", f"{class_path}:{TOMCAT}", "Shop", str(self.port),
+            self.launch(["java", *SHORT_RUN, "-cp", f"{class_path}:{TOMCAT}", "Shop", str(self.port),
                          f"http://127.0.0.1:{daemon.port}", token, guard, str(timeout_ms)], stderr=log, cwd=folder)
 
     def passes(self, path, method="GET"):

@@ -20,6 +20,7 @@ def commands():
     return ["".join(re.findall(r"^\$ (.*\n)", text, re.M)) if kind == "console" else text for kind, text in blocks]
 
 
+@pytest.mark.frameworks
 @pytest.mark.long
 def test_the_tutorial(own_mysql, laravel_app, tmp_path):
     db = own_mysql("--performance-schema=ON")
