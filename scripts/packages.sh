@@ -36,7 +36,8 @@ test_packages() {
     php-laravel-framework php-mysql php-pgsql php-redis php-sqlite3 python3-redis \
     redis-sentinel redis-server redis-tools \
     chromium chromium-driver fonts-dejavu-core postgresql prometheus python3-psycopg2 python3-selenium \
-    libjakarta-annotation-api-java libtomcat10-embed-java pgbouncer python3-yaml zsh
+    libjakarta-annotation-api-java libtomcat10-embed-java pgbouncer python3-yaml zsh \
+    mydumper python3-django python3-mysqldb ruby-activerecord ruby-mysql2 ruby-pg ruby-sqlite3 sqlite3
 }
 
 # llvm-19 has the program that puts names into a sanitizer's report.

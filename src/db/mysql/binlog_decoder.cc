@@ -290,6 +290,7 @@ Status BinlogDecoder::OnTableMap(ByteReader body) {
     body.Skip(1);
   }
   map.columns = body.Rest();
+  map.id = id;
   if (!body.ok() || tables_.size() > kMaxTablesInStatement)
     return Error{"a table map is malformed"};
   return {};

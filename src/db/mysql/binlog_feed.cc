@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "db/mysql/link.h"
+#include "db/mysql/stamp_watch.h"
 #include "db/mysql/table_list.h"
 
 namespace keysieve::mysql {
@@ -21,7 +22,7 @@ struct BinlogBookmark {
   std::string Encode() const {
     ByteWriter out;
     out.Sized(server).Sized(position.file).Little(position.offset).Little(file_time);
-    return out.Sized(unlogged_position).bytes();
+    return out.Sized(unlogged_position).Little(bounds.created).Little(bounds.updated).bytes();
   }
 
   static BinlogBookmark Decode(std::string_view bytes) {
@@ -29,14 +30,28 @@ struct BinlogBookmark {
     return {.server = std::string(fields.Sized()),
             .position = {std::string(fields.Sized()), fields.Little(8)},
             .file_time = fields.Little(8),
-            .unlogged_position = std::string(fields.Sized())};
+            .unlogged_position = std::string(fields.Sized()),
+            .bounds = fields.empty() ? StampWatch::Bounds{UINT64_MAX, UINT64_MAX}
+                                     : StampWatch::Bounds{fields.Little(8), fields.Little(8)}};
   }
 
   std::string server;
   BinlogPosition position;
   uint64_t file_time = 0;  // The file must have been seen to outlive this second.
   std::string unlogged_position;
+  StampWatch::Bounds bounds;  // A bookmark may end before these.
 };
+
+// After a replay, for the tables that were restored while keysieve was stopped.
+void ReportHiddenWrites(const std::map<TableName, TableStamp>& stamps,
+                        const StampWatch::Bounds& bounds, Dispatcher& replayed) {
+  for (const auto& [name, stamp] : stamps) {
+    if (stamp.created > bounds.created ||
+        (stamp.updated > bounds.updated && !replayed.hidden_writes().WasWritten(name)))
+      replayed.ReportGapOf(
+          name, name.ToString() + " seems to have been written without the binlog since then");
+  }
+}
 
 class BinlogFeed final : public ChangeFeed {
  public:
@@ -59,8 +74,9 @@ class BinlogFeed final : public ChangeFeed {
     const uint64_t ticket = dispatcher_.Expect(sink, name);
     KS_ASSIGN(const Table table, client_.Describe(spec));
     if (!table.unfollowable.empty()) return Error{table.unfollowable};
+    KS_TRY(head.binlog.CheckLogs(table, head.link->dump().server(), names));
     KS_ASSIGN(const TableName described, names.Fold(table.name));
-    dispatcher_.Begin(sink, {described, table.logged_key, table.ancestors}, ticket);
+    dispatcher_.Begin(sink, {described, table.logged_key, table.ancestors, table.stamp}, ticket);
     return client_.NewSource(table);
   }
 
@@ -84,8 +100,6 @@ class BinlogFeed final : public ChangeFeed {
     return ListTables(*connection, parsed, named);
   }
 
-  bool can_miss_tables() const override { return true; }
-
   Status CatchUp(Duration timeout) override { return CatchUpWithin(timeout).status(); }
 
   Result<std::string> Bookmark() override {
@@ -93,13 +107,14 @@ class BinlogFeed final : public ChangeFeed {
     current->progress().Await(SystemClock().Now() + 3s,
                               [](const Applied& applied) { return applied.file_time != 0; });
     KS_ASSIGN(const Head head, CatchUpWithin(endpoint_.timeout));
+    KS_ASSIGN(const StampWatch::Bounds bounds, stamps_.bounds());
     Link& link = *head.link;
     const Applied applied = link.progress().applied();
     if (applied.file_time == 0 || applied.position.file != head.binlog.position.file) {
       return Error{"the binlog's current file is too new to be told from another"};
     }
     return BinlogBookmark{link.dump().identity(), head.binlog.position, applied.file_time,
-                          link.unlogged_position()}
+                          link.unlogged_position(), bounds}
         .Encode();
   }
 
@@ -108,6 +123,7 @@ class BinlogFeed final : public ChangeFeed {
                 const std::stop_token& stop) override {
     const BinlogBookmark from = BinlogBookmark::Decode(bookmark);
     Dispatcher dispatcher(std::bind_front(&BinlogFeed::Fold, this));
+    std::map<TableName, TableStamp> stamps;
     for (const auto& [spec, sink] : followers) {
       if (stop.stop_requested()) return Error{"stopped"};
       KS_ASSIGN(const Table table, client_.Describe(spec));
@@ -115,6 +131,7 @@ class BinlogFeed final : public ChangeFeed {
       KS_ASSIGN(const TableName name, link->names().Fold(table.name));
       dispatcher.Expect(*sink, name);
       dispatcher.Begin(*sink, {name, table.logged_key});
+      stamps[name] = table.stamp;
     }
 
     KS_ASSIGN(const auto connection, client_.Connect());
@@ -136,8 +153,10 @@ class BinlogFeed final : public ChangeFeed {
     for (; event.ok(); event = connection->ReadEvent()) {
       KS_TRY(decoder.Decode(*event));
       const bool in_a_known_file = !decoder.resuming() && decoder.file_time() != 0;
-      if (dispatcher.empty() || (in_a_known_file && !(decoder.position() < head.position)))
+      if (dispatcher.empty() || (in_a_known_file && !(decoder.position() < head.position))) {
+        ReportHiddenWrites(stamps, from.bounds, dispatcher);
         return {};
+      }
     }
     return Error{Cat("the binlog cannot be read from there (", event.error().message, ")")};
   }
@@ -274,7 +293,8 @@ class BinlogFeed final : public ChangeFeed {
 
   Client& client_;
   const Endpoint& endpoint_;
-  Dispatcher dispatcher_{std::bind_front(&BinlogFeed::Fold, this)};
+  Dispatcher dispatcher_{std::bind_front(&BinlogFeed::Fold, this),
+                         std::bind_front(&StampWatch::Peek, &stamps_)};
 
   // Of the feed's thread.
   std::optional<BinlogDecoder> decoder_;
@@ -289,6 +309,8 @@ class BinlogFeed final : public ChangeFeed {
   std::shared_ptr<Link> link_ GUARDED_BY(mutex_);  // Null while the feed is down.
   Error down_ GUARDED_BY(mutex_){"the binlog feed has not connected yet"};
 
+  StampWatch stamps_{client_, dispatcher_, [this] { return CatchUp(endpoint_.timeout); },
+                     [this] { return CurrentLink().ok(); }};
   std::jthread thread_;
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <vector>
 
 #include "base/text.h"
@@ -204,6 +205,39 @@ Status VisitRows(const RowsEvent& event, const Columns& columns, std::span<const
 }
 
 }  // namespace
+
+char LoggedTypeOf(std::string_view data_type) {
+  using enum ColumnType;
+  static const std::map<std::string_view, ColumnType> kTypes = {
+      {"tinyint", kTiny},      {"smallint", kShort},      {"mediumint", kInt24},
+      {"int", kLong},          {"bigint", kLongLong},     {"float", kFloat},
+      {"double", kDouble},     {"decimal", kNewDecimal},  {"bit", kBit},
+      {"year", kYear},         {"date", kDate},           {"time", kTime},
+      {"datetime", kDateTime}, {"timestamp", kTimestamp}, {"varchar", kVarchar},
+      {"varbinary", kVarchar}, {"char", kString},         {"binary", kString},
+      {"enum", kString},       {"set", kString},          {"json", kJson}};
+  if (data_type.ends_with("text") || data_type.ends_with("blob")) return static_cast<char>(kBlob);
+  return kTypes.contains(data_type) ? static_cast<char>(kTypes.at(data_type)) : '\0';
+}
+
+bool HasTypes(const TableMap& map, std::string_view types) {
+  using enum ColumnType;
+  // Other formats of the same types.
+  constexpr auto kSame =
+      std::to_array<std::pair<ColumnType, ColumnType>>({{kNewDate, kDate},
+                                                        {kTime2, kTime},
+                                                        {kDateTime2, kDateTime},
+                                                        {kTimestamp2, kTimestamp},
+                                                        {kCompressedBlob, kBlob},
+                                                        {kCompressedVarchar, kVarchar}});
+  ByteReader reader(map.columns);
+  const std::string_view logged = reader.Bytes(ReadPacked(reader));
+  return std::ranges::equal(logged.substr(0, types.size()), types, [&](char is, char wanted) {
+    return is == wanted || wanted == 0 ||
+           std::ranges::count(
+               kSame, std::pair(static_cast<ColumnType>(is), static_cast<ColumnType>(wanted))) > 0;
+  });
+}
 
 Result<std::string> InflateMariadb(std::string_view compressed) {
   constexpr uint8_t kZlib = 0x80;  // The low three bits are the width of the length.

@@ -29,7 +29,13 @@ uint64_t ReadPacked(ByteReader& reader);
 struct TableMap {
   TableName name;
   std::string columns;
+  uint64_t id = 0;  // Which changes whenever the server opens the table anew.
 };
+
+// What a table map has for a column of that DATA_TYPE, or 0 if that is not known.
+char LoggedTypeOf(std::string_view data_type);
+// Whether it starts with columns of those types. Hidden ones may follow.
+bool HasTypes(const TableMap& map, std::string_view types);
 
 struct RowsEvent {
   enum class Kind { kInsert, kUpdate, kDelete };
@@ -88,6 +94,7 @@ struct LoggedKey {
   std::vector<KeyColumn> parts;
   std::vector<size_t> watched;  // A row whose column at such a position changes may come or go.
   bool unique = true;
+  std::string types;  // Of all the columns, by LoggedTypeOf().
 };
 
 }  // namespace keysieve::mysql

@@ -34,6 +34,13 @@ Status CheckSettings(Connection& connection, Findings& findings) {
   const char* set = persists ? "SET PERSIST " : "SET GLOBAL ";
   const char* keep = persists ? "" : " put it under [mysqld] too,";
   if (settings[0] != "1") return NoBinlog();
+  KS_ASSIGN(const Rows engine,
+            connection.Select("SHOW GLOBAL VARIABLES LIKE 'binlog\\_storage\\_engine'"));
+  if (!engine.empty() && !engine[0].back().empty()) {
+    return Error{Cat("binlog_storage_engine is ", engine[0].back(),
+                     ", and keysieve reads only the classic binlog; remove that setting and "
+                     "restart the server, or do without the promise by database.feed = \"none\"")};
+  }
   if (settings[1] != "ROW") {
     findings.Block(Cat("binlog_format is ", settings[1], ", which does not log rows; run: ", set,
                        "binlog_format = 'ROW';", keep, " and have the writers reconnect"));
@@ -74,6 +81,24 @@ Status BinlogHead::CheckLogs(const std::string& schema, const ServerInfo& server
   if (listed == only_listed) return {};
   return Error{Cat("binlog-do-db or binlog-ignore-db keeps ", schema,
                    " out of the binlog; remove that setting and restart the server")};
+}
+
+Status BinlogHead::CheckLogs(const Table& table, const ServerInfo& server, Names& names) const {
+  KS_TRY(CheckLogs(table.name.schema, server, names));
+  if (do_schemas.empty() && ignore_schemas.empty()) return {};
+  const std::string cascade = Cat("changes cascade to ", table.name.ToString(), " from ");
+  for (const Ancestor& ancestor : table.ancestors) {
+    if (ancestor.name == TableName()) {
+      return Error{Cat(cascade,
+                       "a table that may not be read, so binlog-do-db or binlog-ignore-db could "
+                       "hide them; grant SELECT on the tables that its foreign keys lead to, or "
+                       "remove that setting and restart the server")};
+    }
+    const Status logged = CheckLogs(ancestor.name.schema, server, names);
+    if (!logged.ok())
+      return Error{Cat(cascade, ancestor.name.ToString(), ", and ", logged.error().message)};
+  }
+  return {};
 }
 
 Result<BinlogHead> ReadHead(Connection& connection) {

@@ -7,6 +7,7 @@
 #include "db/mysql/binlog_decoder.h"
 #include "db/mysql/connection.h"
 #include "db/mysql/names.h"
+#include "db/mysql/table.h"
 
 // What the feed, a replay and the checks ask a server about its binlog.
 namespace keysieve::mysql {
@@ -19,6 +20,8 @@ struct BinlogHead {
 
   // Fails, with the fix, if those lists keep the schema out of the binlog.
   Status CheckLogs(const std::string& schema, const ServerInfo& server, Names& names) const;
+  // The same for the table, and for those whose changes cascade to it.
+  Status CheckLogs(const Table& table, const ServerInfo& server, Names& names) const;
 };
 
 Result<BinlogHead> ReadHead(Connection& connection);

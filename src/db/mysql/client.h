@@ -23,7 +23,7 @@ struct Client : Connector<Connection> {
   Collations collations;
 };
 
-// For the daemon. MySQL 8.0 and later, or MariaDB 10.11 and later.
+// For the daemon. MySQL 5.7 and later, or MariaDB 10.11 and later.
 std::unique_ptr<Database> NewDatabase(Endpoint endpoint);
 
 }  // namespace keysieve::mysql

@@ -5,9 +5,7 @@
 #include "base/text.h"
 
 namespace keysieve::mysql {
-namespace {
 
-// Reading the table also waits for an ALTER that has been logged to become visible.
 Status CheckReadable(Connection& connection, const TableName& name) {
   KS_ASSIGN(const Rows type,
             connection.Select("SELECT TABLE_TYPE FROM information_schema.TABLES" + Where(name)));
@@ -26,10 +24,7 @@ Status CheckReadable(Connection& connection, const TableName& name) {
                    "GRANT SELECT ON ", name.Quoted(), " TO ", connection.server().account, ";")};
 }
 
-}  // namespace
-
 Result<std::vector<ColumnInfo>> ReadColumns(Connection& connection, const TableName& name) {
-  KS_TRY(CheckReadable(connection, name));
   KS_ASSIGN(const Rows rows,
             connection.Select(Cat("SELECT COLUMN_NAME, ORDINAL_POSITION, DATA_TYPE, COLUMN_TYPE,"
                                   " CHARACTER_SET_NAME, COLLATION_NAME, CHARACTER_MAXIMUM_LENGTH,"

@@ -30,7 +30,9 @@ struct ColumnInfo {
   std::string default_value;
 };
 
-// Fails, with the fix, unless the table exists and may be read.
+// Fails, with the fix, unless the table exists and may be read. It also waits for an ALTER that has
+// been logged to become visible.
+Status CheckReadable(Connection& connection, const TableName& name);
 Result<std::vector<ColumnInfo>> ReadColumns(Connection& connection, const TableName& name);
 
 // The WHERE clause that picks the table in information_schema.

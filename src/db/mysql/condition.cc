@@ -23,26 +23,64 @@ Status CheckColumn(Connection& connection, const ColumnInfo& column,
   return {};
 }
 
-// A TIMESTAMP is compared in the session's time zone, and the server's can be changed. So each time
-// is turned into the instant that it means now.
-Status PinTimes(Connection& connection, const ColumnInfo& timestamp,
-                std::span<const ColumnInfo> columns, Condition::Piece& comparison) {
-  for (auto& [kind, text, column] : comparison) {
-    const bool is_zero =
-        kind != Kind::kColumn && text.find_first_not_of("0-:. ") == std::string::npos;
-    if (kind == Kind::kText && !is_zero) {
-      KS_ASSIGN(const auto instant,
-                connection.SelectOne(Cat("SELECT UNIX_TIMESTAMP(", Quote(text, '\''), ")")));
-      // Otherwise it is outside the type's range, and so before or after all of its values.
-      if (ParseNumber<double>(instant[0]).value_or(0) <= 0) continue;
-      kind = Kind::kSql;
-      text = Cat("FROM_UNIXTIME(", instant[0], ")");
+bool IsZeroTime(std::string_view text) {
+  return text.find_first_not_of("0-:. ") == std::string::npos;
+}
+
+// A TIMESTAMP is compared in the session's time zone, and the application's sessions may be in any.
+// So a time must have an offset, and is turned into the instant that it means.
+Status PinTime(Connection& connection, Condition::Token& time) {
+  // One that is far past the type's range is after all of its values, in every zone.
+  if (time.text.find('-') == 4 && ParseNumber<int>(time.text.substr(0, 4)).value_or(0) > 2106)
+    return {};
+  const size_t sign = time.text.find_first_of("+-", time.text.find(':'));
+  if (sign == std::string::npos) {
+    return Error{Cat("in where, ", Quote(time.text, '\''),
+                     " depends on the session's time zone; write it with an offset, as in "
+                     "'2026-01-01 00:00+09:00'")};
+  }
+  std::string offset = time.text.substr(sign);
+  if (offset.size() == 3) offset += ":00";
+  // CONVERT_TZ() leaves alone a time that no TIMESTAMP can hold, and FROM_UNIXTIME() has none for
+  // it.
+  KS_ASSIGN(const auto instant,
+            connection.SelectOne(
+                Cat("SELECT s FROM (SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', CONVERT_TZ(",
+                    TextLiteral(time.text.substr(0, sign)), ", ", TextLiteral(offset),
+                    ", '+00:00')) * 0.000001 AS s) t WHERE s BETWEEN 86400 AND 2147400000 UNION "
+                    "ALL SELECT ''")));
+  if (instant[0].empty())
+    return Error{
+        Cat("in where, ", Quote(time.text, '\''),
+            " is not a time from 1970-01-02 to 2038-01-18; for a zero TIMESTAMP, compare with 0")};
+  time = {Kind::kSql, Cat("FROM_UNIXTIME(", instant[0], ")")};
+  return {};
+}
+
+Status CheckTimestamp(Connection& connection, const ColumnInfo& timestamp,
+                      std::span<const ColumnInfo> columns, Condition::Piece& comparison) {
+  for (Condition::Token& token : comparison) {
+    const auto& [kind, text, column] = token;
+    if (kind == Kind::kText && !IsZeroTime(text)) {
+      KS_TRY(PinTime(connection, token));
     } else if (kind == Kind::kSql      ? text == "LIKE"
                : kind == Kind::kColumn ? columns[column].type != "timestamp"
-                                       : !is_zero) {
+                                       : !IsZeroTime(text)) {
       return CanChangeUnlogged(Cat("compares the TIMESTAMP ", timestamp.name,
-                                   " in a way that depends on the server's time zone"));
+                                   " in a way that depends on the session's time zone"));
     }
+  }
+  return {};
+}
+
+// What the server makes of a date such as '2026-00-00' depends on the session's sql_mode.
+Status CheckDates(Connection& connection, const Condition::Piece& comparison) {
+  for (const auto& [kind, text, column] : comparison) {
+    if (kind == Kind::kSql && text == "LIKE") break;
+    if (kind != Kind::kText || IsZeroTime(text)) continue;
+    KS_ASSIGN(const auto days,
+              connection.SelectOne(Cat("SELECT TO_DAYS(", TextLiteral(text), ")")));
+    if (days[0].empty()) return Error{Cat("in where, ", Quote(text, '\''), " is not a date")};
   }
   return {};
 }
@@ -60,7 +98,14 @@ Status CheckComparison(Connection& connection, std::span<const ColumnInfo> colum
                        " IS NULL, but it is NOT NULL; for a zero date, write ", column.name,
                        " = 0")};
     }
-    if (column.type == "timestamp") return PinTimes(connection, column, columns, comparison);
+    // The same goes for this.
+    if (column.type == "json" && comparison.size() == 1) {
+      return Error{Cat("where takes the JSON column ", column.name, " for true or false; write ",
+                       column.name, " IS NOT NULL, or compare it")};
+    }
+    if (column.type == "timestamp") KS_TRY(CheckTimestamp(connection, column, columns, comparison));
+    if (column.IsAnyOf({"date", "datetime", "timestamp"}))
+      return CheckDates(connection, comparison);
   }
   return {};
 }

@@ -124,7 +124,11 @@ Result<std::unique_ptr<Connection>> Connection::Open(const Endpoint& endpoint, D
                          endpoint.socket.empty() ? nullptr : endpoint.socket.c_str(),
                          CLIENT_MULTI_STATEMENTS | CLIENT_MULTI_RESULTS) == nullptr) {
     Error failure = connection->Failure();
-    // The library has one number for that and for a handshake that was cut off.
+    if (connection->last_error() == ER_ACCESS_DENIED_ERROR && endpoint.tls &&
+        endpoint.tls_cert.empty())
+      failure.message +=
+          "; if the account requires a certificate, set database.tls_cert and tls_key";
+    // The library has one number for a bad certificate and for a handshake that was cut off.
     if (std::strstr(mysql_error(mysql), "certificate") == nullptr) return failure;
     failure.kind = Error::Kind::kBadCertificate;
     if (endpoint.tls_verify == TlsVerify::kIdentity)
@@ -138,8 +142,15 @@ Result<std::unique_ptr<Connection>> Connection::Open(const Endpoint& endpoint, D
 }
 
 Status Connection::Prepare() {
-  server_.mariadb = mariadb_connection(mysql_) != 0;
-  server_.version = mysql_get_server_version(mysql_);
+  // A proxy greets us with a version of its own, and may answer a plain SELECT @@version too.
+  KS_ASSIGN(const auto version, SelectOne("SELECT CAST(CONCAT(@@version) AS BINARY) LIMIT 1"));
+  server_.mariadb = version[0].find("MariaDB") != std::string::npos;
+  std::vector<std::string_view> numbers = Split(version[0], '.');
+  numbers.resize(3, "");
+  for (const std::string_view number : numbers) {
+    const std::string digits(number.substr(0, number.find_first_not_of("0123456789")));
+    server_.version = 100 * server_.version + ParseNumber<unsigned>(digits).value_or(0);
+  }
   std::vector<Step> steps{{"COMMIT AND NO CHAIN NO RELEASE"}};  // What init_connect has begun.
   // The server gives up just before we do, so that nothing lingers and the connection is kept.
   for (std::string& sql : SessionSettings(server_, timeout_ * 9 / 10))
@@ -285,6 +296,13 @@ void Connection::ShrinkBuffer() {
 Result<Rows> Connection::Select(const std::string& sql, std::optional<Duration> timeout) {
   Rows rows;
   KS_TRY(Query(sql, KeepIn(rows), timeout));
+  return rows;
+}
+
+Result<Rows> Connection::SelectUnchecked(const std::string& sql, std::optional<Duration> timeout) {
+  const bool checked = std::exchange(always_checks_, false);
+  Result<Rows> rows = Select(sql, timeout);
+  always_checks_ = checked;
   return rows;
 }
 

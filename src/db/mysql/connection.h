@@ -52,6 +52,8 @@ class Connection : public ServerConnection {
   Status Query(const std::string& sql, const RowVisitor& visit = nullptr,
                std::optional<Duration> timeout = {});
   Result<Rows> Select(const std::string& sql, std::optional<Duration> timeout = {});
+  // As one statement: it checks the server only behind a proxy.
+  Result<Rows> SelectUnchecked(const std::string& sql, std::optional<Duration> timeout = {});
   // The first row, which must exist.
   Result<std::vector<std::string>> SelectOne(const std::string& sql);
 

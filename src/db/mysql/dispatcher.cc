@@ -60,6 +60,10 @@ std::optional<Key> KeyOf(const LoggedKey& logged, const KeyCells& image, bool is
 }
 
 Status Deliver(const RowsEvent& event, const LoggedKey& logged, ChangeSink& sink) {
+  if (!HasTypes(event.table, logged.types)) {
+    return Error{Cat("a row of ", event.table.name.ToString(),
+                     " was logged with other columns than the table had")};
+  }
   const size_t parts = logged.parts.size();
   std::vector<size_t> positions(parts);
   std::ranges::transform(logged.parts, positions.begin(), &KeyColumn::position);
@@ -95,6 +99,8 @@ uint64_t Dispatcher::Expect(ChangeSink& sink, const TableName& name) {
 }
 
 void Dispatcher::Begin(ChangeSink& sink, Watch watch, uint64_t ticket) {
+  if (!Followed().contains(watch.name))
+    hidden_writes_.Begin(watch.name, watch.stamp, SystemClock().Now());
   std::set<TableName> tables = {watch.name};
   for (const Ancestor& ancestor : watch.ancestors) tables.insert(ancestor.name);
   if (tables.contains({})) tables = {TableName()};  // Or it would get some events twice.
@@ -108,6 +114,23 @@ void Dispatcher::Begin(ChangeSink& sink, Watch watch, uint64_t ticket) {
   });
 }
 
+std::set<TableName> Dispatcher::Followed() {
+  std::set<TableName> names;
+  ForAll([&](ChangeSink&, const Watch& watch) {
+    if (!watch.key.parts.empty()) names.insert(watch.name);
+    return Status();
+  });
+  return names;
+}
+
+// Those that it cascades to have lost rows unseen too.
+void Dispatcher::ReportGapOf(const TableName& name, const std::string& reason) {
+  ForAll([&](ChangeSink& sink, const Watch& watch) -> Status {
+    if (std::ranges::count(watch.ancestors, name, &Ancestor::name) > 0) sink.OnUnknownRows();
+    return watch.name == name ? Error{reason} : Status();
+  });
+}
+
 void Dispatcher::OnPosition(const LogPosition& position) {
   // Not every event says where it ends.
   if (std::exchange(last_reached_, position) != position) ReportPosition(position);
@@ -117,9 +140,18 @@ void Dispatcher::OnRows(const RowsEvent& event) {
   const Result<TableName> table = Folded(event.table.name, kUtf8Collation, kUtf8Collation);
   if (!table.ok()) return OnGap("cannot tell which table changed: " + table.error().message);
   ReportTable(*table);  // In case it was made unlogged, or just before it was watched for.
+  // Its columns may have changed places with others of their types.
+  if (hidden_writes_.OnRows(*table, event) && peek_) {
+    const std::optional<TableStamp> stamp = peek_(*table);
+    if (stamp && hidden_writes_.WasMadeAnew(*table, *stamp))
+      ReportGapOf(*table, table->ToString() + " was altered or made anew");
+  }
   ForTables({*table, TableName()}, [&](ChangeSink& sink, const Watch& watch) {
     const auto cascades = [&](const Ancestor& each) { return Cascades(each, *table, event); };
-    if (std::ranges::any_of(watch.ancestors, cascades)) sink.OnUnknownRows();
+    if (std::ranges::any_of(watch.ancestors, cascades)) {
+      hidden_writes_.OnCascade(watch.name);
+      sink.OnUnknownRows();
+    }
     return watch.name == *table ? Deliver(event, watch.key, sink) : Status();
   });
 }
@@ -166,7 +198,10 @@ Status Dispatcher::Apply(const StatementEffect& effect) {
   for (const TableName& view : views) {
     if (view.schema == "mysql") system_views_.insert(view);
   }
+  KS_ASSIGN(const auto optimized, Meanings(effect.optimized, effect.collation));
+  hidden_writes_.OnOptimized(optimized);
   if (written.empty() && tables.empty()) return {};
+  if (!effect.if_missing) hidden_writes_.OnRedefined(tables, effect.drops);
 
   const bool through_view = std::ranges::any_of(written, is_view);
   if (!tables.empty() && !effect.if_missing) ++reshapes_;
@@ -177,8 +212,10 @@ Status Dispatcher::Apply(const StatementEffect& effect) {
       return Error{Cat(watch.name.ToString(), " was altered, truncated, renamed or dropped")};
     }
     for (const Ancestor& ancestor : watch.ancestors) {
-      if (IsAnyTable(ancestor) ? !written.empty() : Holds(written, ancestor.name))
+      if (IsAnyTable(ancestor) ? !written.empty() : Holds(written, ancestor.name)) {
+        hidden_writes_.OnCascade(watch.name);
         sink.OnUnknownRows();
+      }
       // One whose shape is known exists.
       if (!Holds(tables, ancestor.name) || (effect.if_missing && !ancestor.any_change)) continue;
       if (effect.relinks) {

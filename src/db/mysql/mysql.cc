@@ -25,13 +25,20 @@ class MysqlDatabase final : public SqlDatabase<Client, Table> {
   Status CheckServer(Findings& /*findings*/) override {
     KS_ASSIGN(const auto connection, client_.Take());
     const ServerInfo& server = connection->server();
-    if (server.version >= (server.mariadb ? 101100 : server.is_57() ? 50720 : 80022)) return {};
+    if (server.version >= (server.mariadb ? 101100 : 50700)) return {};
     return Error{Cat("the server's version is ", server.version / 10000, ".",
                      server.version / 100 % 100, ".", server.version % 100,
-                     "; keysieve needs MySQL 5.7.20, MySQL 8.0.22 or MariaDB 10.11, or later")};
+                     "; keysieve needs MySQL 5.7 or MariaDB 10.11, or later")};
   }
 
   Status CheckFollowable(const Table& table, Findings& findings) override {
+    if (!table.ancestors.empty()) {
+      KS_ASSIGN(const auto connection, client_.Take());
+      Names names(*connection);
+      // The checks of the feed tell why there is no head.
+      if (const auto head = ReadHead(*connection); head.ok())
+        KS_TRY(head->CheckLogs(table, connection->server(), names));
+    }
     // "Any table" follows the parent that could not be read.
     const auto unknown = std::ranges::find(table.ancestors, TableName(), &Ancestor::name);
     if (unknown == table.ancestors.end()) return {};

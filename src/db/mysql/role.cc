@@ -141,7 +141,8 @@ Result<RoleReader::Source> RoleReader::GuessMariadbSource(std::optional<Duration
 }
 
 const char* RoleReader::ReplicaWord() const {
-  return connection_->server().is_57() ? "SLAVE" : "REPLICA";
+  const ServerInfo& server = connection_->server();
+  return !server.mariadb && server.version < 80022 ? "SLAVE" : "REPLICA";
 }
 
 std::string RoleReader::LogReplicatedAdvice() const {

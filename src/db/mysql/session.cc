@@ -15,13 +15,14 @@ std::vector<std::string> SessionSettings(const ServerInfo& server, Duration stat
       " sql_big_selects = 1, sql_buffer_result = 0, sql_auto_is_null = 0";
   // Without join buffers, a join keeps the order of its first table.
   const char* const current_rows_by_index =
-      server.mariadb   ? "query_cache_type = OFF, system_versioning_asof = DEFAULT,"
-                         " in_predicate_conversion_threshold = 0, join_cache_level = 0"
-      : server.is_57() ? "query_cache_type = OFF, range_optimizer_max_mem_size = 0,"
-                         " optimizer_switch = 'batched_key_access=off'"
-                       : "use_secondary_engine = OFF, information_schema_stats_expiry = 0,"
-                         " range_optimizer_max_mem_size = 0,"
-                         " optimizer_switch = 'batched_key_access=off'";
+      server.mariadb ? "query_cache_type = OFF, system_versioning_asof = DEFAULT,"
+                       " in_predicate_conversion_threshold = 0, join_cache_level = 0"
+      : server.is_57()
+          ? "query_cache_type = OFF, range_optimizer_max_mem_size = 0,"
+            " optimizer_switch = 'batched_key_access=off'"
+          : "/*!80014 use_secondary_engine = OFF, */ information_schema_stats_expiry = 0,"
+            " range_optimizer_max_mem_size = 0,"
+            " optimizer_switch = 'batched_key_access=off'";
   // The mode comes first, as it decides how the rest is parsed. Some modes take '' for NULL.
   return {
       "SET sql_mode = 0",

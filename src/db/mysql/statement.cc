@@ -50,7 +50,8 @@ StatementEffect Ddl(SqlLexer& sql, std::string_view schema) {
   const bool creates = sql.Is("CREATE");
   const bool defines = creates || sql.Is("ALTER");
   const bool renames = sql.Is("RENAME");
-  bool destroys = sql.Is("DROP");
+  const bool drops = sql.Is("DROP");
+  bool destroys = drops;
   bool temporary = false;
   // A sequence is a table, and can replace one.
   for (; !sql.IsAnyOf({"TABLE", "TABLES", "SEQUENCE", "VIEW", "INDEX", "DATABASE", "SCHEMA"});
@@ -75,10 +76,11 @@ StatementEffect Ddl(SqlLexer& sql, std::string_view schema) {
     return defines ? StatementEffect{.views = {sql.TakeTableName(schema)}} : StatementEffect{};
   if (whole_schema) {
     if (!destroys) return {};
-    return {.tables = {{sql.TakeIdentifier(), ""}}, .reshapes = true};
+    return {.tables = {{sql.TakeIdentifier(), ""}}, .drops = true, .reshapes = true};
   }
   StatementEffect effect = defines ? Definition(sql, schema, creates) : EveryName(sql, schema);
   effect.if_missing = creates && conditional && !destroys;
+  effect.drops = drops;
   effect.relinks |= renames;
   effect.reshapes |= destroys;
   if (temporary) effect.tables.clear();
@@ -146,9 +148,10 @@ StatementEffect Read(SqlLexer& sql, const LoggedStatement& statement) {
     if (!sql.Take("STATEMENT") || !sql.SkipPast("FOR")) return {.writes_rows = true};
   }
   if (sql.done() || sql.IsAnyOf({"BEGIN", "COMMIT", "ROLLBACK", "SAVEPOINT", "RELEASE", "XA",
-                                 "FLUSH", "OPTIMIZE", "GRANT", "REVOKE"})) {
+                                 "FLUSH", "GRANT", "REVOKE"})) {
     return {};
   }
+  if (sql.Take("OPTIMIZE")) return {.optimized = EveryName(sql, schema).tables};
   if (sql.Take("ANALYZE")) {  // MariaDB's ANALYZE UPDATE runs the update.
     return {.writes_rows = !sql.IsAnyOf({"TABLE", "TABLES"})};
   }

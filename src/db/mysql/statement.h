@@ -29,9 +29,11 @@ struct StatementEffect {
   // Tables that it may have made, altered, emptied, renamed or dropped.
   std::vector<TableName> tables;
   std::vector<TableName> views;  // That it made.
-  bool if_missing = false;       // It changed none of `tables` that existed.
-  bool relinks = false;          // It may have renamed them or given them foreign keys.
-  bool reshapes = false;         // It may have moved their columns.
+  std::vector<TableName> optimized;
+  bool drops = false;       // `tables`.
+  bool if_missing = false;  // It changed none of `tables` that existed.
+  bool relinks = false;     // It may have renamed them or given them foreign keys.
+  bool reshapes = false;    // It may have moved their columns.
   // Each name is either in this collation's charset, or in UTF-8 because the server wrote it.
   unsigned collation = kUtf8Collation;
 

@@ -140,12 +140,16 @@ std::vector<KeyCodec> PartCodecs(const Table& table) {
 }  // namespace
 
 Result<TableOutline> OutlineTable(Connection& connection, const TableName& name) {
+  KS_TRY(CheckReadable(connection, name));
   KS_ASSIGN(const auto columns, ReadColumns(connection, name));
   return OutlineOf(columns, ReadIndexes(connection, name));
 }
 
 Result<Table> DescribeTable(Connection& connection, const TableName& name, const TableSpec& spec,
                             Collations& collations) {
+  KS_ASSIGN(const TableName folded, Names(connection).Fold(name));
+  KS_TRY(CheckReadable(connection, name));
+  KS_ASSIGN(const Stamps stamps, ReadStamps(connection, {name}));
   KS_ASSIGN(const auto columns, ReadColumns(connection, name));
   KS_ASSIGN(const TableSpec resolved, ResolveColumns(connection, spec, NamesOf(columns)));
   KS_ASSIGN(const ChosenColumns chosen, ChooseColumns(NamesOf(columns), resolved, name.ToString()));
@@ -153,7 +157,13 @@ Result<Table> DescribeTable(Connection& connection, const TableName& name, const
   table.spec = spec;
   table.name = name;
   table.row_error = chosen.row_error;
-  table.origin = Cat(name.Quoted(), " on ", connection.identity());
+  table.stamp = stamps.Of(folded);
+  // The shared cache's rows of a table that has been restored must not be taken for this one's.
+  table.origin = Cat(name.Quoted(), " on ", connection.identity(), " since ", table.stamp.created);
+  for (const ColumnInfo& column : columns) {
+    table.logged_key.types.resize(column.position);
+    table.logged_key.types += LoggedTypeOf(column.type);
+  }
   for (const size_t i : chosen.key) KS_TRY(AddKeyPart(connection, columns[i], collations, table));
   KS_TRY(DescribeCondition(connection, chosen.condition, columns, table));
   KS_TRY(DescribeIndex(connection, columns, table));

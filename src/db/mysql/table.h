@@ -35,6 +35,7 @@ struct Table : SqlTable {
   std::vector<Storage> storage;           // For each of `served`.
   std::vector<ColumnInfo> order_columns;  // For each of `order`.
   bool finds_by_primary = false;          // A row can be found again by a copy of `primary`.
+  TableStamp stamp;                       // From before its columns were read.
   LoggedKey logged_key;
   std::vector<Ancestor> ancestors;
 };

@@ -84,7 +84,7 @@ def test_a_changed_hot_row_is_read_again_before_it_is_asked_for(db, serve):
 def test_a_renewal_finds_an_update_that_was_hidden_from_the_log(mysql, serve):
     daemon = serve(make_table(mysql, 100), {"preload": True, "ttl": "2s"})
     wait_for(daemon, "warm")
-    mysql.script("SET sql_log_bin = 0", "UPDATE t SET v = 1")
+    mysql.write_unnoticed("UPDATE t SET v = 1", beside="UPDATE t SET v = 2 WHERE id = 1")
     wait_until(lambda: daemon.status()["preload"]["loads"] >= 2)
     reply = daemon.get(7)
     assert (reply.source, reply.data["v"]) == ("cache", 1)

@@ -1,8 +1,11 @@
 """A guard's `where`, on each database."""
 
+import re
+
 import pytest
 
 from e2e.harness.daemon import run
+from e2e.harness.databases import Mysql
 from e2e.harness.databases import Mysql
 from rig.keysieve import write_config
 from rig.process import wait_until
@@ -58,13 +61,21 @@ def test_a_row_that_stops_matching_is_absent_also_at_the_gate(soft, serve):
 
 def test_the_database_and_the_guard_agree_on_each_kind_of_condition(db, serve):
     db.sql("CREATE TABLE t (id INT PRIMARY KEY, n INT, s VARCHAR(9), flag BOOLEAN, at TIMESTAMP NULL)")
+    if isinstance(db, Mysql):
+        db.sql("SET time_zone = '+00:00'")
     for key in range(1, 61):
         db.sql("INSERT INTO t VALUES (?, ?, ?, ?, ?)", key, [None, -1, 0, 5, 70][key % 5],
                [None, "it's", "Now", "é--"][key % 4], [None, True, False][key % 3], f"{2000 + key // 2}-01-01 00:00:00")
     conditions = ["n > -1 and not (s = 'it''s' OR flag)", "n NOT IN (0, 5) OR s IS NULL", "flag IS NOT TRUE",
                   "n BETWEEN 0 AND 5.5 AND flag = false", "s LIKE 'é%' or\n\tS <> 'Now'", "NOT flag", "n != id",
-                  "at >= '2010-06-01' AND at < '2020-01-01 00:00:00'", "at > '1960-01-01'"]
-    daemon = serve(db, guards={f"g{i}": {"table": "t", "key": "id", "where": where}
+                  "at >= '2010-06-01' AND at < '2020-01-01 00:00:00'", "at < '2999-12-31'",
+                  "at > 0" if isinstance(db, Mysql) else "at > '1960-01-01'"]
+
+    def with_offsets(where):
+        """Which MySQL's TIMESTAMP needs. The application's session is in UTC."""
+        return re.sub(r"'(20..-..-..)[ 0:]*'", r"'\1 00:00+00:00'", where) if isinstance(db, Mysql) else where
+
+    daemon = serve(db, guards={f"g{i}": {"table": "t", "key": "id", "where": with_offsets(where)}
                                for i, where in enumerate(conditions)})
     for i, where in enumerate(conditions):
         matching = {key for key, in db.sql(f"SELECT id FROM t WHERE {where}")}
@@ -86,7 +97,8 @@ def test_a_condition_is_refused_by_name(db, tmp_path, where, cause):
 
 @pytest.mark.parametrize("where, cause", [
     ("p IS NULL", "a cascade from shop.parent"), ("q = 1", "a cascade from"), ("day IS NULL", "write day = 0"),
-    ("at > day", "time zone"), ("at > 20200101", "time zone")])
+    ("at > day", "time zone"), ("at > 20200101", "time zone"), ("at >= '2020-01-01'", "with an offset"),
+    ("at >= '1970-01-01 00:00+00'", "compare with 0"), ("day IN ('2020-00-00', '2020-01-01')", "is not a date")])
 def test_what_mysql_changes_without_logging_is_refused(mysql, tmp_path, where, cause):
     mysql.script("CREATE TABLE parent (id INT PRIMARY KEY)",
                  "CREATE TABLE t (id INT PRIMARY KEY, p INT, q INT, day DATE NOT NULL, at TIMESTAMP NULL,"
@@ -95,11 +107,17 @@ def test_what_mysql_changes_without_logging_is_refused(mysql, tmp_path, where, c
     assert cause in refusal(mysql, tmp_path, where)
 
 
+@pytest.mark.parametrize("flavour", ["mysql"])
+def test_json_is_not_taken_for_true_or_false(mysql, tmp_path):
+    mysql.sql("CREATE TABLE t (id INT PRIMARY KEY, settings JSON)")
+    assert "write settings IS NOT NULL" in refusal(mysql, tmp_path, "settings")
+
+
 def test_a_change_of_the_servers_time_zone_moves_no_row_across(own_mysql, serve):
     db = own_mysql("--default-time-zone=+00:00")
     db.script("CREATE TABLE t (id INT PRIMARY KEY, at TIMESTAMP NULL)",
               "INSERT INTO t VALUES (1, '2019-12-31 23:00:00'), (2, '2020-01-01 01:00:00')")
-    daemon = serve(db, {"where": "at >= '2020-01-01'", "filter": "none", "ttl": "0s", "null_ttl": "0s"})
+    daemon = serve(db, {"where": "at >= '2020-01-01 09:00+09'", "filter": "none", "ttl": "0s", "null_ttl": "0s"})
     db.sql("SET GLOBAL time_zone = '+08:00'")
     for session, in db.sql("SELECT id FROM information_schema.processlist WHERE user = 'keysieve' AND command = 'Sleep'"
                            " AND time >= 0 ORDER BY id LIMIT 1"):

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+from pathlib import Path
 
 import psycopg2
 import pytest
@@ -110,6 +111,19 @@ def test_tls_verify_on_mysql(own_mysql, serve, tmp_path):
     db = own_mysql(f"--ssl-cert={ours}", f"--ssl-key={tmp_path}/ours.key")
     db.script(TABLE, "ALTER USER keysieve REQUIRE SSL")
     check_tls_verify(db, serve, tmp_path, ours)
+
+
+def test_a_client_certificate_on_mysql(own_mysql, serve, tmp_path):
+    ours, client = certificate(tmp_path, "ours"), certificate(tmp_path, "client")
+    (authorities := tmp_path / "both.pem").write_text(Path(ours).read_text() + Path(client).read_text())
+    db = own_mysql(f"--ssl-cert={ours}", f"--ssl-key={tmp_path}/ours.key", f"--ssl-ca={authorities}")
+    db.script(TABLE, "ALTER USER keysieve REQUIRE X509")
+    settings = {"tls_ca": ours, "tls_verify": "authority"}
+    assert "database.tls_cert" in doctor(db, tmp_path, **settings)
+    assert "tls_key" in doctor(db, tmp_path, **settings, tls_cert=client)
+    assert "blocker" in doctor(db, tmp_path, **settings, tls_cert=client, tls_key="ours.key")
+    daemon = serve(db, database={**settings, "tls_cert": client, "tls_key": "client.key"})
+    assert count_denials(db, daemon, range(1, 9)) == 0
 
 
 def test_tls_verify_on_postgres(own_postgres, serve, tmp_path):

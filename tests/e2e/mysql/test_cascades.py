@@ -8,6 +8,7 @@ import pytest
 from e2e.harness.daemon import run
 from e2e.harness.databases import Mysql
 from rig.keysieve import write_config
+from rig.process import wait_until
 
 DECLARED = ("s {0} GENERATED ALWAYS AS ROW START, e {0} GENERATED ALWAYS AS ROW END, PERIOD FOR SYSTEM_TIME (s, e), ")
 
@@ -119,3 +120,18 @@ def test_a_table_versioned_by_transactions_is_refused_with_advice_that_works(mar
     assert result.returncode == 1
     mariadb.script(*re.findall(r"[^;]+;", re.search(r"with: (.*)", result.stdout)[1]))
     assert serve(mariadb).get_many([6, 7]).data == [None, {"id": 7, "v": 1}]
+
+
+@pytest.mark.parametrize("flavour", ["mariadb"])
+def test_a_cascade_from_a_schema_that_the_binlog_leaves_out_is_refused(own_mysql, serve):
+    db = own_mysql("--binlog-do-db=shop")
+    db.script("CREATE DATABASE other", "CREATE TABLE other.parent (id INT PRIMARY KEY)",
+              "CREATE TABLE t (id INT PRIMARY KEY, p INT)")
+    daemon = serve(db)
+    db.sql("ALTER TABLE t ADD FOREIGN KEY (p) REFERENCES other.parent (id) ON DELETE CASCADE")
+    wait_until(lambda: "changes cascade to shop.t" in (daemon.status()["rebuild"]["last_error"] or ""))
+    assert daemon.status()["state"] == "untrusted"
+    for grant in ("DO 0", "GRANT SELECT ON other.* TO keysieve"):
+        db.sql(grant)
+        result = run("doctor", "-c", daemon.config)
+        assert result.returncode == 1 and "keeps other out of the binlog" in result.stdout

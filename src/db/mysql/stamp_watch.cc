@@ -1,0 +1,96 @@
+#include "db/mysql/stamp_watch.h"
+
+#include <algorithm>
+
+#include "base/event.h"
+#include "base/log.h"
+
+namespace keysieve::mysql {
+
+using namespace std::chrono_literals;
+
+StampWatch::StampWatch(Client& client, Dispatcher& dispatcher, std::function<Status()> catch_up,
+                       std::function<bool()> is_up)
+    : client_(client),
+      dispatcher_(dispatcher),
+      catch_up_(std::move(catch_up)),
+      is_up_(std::move(is_up)),
+      thread_(std::bind_front(&StampWatch::Run, this)) {}
+
+// Very many tables are looked at half as often.
+void StampWatch::Run(const std::stop_token& stop) {
+  constexpr size_t kManyTables = 500;
+  constexpr int kFailuresToWarn = 10;
+  Event never;
+  Duration pause = 1s;
+  for (int failures = 0; never.Wait(pause, stop), !stop.stop_requested();) {
+    const TimePoint start = SystemClock().Now();
+    const MutexLock lock(mutex_);
+    const Status looked = is_up_() ? Look() : Status();
+    failures = looked.ok() ? 0 : failures + 1;
+    if (failures == kFailuresToWarn)
+      LogWarning("writes that are hidden from the binlog go unnoticed: " + looked.error().message);
+    pause = start + (followed_.size() > kManyTables ? 2s : 1s) - SystemClock().Now();
+  }
+}
+
+Status StampWatch::Look() {
+  HiddenWrites& hidden = dispatcher_.hidden_writes();
+  const std::vector<TablePattern> patterns = dispatcher_.patterns();
+  const std::set<TableName> followed = dispatcher_.Followed();
+  if (followed.empty() && patterns.empty()) return {};
+  KS_ASSIGN(auto connection, client_.Take());
+  const TimePoint start = SystemClock().Now();
+  hidden.StartLook(followed, start);
+  KS_ASSIGN(Stamps stamps, ReadStamps(*connection, followed, patterns,
+                                      last_ ? std::optional(last_->executed_gtids) : std::nullopt));
+  if (!client_.IsFollowed(*connection)) return Error{"the server has just changed"};
+  connection.reset();
+  took_ = SystemClock().Now() - start;
+
+  if (hidden.MayRaiseAlarms(stamps, start)) {
+    std::this_thread::sleep_for(100ms);  // An OPTIMIZE is logged a moment after it shows.
+    KS_TRY(catch_up_());
+  }
+  for (const auto& [name, reason] : hidden.EndLook(stamps, start))
+    dispatcher_.ReportGapOf(name, reason);
+  for (const auto& [name, stamp] : stamps.tables) {
+    if (!followed.contains(name) && !(last_ && last_->tables.contains(name)))
+      dispatcher_.ReportTable(name);
+  }
+  last_ = std::move(stamps);
+  followed_ = followed;
+  looked_at_ = start;
+  return {};
+}
+
+// A server whose table cache is too small opens tables anew all the time.
+std::optional<TableStamp> StampWatch::Peek(const TableName& name) {
+  const TimePoint now = SystemClock().Now();
+  if (peeks_paid_until_ > now + 20s) return std::nullopt;
+  peeks_paid_until_ = std::max(peeks_paid_until_, now) + 1s;
+  const auto connection = client_.Take();
+  if (!connection.ok()) return std::nullopt;
+  const Result<Stamps> stamps =
+      ReadStamps(**connection, {name}, {}, {}, client_.endpoint().timeout / 8);
+  return stamps.ok() ? std::optional(stamps->Of(name)) : std::nullopt;
+}
+
+// Guards that save their snapshots one after another share a look.
+Result<StampWatch::Bounds> StampWatch::bounds() {
+  const MutexLock lock(mutex_);
+  const std::set<TableName> followed = dispatcher_.Followed();
+  if (SystemClock().Now() > looked_at_ + 10 * took_ || !std::ranges::includes(followed_, followed))
+    KS_TRY(Look());
+  Bounds bounds;
+  for (const TableName& name : followed) {
+    const TableStamp stamp = last_ ? last_->Of(name) : TableStamp();
+    // A write that has just been logged may not have shown yet.
+    const bool written = last_ && dispatcher_.hidden_writes().WasWritten(name);
+    bounds.created = std::max(bounds.created, stamp.created);
+    bounds.updated = std::max(bounds.updated, written ? last_->now + 1 : stamp.updated);
+  }
+  return bounds;
+}
+
+}  // namespace keysieve::mysql
