@@ -22,7 +22,7 @@ void StampWatch::Run(const std::stop_token& stop) {
   constexpr size_t kManyTables = 500;
   constexpr int kFailuresToWarn = 10;
   Event never;
-  Duration pause = 1s;
+  Duration pause = 0s;
   for (int failures = 0; never.Wait(pause, stop), !stop.stop_requested();) {
     const TimePoint start = SystemClock().Now();
     const MutexLock lock(mutex_);
@@ -30,7 +30,9 @@ void StampWatch::Run(const std::stop_token& stop) {
     failures = looked.ok() ? 0 : failures + 1;
     if (failures == kFailuresToWarn)
       LogWarning("writes that are hidden from the binlog go unnoticed: " + looked.error().message);
-    pause = start + (followed_.size() > kManyTables ? 2s : 1s) - SystemClock().Now();
+    // The first look is what later ones compare the server's GTIDs with.
+    const Duration period = !last_ && looked.ok() ? 50ms : followed_.size() > kManyTables ? 2s : 1s;
+    pause = start + period - SystemClock().Now();
   }
 }
 

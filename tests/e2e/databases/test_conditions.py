@@ -6,7 +6,6 @@ import pytest
 
 from e2e.harness.daemon import run
 from e2e.harness.databases import Mysql
-from e2e.harness.databases import Mysql
 from rig.keysieve import write_config
 from rig.process import wait_until
 

@@ -130,7 +130,8 @@ def test_no_snapshot_outlives_a_restore_while_keysieve_is_stopped(mysql, serve, 
 def test_the_shared_cache_does_not_bring_back_a_row_from_before_a_restore(mysql, serve, start_redis):
     redis = start_redis()
     daemon = serve(make_table(mysql), redis=redis.config)
-    wait_until(lambda: daemon.resp()("DEL", "g:7") is not None and daemon.get(7).data and redis("KEYS", "keysieve:row:*"))
+    wait_until(lambda: daemon.resp()("DEL", "g:7") is not None and daemon.get(7).data and
+               redis("KEYS", "keysieve:row:*"))
     next_second()
     mysql.script("SET sql_log_bin = 0", "DROP TABLE t", "CREATE TABLE t (id INT PRIMARY KEY, v INT)",
                  "INSERT INTO t VALUES (7, 2)")
