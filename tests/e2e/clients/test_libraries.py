@@ -21,7 +21,9 @@ GUARDS = {"g": {"table": "t", "key": "id", "columns": ["*"]},
           "pair": {"table": "t", "key": ["id", "v"], "false_positive_rate": 1e-9},
           "list": {"table": "t", "key": "kind", "columns": ["id"], "rows": "all", "max_rows": 2}}
 ODD = 'a b+c/d?"\\,]}%:\té😀'
-JAVA = pytest.mark.xdist_group("java")
+# Maven installs the Java library.
+JAVA = [pytest.param(calls, marks=[pytest.mark.frameworks, pytest.mark.xdist_group("java")])
+        for calls in ("blocking", "async")]
 ROW = {"id": 7, "v": ODD, "kind": 1}
 
 
@@ -53,7 +55,7 @@ class Client:
         self.process.communicate()
 
 
-@pytest.fixture(params=["php", pytest.param("blocking", marks=JAVA), pytest.param("async", marks=JAVA)])
+@pytest.fixture(params=["php", *JAVA])
 def connect(request, tmp_path):
     if request.param == "php":
         command = ["php", ROOT / "tests/e2e/programs/calls.php", request.getfixturevalue("laravel_app")]
@@ -118,8 +120,7 @@ def test_a_malformed_key_is_left_to_the_application_and_starts_no_back_off(daemo
     assert "wrong number of parts for the guard g" in line
 
 
-@JAVA
-@pytest.mark.parametrize("connect", ["blocking", "async"], indirect=True)
+@pytest.mark.parametrize("connect", JAVA, indirect=True)
 @pytest.mark.parametrize("value, cause", [("unreadable", "no such field"), ("skipped", "returned null")])
 def test_a_row_that_the_reader_cannot_read_is_left_to_the_application(table, daemon, connect, value, cause):
     table.sql("INSERT INTO t (id, v) VALUES (9, ?)", value)

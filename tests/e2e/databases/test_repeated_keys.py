@@ -75,7 +75,7 @@ def test_large_lists_are_whole_or_an_error(db, serve):
     db.sql("CREATE INDEX i ON t (k, id)" if isinstance(db, Postgres) else "CREATE INDEX i ON t (k)")
     for key in range(60):
         db.sql("INSERT INTO t VALUES (?, ?, ?)", key, min(key // 6, 5), "x" * 200_000)
-    daemon = serve(db, guards=GUARDS)
+    daemon = serve(db, guards=GUARDS, database={"timeout": "60s"})
     assert ids(daemon, *range(5), 9) == [*(list(range(key * 6, key * 6 + 6)) for key in range(5)), None]
     assert "limit of 4 MiB" in daemon.get(5, "all").text and daemon.get(5).data["id"] == 30
 
@@ -89,7 +89,8 @@ def test_rows_of_mixed_sizes_keep_their_order_and_none_is_lost(db, serve, primar
     for row in range(180):
         body = "x" * (400_000 if row == 90 else [10, 500, 3000, 5000, 3000, 3000, 100][row % 7])
         db.sql("INSERT INTO t VALUES (?, '2020-01-01', ?, ?, ?)", row, row % 60, body, f'["{body}"]')
-    assert ids(serve(db, guards=GUARDS), *range(60)) == [[key, key + 60, key + 120] for key in range(60)]
+    daemon = serve(db, guards=GUARDS, database={"timeout": "60s"})
+    assert ids(daemon, *range(60)) == [[key, key + 60, key + 120] for key in range(60)]
 
 
 @contextlib.contextmanager

@@ -267,4 +267,7 @@ class Rig:
     def wait_trusted(self):
         for node in self.nodes:
             assert node.daemon.process.poll() is None, f"{node.name} crashed:\n{node.daemon.log[-2000:]}"
-            node.daemon.wait_trusted()
+            try:
+                node.daemon.wait_trusted()
+            except AssertionError as failure:
+                raise AssertionError(f"{node.name} is not trusted:\n{node.daemon.log[-4000:]}") from failure

@@ -10,8 +10,10 @@ from e2e.harness.servers import FLAVOURS
 from rig.keysieve import write_config
 
 
-@pytest.fixture(scope="module", params=FLAVOURS)
+@pytest.fixture(scope="module", params=[pytest.param(flavour, marks=pytest.mark.xdist_group(f"folding-{flavour}"))
+                                        for flavour in FLAVOURS])
 def folding_server(request, start_mysql):
+    """Its tests go to one worker, so that it starts once."""
     with start_mysql(request.param, "--lower-case-table-names=1", "--binlog-ignore-db=скрытая") as server:
         yield server
 

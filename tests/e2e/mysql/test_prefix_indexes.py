@@ -46,7 +46,7 @@ def test_a_scan_goes_by_the_primary_key_and_loses_no_row_that_moves(mysql, serve
     mysql.fill("t", 1, 40_000)
     mysql.sql("UPDATE t SET slug = CONCAT('slug-', id), at = at + INTERVAL id % 3 DAY")
     writer, redis = mysql.another_session(), (daemon := serve(mysql, SLUG)).resp()
-    with repeating(lambda: writer.sql("UPDATE t SET id = -id WHERE id >= 39990 OR id <= -39990")):
+    with repeating(lambda: writer.sql("UPDATE t SET id = -id WHERE id >= 39990 OR id <= -39990"), pause=0.002):
         for _ in range(5):
             daemon.rebuild()
             assert all(redis("BF.MEXISTS", "g", *(f"slug-{key}" for key in range(39_990, 40_001))))

@@ -4,6 +4,8 @@ import itertools
 import random
 import time
 
+import pytest
+
 from e2e.harness.promise import repeating
 from rig.process import wait_until
 
@@ -41,6 +43,7 @@ def test_a_node_releases_only_its_own_lock(mysql, serve, start_redis):
     assert redis("GET", lock) == b"another"
 
 
+@pytest.mark.long
 def test_three_nodes_through_faults_of_a_cluster(mysql, serve, cluster):
     mysql.script("CREATE TABLE t (id INT PRIMARY KEY, v INT DEFAULT 0)")
     mysql.fill("t", 1, 50)

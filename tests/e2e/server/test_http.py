@@ -195,6 +195,7 @@ def test_exit_codes(tmp_path):
         assert result.returncode == 1 and cause in result.stderr
 
 
+@pytest.mark.long
 def test_ten_million_absent_ids_stay_within_the_memory_limits(shop, serve):
     shop.fill("t", 101, 500_000)
     # At this rate the false positives fill the null cache several times over.
@@ -205,6 +206,7 @@ def test_ten_million_absent_ids_stay_within_the_memory_limits(shop, serve):
     assert daemon.peak_memory() < daemon.status()["filter_bytes"] + (16 << 20) + 64_000_000
 
 
+@pytest.mark.long
 def test_the_demo():
     result = run("demo")
     assert result.returncode == 0, result.stderr

@@ -14,6 +14,7 @@ def guards_on_new_tables(db, count):
     return {f"g{number}": {"table": f"t{number}", "key": "id"} for number in range(count)}
 
 
+@pytest.mark.long
 def test_a_hundred_guards_with_mirrors_need_few_threads(mysql, serve, start_redis, tmp_path):
     guards = guards_on_new_tables(mysql, 100)
     for name in list(guards)[:10]:
