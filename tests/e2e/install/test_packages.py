@@ -1,6 +1,7 @@
 """What users install, used from outside the checkout."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -23,6 +24,14 @@ def check_examples(build, *settings):
     assert not [name for name in ("maria", "sqlite", "libpq", "redis", "ssl", "boost") if name in linked]
 
 
+def check_demo(printed):
+    counts = {label: int(count.replace(",", ""))
+              for label, count in re.findall(r"^  (\S.*?)  +([\d,]+)(?:  |$)", printed, re.M)}
+    assert counts["Wrong answers"] == counts["Unavailable"] == 0
+    assert counts["Lookups that found a new row"] > 1000
+    assert sum(count for label, count in counts.items() if label.startswith("Answered")) == 1_000_000
+
+
 @pytest.mark.long
 def test_the_debian_package(tmp_path):
     output("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path, cwd=tmp_path)
@@ -36,7 +45,7 @@ def test_the_debian_package(tmp_path):
 
     program = root / "usr/bin/keysieve"
     assert output(program, "--version").startswith("keysieve ")
-    assert output(program, "demo", cwd=tmp_path).split("Wrong answers")[1].split()[0] == "0"
+    check_demo(output(program, "demo", cwd=tmp_path))
     config = (root / "etc/keysieve/keysieve.toml").read_text()
     (tmp_path / "k.toml").write_text(config.replace("mysql://keysieve@127.0.0.1:3306/shop", "sqlite:none.db"))
     doctor = subprocess.run([program, "doctor", "--config", tmp_path / "k.toml"], capture_output=True, text=True,
