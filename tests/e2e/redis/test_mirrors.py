@@ -13,7 +13,7 @@ from rig import ROOT
 from rig.keysieve import write_config
 from rig.process import wait_until
 
-VECTORS = json.loads((ROOT / "tests/unit/redisson_vectors.json").read_text())["vectors"]
+VECTORS = json.loads((ROOT / "tests/unit/redis/redisson_vectors.json").read_text())["vectors"]
 SIZE = "n=500000,p=0.01"
 CODECS = {"StringCodec": "string", "Kryo5Codec": "kryo5", "MarshallingCodec": "marshalling"}
 # Keys whose bits Redisson itself worked out.
