@@ -61,10 +61,10 @@ def test_absent_ids_stay_off_the_server(table, serve):
 
     def reads_for(key):
         before = table.counter("Handler_read_key")
-        assert {daemon.get(key).status for _ in range(500)} == {404}
+        assert {daemon.get(key).status for _ in range(5)} == {404} and not any(daemon.get_many([key] * 500).data)
         return table.counter("Handler_read_key") - before
 
-    # MySQL counts keysieve's looks at its status too. Past the first binlog file, those are rare.
+    # MySQL counts keysieve's looks at its catalog too. Past the first binlog file, those come once a second.
     table.sql("FLUSH BINARY LOGS")
     false_positives = (key for key in range(2 * 10**6, 3 * 10**6) if daemon.get(key, route="check").status == 200)
     assert min(reads_for(next(false_positives)) for _ in range(3)) == 2
