@@ -1,18 +1,18 @@
 #pragma once
 
 #include "db/endpoint.h"
-#include "db/pool.h"
+#include "db/sqlite/connections.h"
 #include "db/sqlite/table.h"
 
 namespace keysieve::sqlite {
 
 // What the sources and the feed of one SQLite file share. SqlDatabase owns it.
-struct Client : Pool<Connection> {
+struct Client : Connections {
   // Finds where the change log ends, inside a transaction.
   using LogEnd = LogPosition (*)(Connection&);
 
   explicit Client(Endpoint endpoint)
-      : Pool([this] { return Connection::Open(path, timeout); }),
+      : Connections(endpoint.name, endpoint.timeout),
         path(std::move(endpoint.name)),
         timeout(endpoint.timeout) {}
 

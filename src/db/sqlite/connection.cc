@@ -1,9 +1,8 @@
 #include "db/sqlite/connection.h"
 
 #include <sqlite3.h>
-#include <sys/stat.h>
 
-#include <cerrno>
+#include <algorithm>
 #include <thread>
 
 #include "base/text.h"
@@ -58,26 +57,37 @@ std::string Row::text(int column) const {
 void Connection::Closer::operator()(sqlite3* db) const { sqlite3_close(db); }
 void Connection::Closer::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 
-Result<Connection::FileId> Connection::Identify(const std::string& path) {
-  struct stat info{};
-  if (stat(path.c_str(), &info) != 0) {
-    return Error{Cat("cannot open the SQLite file ", path, ": ", ErrnoText(errno))};
-  }
-  return FileId(info.st_dev, info.st_ino);
+Result<std::unique_ptr<Connection>> Connection::Open(const std::string& path, Duration timeout) {
+  KS_ASSIGN(const FileStamp stamp, FileStamp::Of(path));
+  std::unique_ptr<Connection> connection(new Connection(path, stamp, timeout));
+  KS_TRY(connection->Start(path, SQLITE_OPEN_READWRITE));
+  return connection;
 }
 
-Result<std::unique_ptr<Connection>> Connection::Open(const std::string& path, Duration timeout) {
-  KS_ASSIGN(const FileId file, Identify(path));
-  std::unique_ptr<Connection> connection(new Connection(path, file, timeout));
+Result<std::unique_ptr<Connection>> Connection::OpenAtRest(const std::string& path) {
+  KS_ASSIGN(const FileStamp stamp, FileStamp::Of(path));
+  const Error in_use{Cat("the SQLite file ", path, " is being written")};
+  if (!stamp.settled) return in_use;
+  std::string uri = "file:";
+  for (const char& each : path) uri += Cat("%", ToHex({&each, 1}));
+  std::unique_ptr<Connection> connection(new Connection(path, stamp, Duration()));
+  KS_TRY(connection->Start(uri + "?immutable=1", SQLITE_OPEN_READONLY | SQLITE_OPEN_URI));
+  connection->at_rest_ = true;
+  if (!connection->reusable()) return in_use;
+  return connection;
+}
+
+Status Connection::Start(const std::string& name, int flags) {
   sqlite3* db = nullptr;
-  const int code =
-      sqlite3_open_v2(path.c_str(), &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
-  connection->db_.reset(db);
-  if (code != SQLITE_OK) return connection->LastError();
-  sqlite3_busy_handler(db, OnBusy, connection.get());
+  const int code = sqlite3_open_v2(name.c_str(), &db, flags | SQLITE_OPEN_NOMUTEX, nullptr);
+  db_.reset(db);
+  if (code != SQLITE_OK) return LastError();
+  sqlite3_busy_handler(db, OnBusy, this);
   // Otherwise a quoted name that is no longer a column is read as a string, and matches no key.
   sqlite3_db_config(db, SQLITE_DBCONFIG_DQS_DML, 0, nullptr);
-  return connection;
+  header_ = ReadHeader();
+  wal_path_ = Cat(sqlite3_db_filename(db, "main"), "-wal");
+  return {};
 }
 
 // SQLite's own handler sleeps for up to 100 ms, and so starves beside a busy writer.
@@ -92,9 +102,42 @@ int Connection::OnBusy(void* self, int attempts) {
 
 bool Connection::read_only() const { return sqlite3_db_readonly(db_.get(), "main") == 1; }
 
-bool Connection::reusable() const {
-  const Result<FileId> file = Identify(path_);
-  return file.ok() && *file == file_;
+sqlite3_file& Connection::file() const {
+  sqlite3_file* file = nullptr;
+  sqlite3_file_control(db_.get(), "main", SQLITE_FCNTL_FILE_POINTER, static_cast<void*>(&file));
+  return *file;
+}
+
+// Zeros where the file has none.
+Connection::Header Connection::ReadHeader() const {
+  Header header{};
+  sqlite3_file& opened = file();
+  opened.pMethods->xRead(&opened, header.data(), header.size(), 0);
+  return header;
+}
+
+// SQLite keeps its cached pages when another file is copied over this one. In WAL mode, its own
+// change is a checkpoint, which follows a commit. Otherwise it goes by the count of changes.
+bool Connection::IsBySqlite(const FileStamp& change) {
+  const Header header = ReadHeader();
+  if (header[kModeAt] != header_[kModeAt]) return false;
+  if (opened_in_wal_mode()) {
+    const Result<FileStamp> wal = FileStamp::Of(wal_path_);
+    return wal.ok() && wal->size > 0 &&
+           change.changed_at < wal->changed_at + std::chrono::milliseconds(400);
+  }
+  const Header before = std::exchange(header_, header);
+  return !std::equal(header.begin() + kChangesAt, header.end(), before.begin() + kChangesAt);
+}
+
+// The WAL is looked at first, because a commit leaves it only after it has reached the file.
+bool Connection::reusable() {
+  if (at_rest_ && !IsEmptyOrMissing(wal_path_)) return false;
+  const Result<FileStamp> now = FileStamp::Of(path_);
+  outdated_ = outdated_ || !now.ok() || now->id != stamp_.id ||
+              (*now != stamp_ && (at_rest_ || !IsBySqlite(*now)));
+  if (!outdated_) stamp_ = *now;
+  return !outdated_;
 }
 
 Error Connection::LastError() const {

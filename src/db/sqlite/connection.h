@@ -1,7 +1,6 @@
 #pragma once
 
-#include <sys/types.h>
-
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -14,8 +13,10 @@
 
 #include "base/clock.h"
 #include "base/result.h"
+#include "db/sqlite/file_stamp.h"
 
 struct sqlite3;
+struct sqlite3_file;
 struct sqlite3_stmt;
 
 namespace keysieve::sqlite {
@@ -47,6 +48,9 @@ class Connection {
 
   // `timeout` bounds each wait for a lock. An empty file is an empty database.
   static Result<std::unique_ptr<Connection>> Open(const std::string& path, Duration timeout);
+  // For a file in WAL mode that has all its commits in itself. It takes no lock and makes no -wal
+  // file, so what it reads counts only if it is reusable() afterwards.
+  static Result<std::unique_ptr<Connection>> OpenAtRest(const std::string& path);
 
   // Runs statements that return nothing.
   Status Execute(const std::string& sql);
@@ -66,24 +70,37 @@ class Connection {
   bool read_only() const;
   void SetTimeout(Duration timeout) { timeout_ = timeout; }
 
-  // False once the path no longer leads to the file that is open.
-  bool reusable() const;
+  // As it was when this opened it.
+  const FileId& file_id() const { return stamp_.id; }
+  bool opened_in_wal_mode() const { return header_[kModeAt] == 2; }
+  sqlite3_file& file() const;
+
+  // False once the file has been replaced, or written in a way that SQLite would not notice.
+  bool reusable();
 
  private:
   struct Closer {
     void operator()(sqlite3* db) const;
     void operator()(sqlite3_stmt* statement) const;
   };
-  using FileId = std::pair<dev_t, ino_t>;
+  using Header = std::array<char, 28>;  // Up to the count of changes.
+  static constexpr size_t kModeAt = 19;
+  static constexpr size_t kChangesAt = 24;
 
-  Connection(std::string path, FileId file, Duration timeout)
-      : path_(std::move(path)), file_(std::move(file)), timeout_(timeout) {}
-  static Result<FileId> Identify(const std::string& path);
+  Connection(std::string path, FileStamp stamp, Duration timeout)
+      : path_(std::move(path)), stamp_(std::move(stamp)), timeout_(timeout) {}
+  Status Start(const std::string& name, int flags);
+  Header ReadHeader() const;
+  bool IsBySqlite(const FileStamp& change);
   static int OnBusy(void* self, int attempts);
   Error LastError() const;
 
   const std::string path_;
-  const FileId file_;
+  FileStamp stamp_;
+  Header header_{};
+  std::string wal_path_;
+  bool at_rest_ = false;
+  bool outdated_ = false;
   Duration timeout_;
   TimePoint busy_since_;
   std::unique_ptr<sqlite3, Closer> db_;

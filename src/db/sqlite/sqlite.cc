@@ -15,6 +15,13 @@ class SqliteDatabase final : public SqlDatabase<Client, Table> {
     return OutlineTable(*connection, table);
   }
 
+  Status Uninstall(const std::function<void(const std::string&)>& ran) override {
+    KS_ASSIGN(const auto connection, client_.Take());
+    KS_ASSIGN(const auto statements, RemoveTriggersAndLog(*connection, client_.timeout));
+    for (const std::string& statement : statements) ran(statement);
+    return {};
+  }
+
  private:
   Status CheckServer(Findings& findings) override {
     KS_ASSIGN(const auto connection, client_.Take());

@@ -18,10 +18,12 @@ namespace {
 using Sinks = Subscribers<std::string, Table>;  // By SubjectOf().
 
 constexpr const char* kSchemaChanged = "the SQLite schema changed";
+constexpr const char* kReplaced = "the SQLite file was replaced or removed";
 
 struct Position {
   // Each row is a segment, because a file that is put back to an older copy repeats its numbers.
   LogPosition InLog() const { return {Mix(Mix(Mix(schema_version) + seq) + nonce), 0}; }
+  bool operator==(const Position&) const = default;
 
   int64_t schema_version = 0;
   int64_t seq = 0;
@@ -31,19 +33,28 @@ struct Position {
 // With no log to be found there is no position, and no subscriber either.
 Result<std::optional<Position>> FindEnd(Connection& connection) {
   KS_ASSIGN(const int64_t version, connection.Integer("PRAGMA schema_version"));
-  KS_ASSIGN(const int64_t logs,
-            connection.Integer("SELECT count(*) FROM sqlite_master WHERE name = 'keysieve_log'"));
+  KS_ASSIGN(const bool has_log, HasLog(connection));
   std::optional<Position> end;
-  if (logs == 0) return end;
+  if (!has_log) return end;
   KS_TRY(
       connection.Query("SELECT seq, nonce FROM keysieve_log ORDER BY seq DESC LIMIT 1", {},
                        [&](const Row& row) { end = {version, row.integer(0), row.integer(1)}; }));
   return end;
 }
 
+// Whether only keysieve has changed the schema between `position` and `version`. Others may have
+// dropped triggers and made them again, as migrations do.
+Result<bool> IsWatchedUntil(Connection& connection, const Position& position, int64_t version) {
+  if (position.schema_version == version) return true;
+  KS_ASSIGN(const int64_t ours,
+            VersionAfterInstalls(connection, position.schema_version, position.seq));
+  return ours == version;
+}
+
 // The triggers have compared the old key with the new one, so each row of the log is one change.
 Status Deliver(const Row& row, const Table& table, ChangeSink& sink) {
   const auto operation = static_cast<Operation>(row.integer(3));
+  if (operation == Operation::kNoKey) return Error{"a trigger could not find the key's columns"};
   if (operation < Operation::kInsert || operation > Operation::kMayInsert) {
     return Error{"keysieve_log holds an operation that this version does not know"};
   }
@@ -65,9 +76,9 @@ Status Deliver(const Row& row, const Table& table, ChangeSink& sink) {
 // from the log, if any are. It needs a transaction.
 Result<std::optional<std::string>> ReadLog(Connection& connection, Position& position,
                                            Sinks& sinks) {
-  // Triggers may have been dropped and made again, as migrations do.
   KS_ASSIGN(const int64_t version, connection.Integer("PRAGMA schema_version"));
-  if (position.schema_version != version) return kSchemaChanged;
+  KS_ASSIGN(const bool watched, IsWatchedUntil(connection, position, version));
+  if (!watched) return kSchemaChanged;
   const std::array<Value, 1> from = {position.seq};
   size_t rows = 0;
   bool unbroken = false;
@@ -96,23 +107,29 @@ class SqliteFeed final : public ChangeFeed {
   explicit SqliteFeed(Client& client) : client_(client) {}
 
   Result<std::shared_ptr<Source>> Follow(const TableSpec& spec, ChangeSink& sink) override {
-    KS_ASSIGN(const auto connection, client_.Take());
-    KS_ASSIGN(const Table first_seen, DescribeTable(*connection, spec));
-    KS_TRY(InstallTriggers(*connection, first_seen));
+    if (const Status added = Install(spec); !added.ok()) {
+      if (added.error().kind != Error::Kind::kLocked) return added.error();
+      // Lookups read the table until a later build finds the moment for it.
+      KS_ASSIGN(const Table table, client_.Describe(spec));
+      sink.OnGap(added.error().message);
+      return client_.NewSource(table);
+    }
 
     // The table must be described, and its triggers seen, at the version that the feed has read.
     const MutexLock lock(mutex_);
     KS_TRY(Poll(client_.timeout));
+    KS_ASSIGN(const auto connection, client_.Take());
     KS_ASSIGN(const Table table, DescribeTable(*connection, spec));
-    KS_TRY(InstallTriggers(*connection, table));
+    KS_ASSIGN(const bool installed, Installed(*connection, table));
     KS_ASSIGN(const int64_t version, connection->Integer("PRAGMA schema_version"));
-    if (!position_ || position_->schema_version != version || !connection->reusable()) {
+    if (!installed || !position_ || position_->schema_version != version ||
+        connection->file_id() != file_) {
       return Error{Cat("the schema of ", client_.path, " changed while it was being read")};
     }
     if (announced_.insert(spec.is_shard ? "" : SubjectOf(table)).second) {
       LogInfo(Cat("triggers on ", SubjectOf(table), spec.is_shard ? " and the other shards" : "",
                   " write to the table keysieve_log in ", client_.path,
-                  "; they stay after keysieve stops (docs/sqlite.md says how to remove them)"));
+                  "; they stay after keysieve stops (`keysieve uninstall` removes them)"));
     }
     sinks_.Add(sink, {SubjectOf(table)}, table);
     return client_.NewSource(table, [](Connection& reading) {
@@ -121,13 +138,10 @@ class SqliteFeed final : public ChangeFeed {
     });
   }
 
-  // Each table's new triggers could be a gap for those that are followed already.
+  // The feed then reads the new schema once, and not after each table.
   void Prepare(std::span<const TableSpec> specs) override {
-    const auto connection = client_.Take();
-    if (!connection.ok()) return;
     for (const TableSpec& spec : specs) {
-      const Result<Table> table = DescribeTable(**connection, spec);
-      if (table.ok() && !InstallTriggers(**connection, *table).ok()) return;
+      if (!Install(spec).ok() && client_.Describe(spec).ok()) return;
     }
   }
 
@@ -179,24 +193,42 @@ class SqliteFeed final : public ChangeFeed {
   }
 
  private:
+  Status Install(const TableSpec& spec) {
+    KS_ASSIGN(const auto connection, client_.Take());
+    return InstallTriggers(*connection, spec);
+  }
+
   Status Poll(Duration timeout) REQUIRES(mutex_) {
-    if (connection_ && !connection_->reusable()) {
-      connection_.reset();
-      StartOver("the SQLite file was replaced or removed");
+    if (RestsAtPosition()) return {};
+    const auto connection = client_.Take();
+    if (!connection.ok()) {
+      if (position_ && !FileStamp::Of(client_.path).ok()) StartOver(kReplaced);
+      return connection.error();
     }
-    if (!connection_) {
-      KS_ASSIGN(connection_, Connection::Open(client_.path, timeout));
-    }
-    connection_->SetTimeout(timeout);
-    return connection_->InTransaction("BEGIN", [this]() REQUIRES(mutex_) -> Status {
-      if (has_shards_) KS_TRY(FollowSchema());
+    (*connection)->SetTimeout(timeout);
+    return Poll(**connection);
+  }
+
+  bool RestsAtPosition() REQUIRES(mutex_) {
+    if (!position_ || (has_shards_ && !schema_)) return false;
+    const auto connection = client_.TakeAtRest();
+    if (!connection || connection->file_id() != file_) return false;
+    const auto end = FindEnd(*connection);
+    return end.ok() && *end == position_ && connection->reusable();
+  }
+
+  Status Poll(Connection& connection) REQUIRES(mutex_) {
+    if (file_ && file_ != connection.file_id()) StartOver(kReplaced);
+    file_ = connection.file_id();
+    return connection.InTransaction("BEGIN", [&]() REQUIRES(mutex_) -> Status {
+      if (has_shards_) KS_TRY(FollowSchema(connection));
       if (position_) {
-        KS_ASSIGN(const auto gap, ReadLog(*connection_, *position_, sinks_));
+        KS_ASSIGN(const auto gap, ReadLog(connection, *position_, sinks_));
         if (gap) StartOver(*gap);
       }
-      if (has_shards_ && !schema_) KS_TRY(FollowSchema());
+      if (has_shards_ && !schema_) KS_TRY(FollowSchema(connection));
       if (!position_) {
-        KS_ASSIGN(position_, FindEnd(*connection_));
+        KS_ASSIGN(position_, FindEnd(connection));
         if (position_) sinks_.ReportPosition(position_->InLog());
       }
       return {};
@@ -204,12 +236,16 @@ class SqliteFeed final : public ChangeFeed {
   }
 
   // Tells the watchers of new tables, and takes past a change the shards that it has not touched.
-  Status FollowSchema() REQUIRES(mutex_) {
-    KS_ASSIGN(const int64_t version, connection_->Integer("PRAGMA schema_version"));
+  Status FollowSchema(Connection& connection) REQUIRES(mutex_) {
+    KS_ASSIGN(const int64_t version, connection.Integer("PRAGMA schema_version"));
     if (schema_ && schema_->version() == version) return {};
-    KS_ASSIGN(Schema now, Schema::Read(*connection_));
-    KS_ASSIGN(tables_, AllTables(*connection_));
-    const bool comparable = schema_ && position_ && position_->schema_version == schema_->version();
+    KS_ASSIGN(Schema now, Schema::Read(connection));
+    KS_ASSIGN(tables_, AllTables(connection));
+    bool comparable = schema_ && position_ && position_->schema_version == schema_->version();
+    if (comparable) {
+      KS_ASSIGN(const bool watched, IsWatchedUntil(connection, *position_, version));
+      comparable = !watched;  // Otherwise ReadLog() takes all tables past it.
+    }
     const auto touched = comparable ? schema_->TouchedUntil(now) : std::nullopt;
     schema_ = std::move(now);
     if (touched && !touched->contains("keysieve_log")) {
@@ -235,7 +271,7 @@ class SqliteFeed final : public ChangeFeed {
   Sinks sinks_;
 
   Mutex mutex_;
-  std::unique_ptr<Connection> connection_ GUARDED_BY(mutex_);
+  std::optional<FileId> file_ GUARDED_BY(mutex_);
   std::optional<Position> position_ GUARDED_BY(mutex_);
   std::set<std::string> announced_ GUARDED_BY(mutex_);
   bool has_shards_ GUARDED_BY(mutex_) = false;  // Only then are the next two kept.

@@ -92,7 +92,6 @@ class SqliteSource final : public SqlSource<Table> {
   }
 
   Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& /*stop*/) override {
-    KS_ASSIGN(const auto connection, client_.Take());
     const size_t parts = table_.key.size();
     const std::vector<std::string> marks(parts, "?");
     KeyPager pager(table_, visit, kScanPage);
@@ -103,6 +102,7 @@ class SqliteSource final : public SqlSource<Table> {
         after.push_back(
             kParameters.ValueOf(codec().parts()[column.selected], bound[column.selected]));
       }
+      KS_ASSIGN(const auto connection, client_.Take());
       KS_TRY(connection->Query(pager.Statement(marks), after, [&](const Row& row) {
         pager.slot() = KeyOf(row);
         pager.Add(table_.where.empty() || row.integer(static_cast<int>(parts)) == 1);
@@ -113,25 +113,43 @@ class SqliteSource final : public SqlSource<Table> {
   }
 
  private:
+  // A file that is written without SQLite's locks, or read without them, may have given a mixture
+  // of two states. Then it is read again.
+  Result<ReadResult> Reading(const std::function<Result<ReadResult>(Connection&)>& read) {
+    const auto checked = [&](Connection& connection) -> Result<ReadResult> {
+      KS_ASSIGN(ReadResult result, read(connection));
+      KS_TRY(CheckKey(connection));
+      return result;
+    };
+    Client::Lease connection = client_.TakeAtRest();
+    if (!connection) {
+      KS_ASSIGN(connection, client_.Take());
+    }
+    if (auto result = checked(*connection); connection->reusable()) return result;
+    connection.reset();
+    KS_ASSIGN(connection, client_.Take());
+    return checked(*connection);
+  }
+
   Result<ReadResult> Select(const std::string& sql, std::span<const Value> parameters) {
-    KS_ASSIGN(const auto connection, client_.Take());
-    Fetched fetched;
-    KS_TRY(Fetch(*connection, sql, parameters, fetched));
-    KS_TRY(CheckKey(*connection));
-    return std::move(fetched.result);
+    return Reading([&](Connection& connection) -> Result<ReadResult> {
+      Fetched fetched;
+      KS_TRY(Fetch(connection, sql, parameters, fetched));
+      return std::move(fetched.result);
+    });
   }
 
   // In a transaction, so that one position in the log holds for all statements.
   Result<ReadResult> ReadEach(std::span<const Key> keys) {
-    KS_ASSIGN(const auto connection, client_.Take());
-    const ReadPicked read = std::bind_front(&SqliteSource::FetchEach, this, std::ref(*connection));
-    Result<ReadResult> result = ReadResult();
-    KS_TRY(connection->InTransaction("BEGIN", [&] {
-      result = table_.unique ? read(keys, Pick::kFirst) : ReadLists(table_, keys, read);
-      return result.status();
-    }));
-    KS_TRY(CheckKey(*connection));
-    return result;
+    return Reading([&](Connection& connection) -> Result<ReadResult> {
+      const ReadPicked read = std::bind_front(&SqliteSource::FetchEach, this, std::ref(connection));
+      Result<ReadResult> result = ReadResult();
+      KS_TRY(connection.InTransaction("BEGIN", [&] {
+        result = table_.unique ? read(keys, Pick::kFirst) : ReadLists(table_, keys, read);
+        return result.status();
+      }));
+      return result;
+    });
   }
 
   Result<ReadResult> FetchEach(Connection& connection, std::span<const Key> keys, Pick pick) {

@@ -178,6 +178,10 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
   table.from = table.unhinted_from = Quote(table.name, '"');
   table.origin = Cat(table.from, " in ", file.at(0));
   KS_ASSIGN(const Columns columns, ReadColumns(connection, table.name));
+  for (const ColumnInfo& column : columns) {
+    if (column.generated) table.generated.insert(column.name);
+    if (!column.nullable && !column.default_value.empty()) table.defaulted.insert(column.name);
+  }
   const std::vector<std::string> names = NamesOf(columns);
   KS_ASSIGN(const ChosenColumns chosen, ChooseColumns(names, spec, table.name));
   table.row_error = chosen.row_error;

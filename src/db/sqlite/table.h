@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,8 @@ struct Table : SqlTable {
   std::string name;
   std::vector<std::string> collations;  // That each part of the key is compared by.
   std::vector<Index> indexes;           // The rowid is among them, as one without a name.
+  std::set<std::string> generated;      // Columns.
+  std::set<std::string> defaulted;      // Columns in which OR REPLACE turns NULL into the default.
 
   // The key of a stored value, for one part. SQLite lets a column hold values of other types, and
   // NULL; no lookup can match those.

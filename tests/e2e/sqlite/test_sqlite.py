@@ -1,7 +1,6 @@
 """What is particular to SQLite: its triggers, its loose types and its file."""
 
 import os
-import re
 import shutil
 import sqlite3
 
@@ -10,7 +9,6 @@ import pytest
 from e2e.harness.daemon import run
 from e2e.harness.databases import Sqlite
 from e2e.harness.promise import count_denials
-from rig import ROOT
 from rig.keysieve import write_config
 from rig.process import wait_until
 
@@ -85,6 +83,26 @@ def test_a_row_displaced_by_replace_leaves_the_cache(shop, serve, index, write):
     assert daemon.get(1).status == 404
 
 
+@pytest.mark.parametrize("by_index", [False, True])
+@pytest.mark.parametrize("column, second, write", [
+    ("AS (a || b)", "'y', 'b'", "UPDATE OR REPLACE t SET a = 'x' WHERE id = 2"),
+    ("AS (a || b) STORED", "'y', 'b'", "UPDATE OR REPLACE t SET a = 'x' WHERE id = 2"),
+    ("AS (id % 2)", "'y', 'b'", "REPLACE INTO t (a) VALUES ('z')"),
+    ("NOT NULL DEFAULT 'x'", None, "REPLACE INTO t (id, u) VALUES (3, NULL)"),
+    ("NOT NULL DEFAULT (lower('X'))", None, "UPDATE OR REPLACE t SET u = NULL WHERE id = 2")])
+def test_a_row_displaced_by_a_value_that_the_write_does_not_give(sqlite, serve, column, second, write, by_index):
+    sqlite.sql(f"CREATE TABLE t (id INTEGER PRIMARY KEY, a, b, u TEXT {column} {'' if by_index else 'UNIQUE'})")
+    if by_index:
+        sqlite.sql("CREATE UNIQUE INDEX i ON t (u)")
+    sqlite.sql("INSERT INTO t (id, a, b) VALUES (1, 'x', 'b')")
+    sqlite.sql(f"INSERT INTO t (id, a, b) VALUES (2, {second})" if second else "INSERT INTO t (id, u) VALUES (2, 'y')")
+    daemon = serve(sqlite)
+    daemon.cache(1)
+    sqlite.sql(write)
+    assert not sqlite.sql("SELECT 1 FROM t WHERE id = 1")
+    assert daemon.request("GET", "/v1/lookup/g/1?fresh=1").status == 404
+
+
 @pytest.mark.parametrize("action", ["IGNORE", "FAIL, 'no'"])
 def test_an_application_trigger_cannot_skip_ours(shop, serve, action):
     daemon = serve(shop)
@@ -144,6 +162,18 @@ def test_a_replaced_file(tmp_path, serve, replace):
     assert daemon.get_many([1, 2]).data == [None, {"id": 2}]
 
 
+def test_a_copy_with_the_same_count_of_changes(tmp_path, serve):
+    db = Sqlite(tmp_path / "shop.db", "DELETE")
+    db.sql("CREATE TABLE t (id INTEGER PRIMARY KEY)")
+    daemon = serve(db)
+    other = Sqlite(shutil.copyfile(db.path, tmp_path / "other.db"), "DELETE")
+    db.sql("INSERT INTO t VALUES (1)")
+    other.sql("INSERT INTO t VALUES (2)")
+    daemon.cache(1)
+    shutil.copyfile(other.path, db.path)
+    assert daemon.get(2).status == 200
+
+
 def test_a_locked_or_missing_file_is_unavailable_and_never_absent(tmp_path, serve):
     db = Sqlite(tmp_path / "shop.db", "DELETE")
     db.sql("CREATE TABLE t (id INTEGER PRIMARY KEY)")
@@ -173,17 +203,6 @@ def test_a_bad_file_stops_the_start(tmp_path, content, cause):
     config = write_config(tmp_path / "k.toml", "sqlite:x.db", {"g": {"table": "t", "key": "id"}})
     result = run("serve", "--config", config)
     assert result.returncode == 1 and "x.db" in result.stderr and cause in result.stderr
-
-
-def test_the_triggers_are_announced_and_the_manual_removes_them(shop, serve):
-    schema = shop.sql("SELECT * FROM sqlite_master")
-    daemon = serve(shop)
-    daemon.stop()
-    assert "keysieve_log" in daemon.log
-    query = re.search(r'sqlite3 shop.db "(SELECT .*?)" \|', (ROOT / "docs/sqlite.md").read_text(), re.S)[1]
-    for (statement,) in shop.sql(query):
-        shop.sql(statement)
-    assert shop.sql("SELECT * FROM sqlite_master") == schema
 
 
 def test_without_a_feed_the_file_is_not_changed(shop, serve):

@@ -90,6 +90,25 @@ def test_writes_during_and_after_the_upgrade_are_seen(home, east, west):
                 assert values(daemon, guard, [5, *numbers]) == [None, *numbers], guard
 
 
+def test_triggers_that_are_now_written_otherwise_are_replaced_without_a_scan(home):
+    """Each UNIQUE becomes an index that can be dropped. f0c2232 wrote the same triggers for both."""
+    for name in ("east.db", "west.db"):
+        with contextlib.closing(Sqlite(home / name, "DELETE")) as db:
+            db.script("PRAGMA writable_schema = ON",
+                      "UPDATE sqlite_master SET sql = replace(sql, ' UNIQUE', '') WHERE name GLOB 'orders_?'",
+                      "UPDATE sqlite_master SET name = 'by_' || tbl_name,"
+                      " sql = printf('CREATE UNIQUE INDEX by_%s ON %s (code)', tbl_name, tbl_name)"
+                      " WHERE name GLOB 'sqlite_autoindex_orders_*'")
+    with contextlib.closing(Sqlite(home / "west.db", "DELETE")) as west:
+        west.sql("INSERT INTO orders_2 VALUES (1000, 'C1000', 1000)")
+        with resumed(home) as daemon:
+            west.sql("INSERT INTO orders_3 VALUES (1001, 'C1001', 1001)")
+            for guard in KEY_OF:
+                numbers = [*STORED, 1000, 1001] if guard.startswith("sharded") else STORED
+                assert values(daemon, guard, numbers) == numbers, guard
+        west.script("DROP INDEX by_orders_2", "ALTER TABLE orders_2 DROP COLUMN code")
+
+
 def test_the_exact_set_holds_its_integers_and_takes_more(home):
     def held():
         asked = "".join(f"{key}\n" for key in [*range(-10, 70_000), 10**12, 10**12 + 1])
