@@ -77,6 +77,17 @@ Result<std::unique_ptr<Connection>> Connection::OpenAtRest(const std::string& pa
   return connection;
 }
 
+Result<std::unique_ptr<Connection>> Connection::OpenUnlessEmpty(const std::string& path,
+                                                                Duration timeout) {
+  KS_ASSIGN(const FileStamp stamp, FileStamp::Of(path));
+  if (stamp.size > 0) return Open(path, timeout);
+  std::unique_ptr<Connection> connection(new Connection(path, stamp, timeout));
+  KS_TRY(connection->Start(":memory:", SQLITE_OPEN_READWRITE));
+  connection->wal_path_ = path + "-wal";
+  connection->at_rest_ = true;
+  return connection;
+}
+
 Status Connection::Start(const std::string& name, int flags) {
   sqlite3* db = nullptr;
   const int code = sqlite3_open_v2(name.c_str(), &db, flags | SQLITE_OPEN_NOMUTEX, nullptr);
@@ -112,7 +123,7 @@ sqlite3_file& Connection::file() const {
 Connection::Header Connection::ReadHeader() const {
   Header header{};
   sqlite3_file& opened = file();
-  opened.pMethods->xRead(&opened, header.data(), header.size(), 0);
+  if (opened.pMethods != nullptr) opened.pMethods->xRead(&opened, header.data(), header.size(), 0);
   return header;
 }
 

@@ -51,6 +51,10 @@ class Connection {
   // For a file in WAL mode that has all its commits in itself. It takes no lock and makes no -wal
   // file, so what it reads counts only if it is reusable() afterwards.
   static Result<std::unique_ptr<Connection>> OpenAtRest(const std::string& path);
+  // As Open(), but an empty file is not locked: a dump may be on its way into it, from a shell that
+  // has no busy timeout. Such a connection is to an empty database in memory.
+  static Result<std::unique_ptr<Connection>> OpenUnlessEmpty(const std::string& path,
+                                                             Duration timeout);
 
   // Runs statements that return nothing.
   Status Execute(const std::string& sql);

@@ -1,5 +1,8 @@
 #include "db/sqlite/connections.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <filesystem>
 
 #include "base/event.h"
@@ -23,9 +26,23 @@ Connections::Connections(const std::string& path, Duration timeout)
     : path_(path),
       wal_path_(WalPathOf(path)),
       timeout_(timeout),
-      pool_([this] { return Connection::Open(path_, timeout_); }),
+      pool_([this] { return Open(); }),
       at_rest_([this] { return Connection::OpenAtRest(path_); }),
       closer_(std::bind_front(&Connections::CloseInPauses, this)) {}
+
+// The first to read makes the -wal and -shm files, in its own group. An application that shares the
+// database by its group could not write to those.
+Result<std::unique_ptr<Connection>> Connections::Open() {
+  KS_ASSIGN(auto connection, Connection::OpenUnlessEmpty(path_, timeout_));
+  struct stat info{};
+  if (connection->opened_in_wal_mode() && access(wal_path_.c_str(), F_OK) != 0 &&
+      stat(path_.c_str(), &info) == 0) {
+    KS_TRY(connection->Integer("PRAGMA schema_version"));
+    for (const std::string& made : {wal_path_, wal_path_.substr(0, wal_path_.size() - 3) + "shm"})
+      std::ignore = lchown(made.c_str(), static_cast<uid_t>(-1), info.st_gid);
+  }
+  return connection;
+}
 
 Result<Connections::Lease> Connections::Take() {
   MutexLock lock(mutex_);

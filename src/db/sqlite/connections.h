@@ -27,6 +27,7 @@ class Connections {
   Lease TakeAtRest();
 
  private:
+  Result<std::unique_ptr<Connection>> Open();
   void GiveBack();
   void CloseInPauses(const std::stop_token& stop);
   void CloseAll(Duration stay_closed);

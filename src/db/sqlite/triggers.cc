@@ -25,7 +25,8 @@ CREATE TRIGGER IF NOT EXISTS keysieve_log_trim AFTER INSERT ON keysieve_log
 WHEN NEW.seq % 1024 = 0 BEGIN DELETE FROM keysieve_log WHERE seq < NEW.seq - 100000; END;
 )sql";
 
-constexpr std::string_view kDropped = "'keysieve: dropped'";
+// What a dropped column reads as. It is no key of any type.
+constexpr std::string_view kDropped = "1e-300";
 
 // SQL for the key of the row that `row` names, with its dot. One of several columns is joined as
 // JoinSpellings() would, with bytes in hex.
@@ -104,7 +105,7 @@ std::string LoggingKey(const Table& table, Operation operation, const std::strin
                                : StandIn(row, columns);
   // So a stand-in is never taken for a key.
   const std::string checked =
-      Cat("CASE (SELECT ", row, ".", Quote(columns[0], '"'), ") WHEN ", kDropped, " THEN ",
+      Cat("CASE (SELECT +", row, ".", Quote(columns[0], '"'), ") WHEN ", kDropped, " THEN ",
           Number(Operation::kNoKey), " ELSE ", Number(operation), " END");
   return Logging(table, checked, Cat("(SELECT ", key, ")"), " FROM " + rows);
 }
@@ -115,14 +116,14 @@ std::string LoggingMatch(const Table& table, const Index& index) {
   for (const Index::Part& part : index.parts) named.push_back(part.column);
   const std::vector<std::string> columns = Droppable(table, named);
   const bool fixed = columns.empty() && !CanDrop(index);
-  const std::string other = fixed ? "other." : "";
+  const std::string other = fixed ? "other." : "";  // A bare name falls back on the stand-in.
   std::vector<std::string> tests;
   for (const auto& [column, descending, prefix, collation] : index.parts) {
     const std::string name = Quote(column, '"');
     tests.push_back(Cat(other, name, " = NEW.", name, " COLLATE ", Quote(collation, '"')));
   }
-  const std::string match = Cat(" FROM ", Quote(table.name, '"'), fixed ? " AS other" : "",
-                                " WHERE ", Join(tests, " AND "));
+  const std::string match =
+      Cat(" FROM ", Quote(table.name, '"'), " AS other WHERE ", Join(tests, " AND "));
   const std::string update = Number(Operation::kUpdate);
   if (fixed) return Logging(table, update, KeyIn(table, other), match);
 

@@ -97,6 +97,29 @@ def test_sqlites_own_tools(shop, serve, tmp_path, way):
         assert_serves(daemon, shop.path, 500)
 
 
+def test_a_dump_is_loaded_into_a_new_file_without_a_busy_timeout(shop, serve):
+    daemon = serve(shop, {"ttl": "0s"})
+    dump = shell(shop.path, ".dump")
+    shop.close()
+    wait_at_rest(shop.path)
+    with asked(daemon):
+        for _ in range(30):
+            shop.path.unlink()
+            with contextlib.closing(sqlite3.connect(shop.path, timeout=0, isolation_level=None)) as loading:
+                loading.executescript("PRAGMA synchronous = OFF;" + dump)
+        assert_serves(daemon, shop.path, 100)
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="it runs keysieve as another user")
+def test_the_files_that_keysieve_makes_are_in_the_group_of_the_database(shop, serve):
+    shop.close()
+    os.chown(shop.path, 0, 4321)
+    daemon = serve(shop, prefix=["setpriv", "--reuid=1234", "--regid=1234", "--groups=4321",
+                                 "--inh-caps=+dac_override", "--ambient-caps=+dac_override"])
+    daemon.rebuild()
+    assert [os.stat(f"{shop.path}-{each}").st_gid for each in ("wal", "shm")] == [4321, 4321]
+
+
 def test_an_application_that_opens_the_file_for_each_write(shop, serve):
     daemon = serve(shop, {"ttl": "0s"})
     shop.close()
