@@ -16,7 +16,7 @@
 #include "db/sqlite/file_stamp.h"
 
 struct sqlite3;
-struct sqlite3_file;
+struct sqlite3_file;  // NOLINT(readability-identifier-naming)
 struct sqlite3_stmt;
 
 namespace keysieve::sqlite {

@@ -238,7 +238,8 @@ class SqliteFeed final : public ChangeFeed {
   // Tells the watchers of new tables, and takes past a change the shards that it has not touched.
   Status FollowSchema(Connection& connection) REQUIRES(mutex_) {
     KS_ASSIGN(const int64_t version, connection.Integer("PRAGMA schema_version"));
-    if (schema_ && schema_->version() == version) return {};
+    // Without a log, nothing tells that this is not another file with the same version.
+    if (position_ && schema_ && schema_->version() == version) return {};
     KS_ASSIGN(Schema now, Schema::Read(connection));
     KS_ASSIGN(tables_, AllTables(connection));
     bool comparable = schema_ && position_ && position_->schema_version == schema_->version();

@@ -49,7 +49,7 @@ class ReadLocks : sqlite3_io_methods {
     }
   }
 
-  // A reader that stays, as Litestream's does, is passed over once it has missed a commit. It can
+  // A reader that stays is passed over once it has missed a commit. It can
   // no longer write in any case.
   bool Take(Duration wait) {
     if (header_ == nullptr) return false;

@@ -1,5 +1,6 @@
 """What is particular to SQLite: its triggers, its loose types and its file."""
 
+import contextlib
 import os
 import shutil
 import sqlite3
@@ -172,6 +173,18 @@ def test_a_copy_with_the_same_count_of_changes(tmp_path, serve):
     daemon.cache(1)
     shutil.copyfile(other.path, db.path)
     assert daemon.get(2).status == 200
+
+
+def test_a_file_without_shards_is_replaced_by_one_with_the_same_version(shop, tmp_path, serve):
+    for name, table in (("west.db", "unrelated"), ("other.db", "t")):
+        with contextlib.closing(Sqlite(tmp_path / name, "DELETE")) as db:
+            db.script(f"CREATE TABLE {table} (id INTEGER PRIMARY KEY)", f"INSERT INTO {table} VALUES (200)")
+    daemon = serve(None, guards={"g": {"tables": ["t*"], "databases": ["east", "west"], "key": "id"}},
+                   **{"databases.east": {"url": shop.url}, "databases.west": {"url": "sqlite:west.db"}})
+    assert daemon.get(200).status == 404
+    shutil.copyfile(tmp_path / "other.db", tmp_path / "west.db")
+    assert daemon.get(200).status in (200, 503)
+    wait_until(lambda: daemon.get(200).status == 200)
 
 
 def test_a_locked_or_missing_file_is_unavailable_and_never_absent(tmp_path, serve):
