@@ -87,6 +87,16 @@ def test_an_indexed_column_is_dropped(sqlite, serve, index, guard):
     assert sqlite.sql("SELECT * FROM u") == [(3, "c")]
 
 
+def test_a_renamed_column_is_dropped_once_the_triggers_are_renewed(shop, serve):
+    shop.sql("CREATE UNIQUE INDEX i ON t (v)")
+    daemon = serve(shop)
+    shop.sql("ALTER TABLE t RENAME COLUMN v TO w")
+    daemon.wait_trusted(generation=2)
+    shop.script("BEGIN", "DROP INDEX i", "ALTER TABLE t DROP COLUMN w", "INSERT INTO t VALUES (200)", "COMMIT")
+    daemon.wait_trusted(generation=3)
+    assert daemon.get(200).data == {"id": 200}
+
+
 @pytest.mark.parametrize("key", ["a", ["a", "b"]])
 def test_a_key_whose_columns_can_be_dropped_is_followed(sqlite, serve, key):
     def asked(a):
