@@ -2,6 +2,9 @@
 
 #include <openssl/crypto.h>
 
+#include <algorithm>
+#include <array>
+
 #include "base/text.h"
 
 namespace keysieve {
@@ -19,6 +22,20 @@ std::string_view BearerToken(const HttpRequest& request) {
   return Trim(header.substr(kScheme.size()));
 }
 
+// Whether a site on the Internet could have this Host. It can point its own name at 127.0.0.1, and
+// its pages may then read our replies. Such a GET has no Origin to tell it by.
+bool IsPublicName(std::string_view host) {
+  constexpr auto kPrivateDomains =
+      std::to_array<std::string_view>({"localhost", "localdomain", "local", "internal", "svc"});
+  if (host.starts_with('[')) return false;
+  const std::string_view name = Trim(host.substr(0, host.find(':')), ".");
+  const size_t dot = name.rfind('.');
+  if (dot == std::string_view::npos) return false;
+  const std::string_view last = name.substr(dot + 1);
+  // To a browser, a host that ends in a number is an address.
+  return !ParseNumber<uint8_t>(last) && std::ranges::count(kPrivateDomains, Lower(last)) == 0;
+}
+
 // Browsers send Origin with every POST and PUT. The host must be loopback too, because a hostile
 // site can point its own name at 127.0.0.1 and so become the same origin.
 bool FromAnotherSite(const HttpRequest& request) {
@@ -30,6 +47,12 @@ bool FromAnotherSite(const HttpRequest& request) {
          !address->IsLoopback();
 }
 
+// A proxy on this machine calls from loopback for whoever calls it.
+bool IsProxied(const HttpRequest& request) {
+  return std::ranges::any_of(std::array{"Forwarded", "X-Forwarded-For", "X-Real-IP", "Via"},
+                             [&](const char* name) { return request.Header(name).has_value(); });
+}
+
 }  // namespace
 
 bool IsUserToken(const Tokens& tokens, std::string_view offered) {
@@ -37,10 +60,18 @@ bool IsUserToken(const Tokens& tokens, std::string_view offered) {
 }
 
 std::optional<Denial> CheckAccess(Access needed, const Tokens& tokens, const HttpRequest& request,
-                                  bool loopback) {
+                                  Caller caller) {
   if (needed == Access::kPublic) return std::nullopt;
   if (!tokens.user.empty() && !IsUserToken(tokens, BearerToken(request))) {
     return Denial{401, "send listen.token in the header Authorization: Bearer TOKEN"};
+  }
+  if (needed == Access::kGateway) return std::nullopt;
+  if (tokens.user.empty() && caller == Caller::kLoopback &&
+      IsPublicName(request.Header("Host").value_or("")) &&
+      !Matches(tokens.admin, BearerToken(request))) {
+    return Denial{403,
+                  "this Host could be another site's; ask for localhost or an IP address, or set "
+                  "listen.token"};
   }
   if (needed == Access::kUser) return std::nullopt;
   if (!tokens.admin.empty()) {
@@ -49,7 +80,8 @@ std::optional<Denial> CheckAccess(Access needed, const Tokens& tokens, const Htt
     return Denial{Matches(tokens.user, offered) ? 403 : 401,
                   "send listen.admin_token in the header Authorization: Bearer TOKEN"};
   }
-  if (loopback && !FromAnotherSite(request)) return std::nullopt;
+  if (caller != Caller::kRemote && !FromAnotherSite(request) && !IsProxied(request))
+    return std::nullopt;
   return Denial{403,
                 "without listen.admin_token, admin calls are for programs on this machine only"};
 }

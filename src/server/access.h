@@ -8,7 +8,11 @@
 // Who may call what. Both listeners ask.
 namespace keysieve {
 
-enum class Access { kPublic, kUser, kAdmin };
+// kGateway is kUser for a caller that may pass on a visitor's Host.
+enum class Access { kPublic, kGateway, kUser, kAdmin };
+
+// Where a connection comes from. No browser can reach a Unix socket.
+enum class Caller { kRemote, kLoopback, kUnixSocket };
 
 struct Denial {
   int status;
@@ -19,6 +23,6 @@ struct Denial {
 bool IsUserToken(const Tokens& tokens, std::string_view offered);
 
 std::optional<Denial> CheckAccess(Access needed, const Tokens& tokens, const HttpRequest& request,
-                                  bool loopback);
+                                  Caller caller);
 
 }  // namespace keysieve

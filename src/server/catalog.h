@@ -67,6 +67,7 @@ struct Service {
   // Why the last reload was refused, if it was.
   Published<std::optional<std::string>> reload_error{
       std::make_shared<std::optional<std::string>>()};
+  bool http_on_socket = false;  // Set before the first session.
 };
 
 // The two protocols, each on one connection. The daemon gives these to its listeners.

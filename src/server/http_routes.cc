@@ -91,7 +91,7 @@ struct Route {
 constexpr std::array kRoutes = std::to_array<Route>({
     {"GET", "/v1/lookup/", Tail::kGuardAndKey, Access::kUser, LookUpOne},
     {"GET", "/v1/check/", Tail::kGuardAndKey, Access::kUser, CheckOne},
-    {"", kGatePath, Tail::kAnyPath, Access::kUser, Gate},
+    {"", kGatePath, Tail::kAnyPath, Access::kGateway, Gate},
     {"POST", "/v1/lookup/", Tail::kGuard, Access::kUser, LookUpMany},
     {"POST", "/v1/check/", Tail::kGuard, Access::kUser, CheckMany},
     {"POST", "/v1/rebuild/", Tail::kGuard, Access::kAdmin, Rebuild},
@@ -136,6 +136,11 @@ Status ReadTail(HttpCall& call, std::string_view tail) {
   return {};
 }
 
+Caller CallerOf(const HttpCall& call) {
+  if (call.service.http_on_socket) return Caller::kUnixSocket;
+  return call.peer.loopback() ? Caller::kLoopback : Caller::kRemote;
+}
+
 }  // namespace
 
 // Nothing here replies 404: that status means only that a row is absent.
@@ -149,8 +154,8 @@ HttpHandler ResolveRoute(HttpCall& call) {
     call.Fail(400, "unknown route; a lookup is /v1/lookup/GUARD/KEY, with KEY percent-encoded");
   } else if (!route->method.empty() && route->method != method) {
     call.Fail(405, Cat("this route takes ", route->method), Cat("Allow: ", route->method, "\r\n"));
-  } else if (const auto denial = CheckAccess(route->access, call.catalog->tokens, call.request,
-                                             call.peer.loopback())) {
+  } else if (const auto denial =
+                 CheckAccess(route->access, call.catalog->tokens, call.request, CallerOf(call))) {
     call.Fail(denial->status, denial->reason,
               denial->status == 401 ? "WWW-Authenticate: Bearer\r\n" : "");
   } else {

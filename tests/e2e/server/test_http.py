@@ -116,6 +116,46 @@ def test_other_sites_cannot_make_admin_calls_through_a_browser(shop, serve):
     assert statuses == [202, 403, 403, 403]
 
 
+def test_a_proxy_on_this_machine_cannot_pass_admin_calls_on(shop, serve):
+    daemon = serve(shop)
+    for name in ("Forwarded", "X-Forwarded-For", "X-Real-IP", "Via"):
+        assert daemon.request("PUT", "/v1/shadow/g", {"shadow": True}, {name: "192.0.2.1"}).status == 403
+        assert daemon.request("GET", "/v1/lookup/g/1", headers={name: "192.0.2.1"}).status == 200
+
+
+def test_a_site_that_points_its_name_at_loopback_gets_nothing(shop, serve):
+    daemon = serve(shop, {"routes": ["/c/{key}"]}, listen={"admin_token": "admin-secret"})
+
+    def status(path, host, body=None, **headers):
+        return daemon.request("POST" if body else "GET", path, body, {"Host": host, **headers}).status
+
+    for host in (f"site.example:{daemon.port}", "site.example.", "localhost.site.example", "127.0.0.1.site.example"):
+        for origin in ({}, {"Origin": f"http://{host}"}):
+            assert {status(path, host, **origin) for path in (
+                "/v1/lookup/g/1", "/v1/check/g/1", "/v1/status", "/metrics", "/page/history")} == {403}
+            assert {status(f"/v1/{route}/g", host, {"keys": [1]}, **origin) for route in ("lookup", "check")} == {403}
+            assert [status(path, host, **origin) for path in (
+                "/healthz", "/readyz", "/v1/gate/c/1", "/v1/gate/c/999")] == [200, 200, 200, 404]
+        assert status("/v1/lookup/g/1", host, Authorization="Bearer admin-secret") == 200
+    for host in ("keysieve", "keysieve:8080", "LOCALHOST.:1", "app.localhost", "10.0.0.7:8080", "[::1]:8080",
+                 "[::ffff:127.0.0.1]", "host.docker.internal:8080", "keysieve.shop.svc", "k.shop.svc.cluster.local"):
+        assert status("/v1/lookup/g/1", host) == 200, host
+
+
+def test_with_a_token_any_host_will_do(shop, serve):
+    headers = {"Host": "keysieve.example", "Authorization": "Bearer secret"}
+    assert serve(shop, listen={"token": "secret"}).request("GET", "/v1/lookup/g/1", headers=headers).status == 200
+
+
+@pytest.mark.parametrize("method", ["POST", "GET", "PUT", "MGET"])
+def test_a_page_cannot_send_commands_to_the_redis_port(shop, serve, method):
+    daemon = serve(shop)
+    with socket.create_connection(("127.0.0.1", daemon.resp_port), timeout=30) as connection:
+        connection.sendall(f"{method} / HTTP/1.1\r\nHost: site.example\r\n\r\nGET g:1\r\nBF.ADD g 999\r\n".encode())
+        assert {line[:1] for line in connection.makefile("rb")} == {b"-"}
+    assert daemon.get(999, route="check").status == 404
+
+
 def test_idle_and_half_sent_connections_time_out(shop, serve):
     daemon = serve(shop, listen={"idle_timeout": "1s"})
     idle, slow = connect(daemon), connect(daemon)
