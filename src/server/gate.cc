@@ -3,10 +3,9 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "guard/check.h"
-#include "key/composite.h"
 #include "protocol/url.h"
 #include "server/reply_when_done.h"
+#include "server/url_keys.h"
 
 namespace keysieve {
 namespace {
@@ -32,43 +31,12 @@ bool IsConventionalPage(std::string_view key) {
   return EqualsIgnoringCase(stem, "new") || EqualsIgnoringCase(stem, "create");
 }
 
-// The texts that a URL may give one route for one part of the key.
-struct Choice {
-  std::vector<std::string> texts;
-  bool well_formed;
-};
-
 struct Match {
   bool well_formed() const { return std::ranges::all_of(parts, &Choice::well_formed); }
 
   ServedGuard* served;
   std::vector<Choice> parts;
 };
-
-// PHP and MySQL take "7-red" for 7.
-void AddLeadingDigits(const std::vector<std::string>& texts, std::vector<std::string>& keys) {
-  for (const std::string& text : texts) {
-    std::string digits = text.substr(0, text.find_first_not_of("0123456789"));
-    if (digits.empty() || std::ranges::find(keys, digits) != keys.end()) continue;
-    keys.push_back(std::move(digits));
-  }
-}
-
-Choice Choose(const KeyCodec& codec, bool rejects_malformed, Readings readings) {
-  const auto malformed = [&](const std::string& text) {
-    Key key;
-    return text.size() <= kMaxKeyBytes && !codec.Parse(text, key).ok();
-  };
-  std::vector<std::string> keys = std::move(readings.certain);
-  const bool well_formed = std::ranges::none_of(keys, malformed);
-  std::vector<std::string> dropped;
-  for (std::string& text : readings.possible) {
-    (malformed(text) ? dropped : keys).push_back(std::move(text));
-  }
-  if (keys.empty()) return {std::move(dropped), false};
-  if (codec.is_integer() && !rejects_malformed) AddLeadingDigits(dropped, keys);
-  return {std::move(keys), well_formed};
-}
 
 // Null if the request must pass.
 std::optional<Match> MatchFor(ServedGuard& served, std::vector<Readings> readings) {
@@ -94,22 +62,12 @@ bool Explains(const Match& other, const Match& malformed) {
          std::ranges::equal(malformed.parts, other.parts, extends);
 }
 
-// Adds a key for each way to take one text for each part. Returns false if it cannot.
-bool AddKeys(const Match& match, Check& check) {
-  constexpr size_t kMostKeys = 256;
-  size_t count = 1;
-  for (const Choice& part : match.parts) {
-    count *= part.texts.size();
-    if (count > kMostKeys) return false;
+// Leaves what a malformed part may mean as bytes. Returns false if no key is left.
+bool DropMalformed(Match& match) {
+  for (Choice& part : match.parts) {
+    if (!part.well_formed) part.texts.clear();
   }
-  std::vector<std::string> texts(match.parts.size());
-  for (size_t way = 0; way < count; ++way) {
-    for (size_t i = 0, rest = way; i < texts.size(); rest /= match.parts[i++].texts.size()) {
-      texts[i] = match.parts[i].texts[rest % match.parts[i].texts.size()];
-    }
-    if (!check.AddKey(JoinSpellings(texts)).ok()) return false;
-  }
-  return true;
+  return std::ranges::count(match.parts, size_t{0}, &Choice::size) == 0;
 }
 
 // A check for each route that matches; none if the request must pass.
@@ -126,10 +84,11 @@ Checks ChecksFor(const HttpCall& call) {
     matches.push_back(std::move(*match));
   }
   Checks checks;
-  for (const Match& match : matches) {
+  for (Match& match : matches) {
     const auto explains = [&](const Match& other) { return Explains(other, match); };
-    if (!match.well_formed() && std::ranges::any_of(matches, explains)) continue;
-    if (!AddKeys(match, *checks.emplace_back(NewCheck(call, *match.served)))) return {};
+    if (!match.well_formed() && std::ranges::any_of(matches, explains) && !DropMalformed(match))
+      continue;
+    if (!AddKeys(match.parts, *checks.emplace_back(NewCheck(call, *match.served)))) return {};
   }
   return checks;
 }

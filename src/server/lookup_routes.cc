@@ -3,13 +3,17 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "guard/check.h"
 #include "guard/lookup.h"
+#include "key/composite.h"
 #include "protocol/key_list.h"
 #include "server/reply_when_done.h"
+#include "server/url_keys.h"
 
 namespace keysieve {
 namespace {
+
+constexpr std::string_view kFromFilter = "Keysieve-Source: filter\r\n";
+constexpr std::string_view kMayExist = R"({"data":[true]})";
 
 // For several keys, the source is the furthest step that any of them reached.
 std::string HeadersFor(std::span<const Answer> answers) {
@@ -52,9 +56,8 @@ void WriteOne(std::string& out, const HttpFraming& framing, const Lookup& lookup
 }
 
 std::string_view HeadersFor(const Check& check) {
-  constexpr std::string_view kSource = "Keysieve-Source: filter\r\n";
-  static const std::string marked = Cat(kSource, kWouldDeny);
-  return check.overruled() > 0 ? std::string_view(marked) : kSource;
+  static const std::string marked = Cat(kFromFilter, kWouldDeny);
+  return check.overruled() > 0 ? std::string_view(marked) : kFromFilter;
 }
 
 void WriteCheck(std::string& out, const HttpFraming& framing, const Check& check, Peer& /*peer*/) {
@@ -68,6 +71,15 @@ void WriteChecks(std::string& out, const HttpFraming& framing, const Check& chec
   if (!list.empty()) list.pop_back();
   if (!peer.MakeRoom(out, list.size())) return WriteNoRoom(out, framing);
   WriteHttpReply(out, framing, {200, HeadersFor(check)}, {"{\"data\":[", list, "]}"});
+}
+
+// For the meanings of one key.
+void WriteAnyCheck(std::string& out, const HttpFraming& framing, const Check& check,
+                   Peer& /*peer*/) {
+  const size_t absent = std::ranges::count(check.may_exist(), 0);
+  const bool would_deny = absent + check.overruled() == check.size();
+  WriteHttpReply(out, framing, {200, would_deny ? HeadersFor(check) : kFromFilter},
+                 {absent == check.size() ? R"({"data":[false]})" : kMayExist});
 }
 
 void WriteMany(std::string& out, const HttpFraming& framing, const Lookup& lookup, Peer& peer) {
@@ -123,11 +135,12 @@ void AnswerMany(const HttpCall& call, const std::shared_ptr<Kind>& request) {
   Start<kWrite>(call, request);
 }
 
-bool AsksForFresh(std::string_view target) {
+bool HasSwitch(std::string_view target, std::string_view name) {
   for (size_t at = target.find('?'); at != std::string_view::npos; at = target.find('&', at + 1)) {
     const std::string_view parameter = target.substr(at + 1, target.find('&', at + 1) - at - 1);
-    if (parameter.substr(0, parameter.find('=')) != "fresh") continue;
-    if (parameter != "fresh=0" && parameter != "fresh=false") return true;
+    if (parameter.substr(0, parameter.find('=')) != name) continue;
+    const std::string_view value = parameter.substr(name.size());
+    if (value != "=0" && value != "=false") return true;
   }
   return false;
 }
@@ -135,8 +148,32 @@ bool AsksForFresh(std::string_view target) {
 std::shared_ptr<Lookup> NewLookup(const HttpCall& call) {
   auto lookup = std::make_shared<Lookup>(call.guard(), call.peer.executor(), Lookup::Kind::kRows,
                                          call.peer.allowance);
-  if (AsksForFresh(call.request.target)) lookup->RequireFresh();
+  if (HasSwitch(call.request.target, "fresh")) lookup->RequireFresh();
   return lookup;
+}
+
+// Returns false if the key must pass.
+bool AddMeanings(const ServedGuard& served, const std::string& key, Check& check) {
+  const auto view = served.guard->trust().view();
+  const auto codecs = view->source->codec().parts();
+  const auto texts = SplitSpelling(key, codecs.size());
+  if (!texts.ok()) return false;
+  std::vector<Choice> parts(codecs.size());
+  for (size_t i = 0; i < parts.size(); ++i) {
+    parts[i] = Choose(codecs[i], served.guard->options().reject_malformed_keys,
+                      {.certain = {(*texts)[i]}});
+  }
+  return AddKeys(parts, check);
+}
+
+// For one key as an application's URL has it.
+void CheckFromUrl(const HttpCall& call) {
+  const auto keys = ParseKeyList(call.request.body, kMaxKeysPerRequest, call.key_parts());
+  if (!keys.ok()) return call.Fail(400, keys.error().message);
+  if (keys->size() != 1) return call.Fail(400, "with from_url, send one key");
+  const std::shared_ptr<Check> check = NewCheck(call, *call.served);
+  if (!AddMeanings(*call.served, keys->front(), *check)) return call.Reply({}, kMayExist);
+  Start<WriteAnyCheck>(call, check);
 }
 
 }  // namespace
@@ -152,6 +189,7 @@ void LookUpOne(const HttpCall& call) { AnswerOne<WriteOne>(call, NewLookup(call)
 void LookUpMany(const HttpCall& call) { AnswerMany<WriteMany>(call, NewLookup(call)); }
 void CheckOne(const HttpCall& call) { AnswerOne<WriteCheck>(call, NewCheck(call, *call.served)); }
 void CheckMany(const HttpCall& call) {
+  if (HasSwitch(call.request.target, "from_url")) return CheckFromUrl(call);
   AnswerMany<WriteChecks>(call, NewCheck(call, *call.served));
 }
 

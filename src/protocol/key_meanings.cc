@@ -1,0 +1,104 @@
+#include "protocol/key_meanings.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/text.h"
+
+namespace keysieve {
+namespace {
+
+using Bytes = std::optional<std::string>;
+
+Bytes BytesOf(KeyType type, std::string_view text) {
+  Key key;
+  return KeyCodec(type).Parse(text, key).ok() ? Bytes(std::move(key.id)) : std::nullopt;
+}
+
+// The whole bytes that digits of `width` bits make, after the first `skipped` bits.
+Bytes FromDigits(std::string_view text, std::string_view digits, int width, int skipped) {
+  std::string bytes;
+  size_t bits = 0;
+  int held = -skipped;
+  for (const char c : text) {
+    const size_t digit = digits.find(c);
+    if (digit == std::string_view::npos) return std::nullopt;
+    bits = bits << width | digit;
+    held += width;
+    if (held < 8) continue;
+    held -= 8;
+    bytes += static_cast<char>(bits >> held);
+  }
+  return bytes;
+}
+
+Bytes FromBase64(std::string_view text) {
+  std::string digits(text.substr(0, text.find_last_not_of('=') + 1));
+  std::ranges::replace(digits, '-', '+');
+  std::ranges::replace(digits, '_', '/');
+  if (digits.size() % 4 == 1) return std::nullopt;
+  return FromDigits(digits, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/", 6,
+                    0);
+}
+
+Bytes FromUlid(std::string_view text) {
+  if (text.size() != 26) return std::nullopt;
+  return FromDigits(Lower(text), "0123456789abcdefghjkmnpqrstvwxyz", 5, 2);
+}
+
+// As .NET stores a UUID: with each of its first three fields reversed.
+std::string LittleEndian(std::string uuid) {
+  std::reverse(uuid.begin(), uuid.begin() + 4);
+  std::swap(uuid[4], uuid[5]);
+  std::swap(uuid[6], uuid[7]);
+  return uuid;
+}
+
+std::vector<Bytes> WaysToStore(std::string_view text) {
+  const std::string_view bare = Trim(text, "{}");
+  if (const Bytes uuid = BytesOf(KeyType::kUuid, bare))
+    return {Bytes(text), uuid, BytesOf(KeyType::kSwappedUuid, bare), LittleEndian(*uuid)};
+  const bool prefixed = text.starts_with("0x") || text.starts_with("0X");
+  return {Bytes(text), FromHex(text.substr(prefixed ? 2 : 0)), FromBase64(text), FromUlid(text)};
+}
+
+void AddOnce(std::string key, std::vector<std::string>& keys) {
+  if (std::ranges::count(keys, key) == 0) keys.push_back(std::move(key));
+}
+
+void AddForBytes(const KeyCodec& column, std::string_view text, std::vector<std::string>& keys) {
+  const Bytes own = BytesOf(column.type(), text);
+  for (const Bytes& bytes : WaysToStore(text)) {
+    if (!bytes || bytes->empty() || bytes == own) continue;
+    std::string key = column.FromStored(*bytes).spelling;
+    if (key.size() > kMaxKeyBytes || BytesOf(column.type(), key)) AddOnce(std::move(key), keys);
+  }
+}
+
+// Django, for one, stores a UUID without its dashes, and puts them into URLs.
+void AddForText(std::string_view text, std::vector<std::string>& keys) {
+  const bool dashed = text.size() == 2 * kUuidBytes + 4 && text[8] == '-';
+  if (!dashed && text.size() != 2 * kUuidBytes) return;
+  const Bytes uuid = BytesOf(KeyType::kUuid, text);
+  if (!uuid) return;
+  const auto add = [&](std::string key) {
+    if (key != text) AddOnce(std::move(key), keys);
+  };
+  add(ToHex(*uuid));
+  add(KeyCodec(KeyType::kUuid).FromStored(*uuid).spelling);
+}
+
+}  // namespace
+
+void AddOtherMeanings(const KeyCodec& column, std::string_view text,
+                      std::vector<std::string>& keys) {
+  const KeyType type = column.type();
+  if (type == KeyType::kText) {
+    AddForText(text, keys);
+  } else if (type == KeyType::kBinary || type == KeyType::kBinaryUuid ||
+             type == KeyType::kSwappedUuid) {
+    AddForBytes(column, text, keys);
+  }
+}
+
+}  // namespace keysieve
