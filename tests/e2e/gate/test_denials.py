@@ -68,6 +68,12 @@ def test_the_status_of_a_denial(gate):
         assert gate.request("GET", "/v1/gate/coupons/999", headers={"Keysieve-Deny": deny}).status == status
 
 
+def test_no_cache_may_keep_a_denial(gate):
+    for path in ("/v1/gate/coupons/999", "/v1/check/g/999", "/v1/lookup/g/999"):
+        reply = gate.request("GET", path)
+        assert (reply.status, reply.headers["Cache-Control"]) == (404, "no-store")
+
+
 def test_a_new_row_passes_at_once(gate, shop):
     for key in range(200, 400):
         assert gate.request("GET", f"/v1/gate/either/{key}").status == 404

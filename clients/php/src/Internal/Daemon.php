@@ -50,6 +50,14 @@ final class Daemon
         return array_map(fn (mixed $maybe) => $maybe !== false, $reply['data'] ?? array_fill(0, count($keys), true));
     }
 
+    /** As a check, for a key that the table may hold in another form than its URL has. */
+    public function checkFromUrl(string $guard, mixed $key): bool
+    {
+        $deadline = self::now() + $this->timeout;
+        $reply = self::canSend($key) ? $this->ask('check', $guard, [$key], $deadline, '?from_url=1') : null;
+        return ($reply['data'][0] ?? true) !== false;
+    }
+
     /**
      * @param list<mixed> $keys
      * @param ?string $body Is set to the reply's text, if the rows came.

@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace Keysieve\Laravel;
 
+use Illuminate\Foundation\Http\Events\RequestHandled;
 use Illuminate\Routing\Middleware\SubstituteBindings;
 use Illuminate\Routing\Router;
 use Illuminate\Support\Facades\Log;
@@ -29,6 +30,7 @@ final class KeysieveServiceProvider extends ServiceProvider
     {
         $this->publishes([self::CONFIG => config_path('keysieve.php')], 'keysieve');
         $router->aliasMiddleware('keysieve', RejectAbsent::class);
+        $this->app['events']->listen(RequestHandled::class, RejectAbsent::forbidCaching(...));
     }
 
     private static function client(): Client

@@ -7,6 +7,7 @@ namespace Keysieve\Laravel;
 use Closure;
 use Illuminate\Database\Eloquent\Model;
 use Illuminate\Database\Eloquent\ModelNotFoundException;
+use Illuminate\Foundation\Http\Events\RequestHandled;
 use Illuminate\Http\Request;
 use Illuminate\Support\Arr;
 use Keysieve\Client;
@@ -19,6 +20,8 @@ use Keysieve\Internal\HomeDatabase;
  */
 final class RejectAbsent
 {
+    private const DENIED = 'keysieve.denied';
+
     public function __construct(private readonly Client $keysieve, private readonly HomeDatabase $home)
     {
     }
@@ -36,11 +39,24 @@ final class RejectAbsent
         $key = array_map(fn (string $name) => $this->valueOf($request, trim($name)), $parameters ?: [$guard]);
         // A route that shows trashed rows finds some that a guard's `where` calls absent.
         $passes = !$request->isMethodCacheable() || $route->allowsTrashedBindings() || !$this->mayAsk();
-        if ($passes || $this->keysieve->check(trim($guard), $key)) {
+        if ($passes || $this->keysieve->daemon->checkFromUrl(trim($guard), $key)) {
             return $next($request);
         }
+        $request->attributes->set(self::DENIED, true);
         $exception = new ModelNotFoundException("$guard not found");
         return ($route->getMissing() ?? throw $exception)($request, $exception);
+    }
+
+    /**
+     * A cached denial would go on denying a new row. The application makes the reply, so this waits for it.
+     *
+     * @internal
+     */
+    public static function forbidCaching(RequestHandled $handled): void
+    {
+        if ($handled->request->attributes->has(self::DENIED)) {
+            $handled->response->headers->set('Cache-Control', 'no-store');
+        }
     }
 
     private function mayAsk(): bool

@@ -69,6 +69,11 @@ final class Daemon {
         .thenApply(data -> data.isEmpty() ? Collections.nCopies(keys.size(), MAYBE) : data);
   }
 
+  CompletableFuture<String> checkFromUrl(Call call, String key) {
+    return ask("check", "?from_url=1", call, List.of(key))
+        .thenApply(data -> data.isEmpty() ? MAYBE : data.get(0));
+  }
+
   CompletableFuture<List<String>> lookup(Call call, List<String> keys, boolean fresh) {
     return ask("lookup", fresh ? "?fresh=1" : "", call, keys)
         .thenCompose(data -> data.isEmpty() ? check(call, keys) : completedFuture(data));

@@ -210,6 +210,12 @@ public final class Keysieve {
     });
   }
 
+  /** As {@link #check}, for a key that the table may hold in another form than its URL has. */
+  boolean checkFromUrl(String guard, Object key) {
+    String json = Json.key(key);
+    return json == null || !Daemon.isAbsent(await(daemon.checkFromUrl(call(guard), json)));
+  }
+
   /** A view of this client that never throws a ConfigurationException from a check or a lookup. */
   Keysieve lenient() {
     return onMisconfigured != null ? this : new Keysieve(daemon, timeout, Daemon::logError, fresh);

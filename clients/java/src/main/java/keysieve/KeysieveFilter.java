@@ -75,7 +75,10 @@ public final class KeysieveFilter implements Filter {
   public void doFilter(ServletRequest request, ServletResponse response, FilterChain chain)
       throws IOException, ServletException {
     if (request instanceof HttpServletRequest && isAbsent((HttpServletRequest) request)) {
-      ((HttpServletResponse) response).sendError(HttpServletResponse.SC_NOT_FOUND);
+      HttpServletResponse denial = (HttpServletResponse) response;
+      // A cached denial would go on denying a new row.
+      denial.setHeader("Cache-Control", "no-store");
+      denial.sendError(HttpServletResponse.SC_NOT_FOUND);
     } else {
       chain.doFilter(request, response);
     }
@@ -94,6 +97,6 @@ public final class KeysieveFilter implements Filter {
     return !matching.isEmpty()
         && exceptions.stream().noneMatch(route -> route.matches(path))
         && matching.stream().noneMatch(
-            route -> keysieve.check(route.guard, route.key(path, request)));
+            route -> keysieve.checkFromUrl(route.guard, route.key(path, request)));
   }
 }
