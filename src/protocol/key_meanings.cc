@@ -1,6 +1,7 @@
 #include "protocol/key_meanings.h"
 
 #include <algorithm>
+#include <cctype>
 #include <optional>
 
 #include "base/text.h"
@@ -79,13 +80,16 @@ void AddForBytes(const KeyCodec& column, std::string_view text, std::vector<std:
 void AddForText(std::string_view text, std::vector<std::string>& keys) {
   const bool dashed = text.size() == 2 * kUuidBytes + 4 && text[8] == '-';
   if (!dashed && text.size() != 2 * kUuidBytes) return;
-  const Bytes uuid = BytesOf(KeyType::kUuid, text);
-  if (!uuid) return;
-  const auto add = [&](std::string key) {
-    if (key != text) AddOnce(std::move(key), keys);
-  };
-  add(ToHex(*uuid));
-  add(KeyCodec(KeyType::kUuid).FromStored(*uuid).spelling);
+  std::string key(text);
+  std::erase(key, '-');
+  for (char& digit : key) {
+    if (std::isxdigit(static_cast<unsigned char>(digit)) == 0) return;
+    digit |= 0x20;  // Lower case.
+  }
+  if (key.size() != 2 * kUuidBytes) return;
+  if (key != text) AddOnce(key, keys);
+  for (const size_t dash : {8, 13, 18, 23}) key.insert(dash, 1, '-');
+  if (key != text) AddOnce(std::move(key), keys);
 }
 
 }  // namespace

@@ -88,7 +88,8 @@ Checks ChecksFor(const HttpCall& call) {
     const auto explains = [&](const Match& other) { return Explains(other, match); };
     if (!match.well_formed() && std::ranges::any_of(matches, explains) && !DropMalformed(match))
       continue;
-    if (!AddKeys(match.parts, *checks.emplace_back(NewCheck(call, *match.served)))) return {};
+    Check& check = *checks.emplace_back(NewCheck(call, *match.served));
+    if (!AddKeys(match.parts, *match.served->guard, check)) return {};
   }
   return checks;
 }

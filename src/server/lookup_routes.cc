@@ -163,7 +163,7 @@ bool AddMeanings(const ServedGuard& served, const std::string& key, Check& check
     parts[i] = Choose(codecs[i], served.guard->options().reject_malformed_keys,
                       {.certain = {(*texts)[i]}});
   }
-  return AddKeys(parts, check);
+  return AddKeys(parts, *served.guard, check);
 }
 
 // For one key as an application's URL has it.

@@ -17,6 +17,17 @@ void AddLeadingDigits(const std::vector<std::string>& texts, std::vector<std::st
   }
 }
 
+// Whether a check would pass it as things stand.
+bool SeemsPresent(Guard& guard, const std::string& text) {
+  const auto view = guard.trust().view();
+  Key key;
+  if (!view->source->codec().Parse(text, key).ok()) return !guard.options().reject_malformed_keys;
+  uint8_t in_filter = 1;
+  if (view->generation) view->generation->MayContain(std::span<const Key>(&key, 1), &in_filter);
+  return in_filter != 0 &&
+         !(view->generation && view->caches->HasNull(key.id, guard.context().clock.Now()));
+}
+
 }  // namespace
 
 Choice Choose(const KeyCodec& codec, bool rejects_malformed, Readings readings) {
@@ -38,19 +49,31 @@ Choice Choose(const KeyCodec& codec, bool rejects_malformed, Readings readings) 
   return {std::move(keys), well_formed, std::move(meanings)};
 }
 
-bool AddKeys(std::span<const Choice> parts, Check& check) {
+bool AddKeys(std::span<const Choice> parts, Guard& guard, Check& check) {
   constexpr size_t kMostKeys = 256;
   size_t count = 1;
+  bool has_meanings = false;
   for (const Choice& part : parts) {
     count *= part.size();
+    has_meanings |= !part.meanings.empty();
     if (count > kMostKeys) return false;
   }
   std::vector<std::string> texts(parts.size());
+  const auto key_of = [&](size_t way) {
+    for (size_t i = 0; i < texts.size(); way /= parts[i++].size())
+      texts[i] = parts[i][way % parts[i].size()];
+    return JoinSpellings(texts);
+  };
+  // The other meanings of a real row are absent, and would make each of its requests wait for a
+  // fence. Its own is checked alone, to be counted and to be learned if it is a false positive.
+  for (size_t way = 0; has_meanings && way < count; ++way) {
+    const std::string key = key_of(way);
+    if (!SeemsPresent(guard, key)) continue;
+    if (check.AddKey(key).ok()) check.Start();
+    return false;
+  }
   for (size_t way = 0; way < count; ++way) {
-    for (size_t i = 0, rest = way; i < texts.size(); rest /= parts[i++].size()) {
-      texts[i] = parts[i][rest % parts[i].size()];
-    }
-    if (!check.AddKey(JoinSpellings(texts)).ok()) return false;
+    if (!check.AddKey(key_of(way)).ok()) return false;
   }
   return true;
 }

@@ -25,7 +25,8 @@ struct Choice {
 
 Choice Choose(const KeyCodec& codec, bool rejects_malformed, Readings readings);
 
-// Adds a key for each way to make one choice for each part. Returns false if it cannot add all.
-bool AddKeys(std::span<const Choice> parts, Check& check);
+// Adds a key for each way to make one choice for each part. Returns false if the URL must pass
+// without waiting for the check.
+bool AddKeys(std::span<const Choice> parts, Guard& guard, Check& check);
 
 }  // namespace keysieve

@@ -6,6 +6,7 @@ import uuid
 import pytest
 
 from e2e.harness.databases import Mysql
+from rig.process import wait_until
 
 ID = uuid.UUID("01563e3a-b5d3-d676-4c61-efb99302bd5b")
 ULID = "01ARZ3NDEKTSV4RRFFQ69G5FAV"  # The same bytes.
@@ -73,6 +74,17 @@ def test_a_uuid_as_text_with_or_without_dashes(db, serve):
     daemon = serve(db, guards=guards("g"))
     texts = [str(bare), str(bare).upper(), dashed.hex, str(dashed), str(uuid.uuid4())]
     assert [passes(daemon, "g", text) for text in texts] == [True] * 4 + [False]
+
+
+def test_a_real_row_waits_for_no_fence_and_a_deleted_one_is_learned(sqlite, serve):
+    daemon = serve(binary_table(sqlite, swapped(ID)), guards=guards("g"))
+    assert passes(daemon, "g", str(ID)) and passes(daemon, "g", "No_Page")
+    totals = daemon.status()["totals"]
+    assert (totals["passed"], totals["filter"]) == (4, 0)
+    sqlite.sql("DELETE FROM t")
+    wait_until(lambda: daemon.request("GET", f"/v1/gate/g/{ID}").status == 404)
+    sqlite.sql("INSERT INTO t VALUES (?, 7)", ID.bytes_le)
+    assert passes(daemon, "g", str(ID))
 
 
 @pytest.mark.parametrize("keys", [[], ["ab", "cd"]])
