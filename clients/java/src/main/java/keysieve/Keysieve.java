@@ -210,7 +210,7 @@ public final class Keysieve {
     });
   }
 
-  /** As {@link #check}, for a key that the table may hold in another form than its URL has. */
+  /** A check of a key that the table may hold in another form than its URL has. */
   boolean checkFromUrl(String guard, Object key) {
     String json = Json.key(key);
     return json == null || !Daemon.isAbsent(await(daemon.checkFromUrl(call(guard), json)));
