@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <cmath>
 #include <iostream>
+#include <sstream>
 
 #include "attack/bench.h"
 #include "base/log.h"
@@ -10,6 +11,7 @@
 #include "base/version.h"
 #include "cli/commands.h"
 #include "cli/completion.h"
+#include "cli/url_password.h"
 #include "tool/filter_commands.h"
 
 namespace keysieve {
@@ -277,7 +279,10 @@ int Main(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : kBadUsage;
+    std::ostringstream complaint;  // It may quote any argument.
+    const int code = app.exit(error, std::cout, complaint);
+    std::cerr << WithoutPassword(complaint.str());
+    return code == 0 ? 0 : kBadUsage;
   }
   if (!given.run) {
     std::cerr << app.help();

@@ -54,6 +54,7 @@ Result<std::unique_ptr<Daemon>> Daemon::Start(const Config& config, bool wait) {
   if (error) return Error{Cat("cannot make state_dir ", state_dir, ": ", error.message())};
 
   daemon->service_.reset(new Service{{nullptr}, daemon->memory_, daemon->server_});
+  daemon->service_->http_on_socket = !daemon->started_with_.listen.http.path.empty();
   daemon->guards_.emplace(
       RunningGuard::Services{daemon->databases_, daemon->memory_, daemon->redis_.get(), state_dir});
   KS_TRY(daemon->SetGuards(config, checked, nullptr));

@@ -51,6 +51,10 @@ bool IsUuid(KeyType type) {
   return type == KeyType::kUuid || type == KeyType::kBinaryUuid || type == KeyType::kSwappedUuid;
 }
 
+// A binary column of UUIDs may hold values of other lengths. Those are spelled in hex, after this.
+constexpr std::string_view kNoUuid = "\\x";
+bool HoldsAnyBytes(KeyType type) { return IsUuid(type) && type != KeyType::kUuid; }
+
 // A UUID starts with the low, middle and high parts of its time, in 4, 2 and 2 bytes.
 std::string Swapped(std::string_view uuid) {
   return Cat(uuid.substr(6, 2), uuid.substr(4, 2), uuid.substr(0, 4), uuid.substr(8));
@@ -135,6 +139,10 @@ Status KeyCodec::Parse(std::string_view text, Key& key) const {
     key.id = text;
   } else if (type_ == KeyType::kInteger) {
     if (!ParseInteger(text, key.id)) return Error{"malformed key: expected an integer"};
+  } else if (HoldsAnyBytes(type_) && text.starts_with(kNoUuid)) {
+    auto bytes = FromHex(text.substr(kNoUuid.size()));
+    if (!bytes) return Error{"malformed key: expected a UUID"};
+    key.id = std::move(*bytes);
   } else {
     const bool uuid = IsUuid(type_);
     // Applications keep UUIDs in binary columns too.
@@ -153,6 +161,7 @@ Key KeyCodec::FromStored(std::string_view value) const {
     return {std::string(value),
             FormatUuid(type_ == KeyType::kSwappedUuid ? Unswapped(value) : value)};
   }
+  if (HoldsAnyBytes(type_)) return {std::string(value), Cat(kNoUuid, ToHex(value))};
   if (type_ == KeyType::kBinary || IsUuid(type_)) return {std::string(value), ToHex(value)};
   if (!collation_) return {std::string(value), std::string(value)};
   // The first byte keeps an inexact key's spelling apart from every normal form.

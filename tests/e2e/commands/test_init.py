@@ -186,3 +186,9 @@ def test_a_client_certificate(own_mysql, tmp_path):
     assert run(*arguments, cwd=tmp_path).returncode == 1  # TLS is on, and the server's authority is unknown.
     settings = tomllib.loads(run(*arguments, "--tls-verify", "none", cwd=tmp_path).stdout)["database"]
     assert [settings[name] for name in ("tls", "tls_cert", "tls_key")] == [True, client, f"{tmp_path}/client.key"]
+
+
+@pytest.mark.parametrize("before", [["int"], ["init", "a", "b"], ["init", "a", "b", "--tls-ca"]])
+def test_bad_usage_does_not_quote_the_password(before):
+    result = run(*before, "mysql://me:s3cret@127.0.0.1/shop")
+    assert result.returncode == 2 and "mysql://me@127" in result.stderr and "s3cret" not in result.stderr

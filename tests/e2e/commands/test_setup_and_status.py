@@ -13,18 +13,19 @@ from rig.process import wait_until
 GUARD = {"g": {"table": "t", "key": "id"}}
 
 
-def test_from_a_url_to_a_guarded_table(db, tmp_path):
+def test_from_a_url_to_a_guarded_table(db, tmp_path, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "s3cret@/#")
     db.sql("CREATE TABLE coupons (code VARCHAR(9) UNIQUE, id INT PRIMARY KEY)")
     db.sql("INSERT INTO coupons VALUES ('a', 7)")
     assert 'key = "code"' in run("init", db.url, "coupons", "--key", "code").stdout
     config = tmp_path / "keysieve.toml"
-    text = run("init", db.url, "coupons").stdout
+    text = run("init", db.url, "coupons").stdout.replace("# manage_publication", "manage_publication")
     config.write_text(text.replace(":8080", ":0"))
     assert run("doctor", "--config", config).returncode == 0
     daemon = Daemon(config)
     try:
         daemon.wait_trusted()
-        assert daemon.get(7, "coupons").data == {"code": "a", "id": 7}
+        assert daemon.get(7, "coupons").data == {"id": 7}
         config.write_text(text.replace(":8080", f":{daemon.port}"))
         assert run("rebuild", "coupons", "--config", config).stdout.startswith("coupons: generation 2, 1 keys")
         assert run("status", cwd=tmp_path).stdout.splitlines()[1].split()[:4] == ["coupons", "trusted", "2", "1"]

@@ -98,3 +98,8 @@ def test_shadow_mode_marks_a_key_only_if_all_its_meanings_are_absent(sqlite, ser
     replies = [daemon.request("POST", "/v1/check/g?from_url=1", {"keys": [key]}) for key in ("1984", "1985")]
     assert [(reply.data, reply.headers["Keysieve-Would-Deny"]) for reply in replies] == [
         ([True], None), ([True], "true")]
+
+
+def test_a_column_that_has_the_text_of_uuids_though_the_config_says_bytes(db, serve):
+    daemon = serve(binary_table(db, str(ID).encode()), guards=guards("g", uuid="plain"))
+    assert passes(daemon, "g", str(ID)) and not passes(daemon, "g", str(uuid.uuid4()))

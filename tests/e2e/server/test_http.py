@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from e2e.harness.daemon import run
+from e2e.harness.daemon import Daemon, run
 from e2e.harness.databases import Sqlite
 from rig.keysieve import write_config
 from rig.process import wait_until
@@ -140,6 +140,15 @@ def test_a_site_that_points_its_name_at_loopback_gets_nothing(shop, serve):
     for host in ("keysieve", "keysieve:8080", "LOCALHOST.:1", "app.localhost", "10.0.0.7:8080", "[::1]:8080",
                  "[::ffff:127.0.0.1]", "host.docker.internal:8080", "keysieve.shop.svc", "k.shop.svc.cluster.local"):
         assert status("/v1/lookup/g/1", host) == 200, host
+
+
+def test_on_a_unix_socket_any_host_will_do(shop, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("s")
+    config = write_config(folder / "k.toml", shop.url, {"g": {"table": "t", "key": "id"}}, listen={"http": "unix:http"})
+    with Daemon(config), socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(str(folder / "http"))
+        connection.sendall(b"GET /v1/status HTTP/1.0\r\nHost: keysieve.example\r\n\r\n")
+        assert connection.recv(99).startswith(b"HTTP/1.1 200")
 
 
 def test_with_a_token_any_host_will_do(shop, serve):
