@@ -73,8 +73,11 @@ void HomeServer::Admit(ServerConnection& connection) {
   if (met_rival_ && votes_ > 1 && !std::exchange(warned_, true))
     LogWarning(Cat(kRivals,
                    ", and keysieve misses the rows of all but one; point it at the primary alone"));
-  misses_ = unfit_misses_ = lead_ = 0;
-  contested_ = false;
+  misses_ = unfit_misses_ = 0;
+  if (home_is_fit_) {  // Otherwise the election goes on.
+    lead_ = 0;
+    contested_ = false;
+  }
   connection.SetHome(home_);
 }
 
@@ -88,7 +91,7 @@ bool HomeServer::ShouldMoveTo(const ServerConnection& connection, bool fit) {
     return unfit_misses_ >= kMissesToGiveUp &&
            (!home_ || !has_feed_ || connection.identity() == home_->identity);
   }
-  met_rival_ = true;
+  met_rival_ = home_is_fit_;
   if (lead_ > 0 && connection.instance() != candidate_) {
     contested_ = votes_ > 1;
     --lead_;
@@ -105,7 +108,7 @@ void HomeServer::MoveTo(const ServerConnection& connection, bool fit) {
   home_->instance = connection.instance();
   home_->identity = connection.identity();
   home_is_fit_ = fit;
-  met_rival_ = contested_;
+  met_rival_ = fit && contested_;
   demoted = false;
   // A feed has yet to start, and can only start here.
   if (!has_feed_ || (!followed_ && fit)) followed_ = home_;

@@ -12,7 +12,7 @@ namespace keysieve {
 template <typename Client, typename Table>
 class SqlDatabase : public Database {
  public:
-  explicit SqlDatabase(Endpoint endpoint) : client_(std::move(endpoint)) {}
+  explicit SqlDatabase(const Endpoint& endpoint) : client_(endpoint) {}
 
   Findings Check(std::span<const TableSpec> specs, bool with_feed,
                  const OnOpened& on_opened) final {

@@ -112,6 +112,7 @@ struct SqlTable {
 template <typename Columns>
 std::vector<std::string> NamesOf(const Columns& columns) {
   std::vector<std::string> names;
+  names.reserve(columns.size());
   for (const auto& column : columns) names.push_back(column.name);
   return names;
 }

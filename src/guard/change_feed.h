@@ -48,9 +48,6 @@ class ChangeFeed {
     return Error{"without a feed, nothing tells of new tables"};
   }
 
-  // Whether a table can be made without the log's telling, so that it pays to list them again.
-  virtual bool can_miss_tables() const { return false; }
-
   // Succeeds once the sinks have been told all about every commit that returned before the call.
   // One thread at a time calls this.
   virtual Status CatchUp(Duration timeout) = 0;

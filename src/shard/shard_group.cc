@@ -57,8 +57,6 @@ void ShardGroup::OnPosition(const LogPosition& position) {
 Status ShardGroup::Relist() {
   MutexLock lock(mutex_);
   const uint64_t doubts = doubts_;
-  if (doubt_) relisting_.Reset();
-  relist_at_ = events_.clock.Now() + relisting_.Next();
   std::vector<std::string> named(named_.begin(), named_.end());
   const std::set<std::string> heard_of = std::exchange(named_, {});
   std::set<std::string> lost;
@@ -177,10 +175,7 @@ bool ShardGroup::HasNews(TimePoint now) const {
 NextRun ShardGroup::Run(const std::stop_token& stop) {
   const TimePoint start = events_.clock.Now();
   MutexLock lock(following_);
-  if (FollowsAll()) {
-    if (host_.feed.can_miss_tables() && start >= relist_at_) std::ignore = Relist();
-    return NextRun::Every(20ms);
-  }
+  if (FollowsAll()) return NextRun::Every(20ms);
   lock.unlock();
   if (repairs_.Allows(start) || HasNews(start)) {
     std::ignore = Follow(/*renew=*/false, stop);  // The builder tells of what fails.

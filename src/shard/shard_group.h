@@ -75,10 +75,6 @@ class ShardGroup final : private TableWatcher {
 
   Mutex following_;  // Held across calls to the feed, which takes the other lock.
   std::optional<uint64_t> followed_all_at_ GUARDED_BY(following_);  // In the guard's losses.
-  // For the tables that the log does not tell of.
-  BackOff relisting_ GUARDED_BY(following_){std::chrono::milliseconds(250),
-                                            std::chrono::minutes(1)};
-  TimePoint relist_at_ GUARDED_BY(following_);
 
   mutable Mutex mutex_;
   std::map<std::string, std::shared_ptr<Shard>, ByName> shards_ GUARDED_BY(mutex_);

@@ -76,7 +76,8 @@ class BinlogFeed final : public ChangeFeed {
     if (!table.unfollowable.empty()) return Error{table.unfollowable};
     KS_TRY(head.binlog.CheckLogs(table, head.link->dump().server(), names));
     KS_ASSIGN(const TableName described, names.Fold(table.name));
-    dispatcher_.Begin(sink, {described, table.logged_key, table.ancestors, table.stamp}, ticket);
+    stamps_.Begin(described, table.stamp);
+    dispatcher_.Begin(sink, {described, table.logged_key, table.ancestors}, ticket);
     return client_.NewSource(table);
   }
 
@@ -131,6 +132,7 @@ class BinlogFeed final : public ChangeFeed {
       KS_ASSIGN(const TableName name, link->names().Fold(table.name));
       dispatcher.Expect(*sink, name);
       dispatcher.Begin(*sink, {name, table.logged_key});
+      dispatcher.hidden_writes().Begin(name, table.stamp, SystemClock().Now());
       stamps[name] = table.stamp;
     }
 

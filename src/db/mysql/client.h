@@ -24,6 +24,6 @@ struct Client : Connector<Connection> {
 };
 
 // For the daemon. MySQL 5.7 and later, or MariaDB 10.11 and later.
-std::unique_ptr<Database> NewDatabase(Endpoint endpoint);
+std::unique_ptr<Database> NewDatabase(const Endpoint& endpoint);
 
 }  // namespace keysieve::mysql

@@ -105,7 +105,7 @@ Status CheckComparison(Connection& connection, std::span<const ColumnInfo> colum
     }
     if (column.type == "timestamp") KS_TRY(CheckTimestamp(connection, column, columns, comparison));
     if (column.IsAnyOf({"date", "datetime", "timestamp"}))
-      return CheckDates(connection, comparison);
+      KS_TRY(CheckDates(connection, comparison));
   }
   return {};
 }

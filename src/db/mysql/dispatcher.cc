@@ -99,8 +99,6 @@ uint64_t Dispatcher::Expect(ChangeSink& sink, const TableName& name) {
 }
 
 void Dispatcher::Begin(ChangeSink& sink, Watch watch, uint64_t ticket) {
-  if (!Followed().contains(watch.name))
-    hidden_writes_.Begin(watch.name, watch.stamp, SystemClock().Now());
   std::set<TableName> tables = {watch.name};
   for (const Ancestor& ancestor : watch.ancestors) tables.insert(ancestor.name);
   if (tables.contains({})) tables = {TableName()};  // Or it would get some events twice.

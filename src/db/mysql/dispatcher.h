@@ -25,7 +25,6 @@ struct Watch {
   TableName name;
   LoggedKey key;
   std::vector<Ancestor> ancestors;
-  TableStamp stamp;
 };
 
 // Turns decoded events into changes for the sinks of the feed or of a replay. Only the thread that

@@ -9,27 +9,40 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kRestoreTime = 10min;
+constexpr std::chrono::seconds kBalanceTime = 1h;
 // A write is logged just before it shows, so the look after the next may be the first to see it.
 constexpr int kLooksToShow = 2;
-constexpr int64_t kUncommittedRows = 2;
+constexpr int64_t kFarOutOfBalance = 1000;
 // An insert that is ignored looks like a hidden update, and is not worth a long scan.
 constexpr int64_t kMostRowsToScanOnADoubt = 1'000'000;
 
 }  // namespace
 
-void HiddenWrites::Begin(const TableName& name, const TableStamp& stamp, TimePoint now) {
+bool HiddenWrites::Begin(const TableName& name, const TableStamp& stamp, TimePoint now) {
   const MutexLock lock(mutex_);
   const auto [entry, is_new] = tables_.try_emplace(name);
   Table& table = entry->second;
-  if (!is_new && !table.redefined && stamp.created != table.stamp.created)
-    table.restoring_until = now + kRestoreTime;
-  table.stamp = stamp;
-  table.rows_when_written = stamp.rows;
-  table.id = 0;
-  table.in_look = table.redefined = table.owes_scan = false;
-  table.logged_net = 0;
+  if (!is_new && !table.redefined && stamp.created != table.stamp.created) {
+    table.surely_restored_at = now;
+    table.restoring_until = now + kBalanceTime;
+  }
+  table.young_until = now + kBalanceTime -
+                      std::chrono::seconds(stamp.read_at - std::min(stamp.created, stamp.read_at));
   table.followed_at = now;
+  table.stamp = stamp;
+  table.rows_when_written = table.estimate_base = stamp.rows;
+  table.id = 0;
+  table.in_look = table.redefined = table.owes_scan = table.was_out_of_balance = false;
+  table.logged = {};
+  table.count_base.reset();
+  return table.has_balance() && stamp.rows < kMostCountedRows;
+}
+
+// The count may or may not have seen what has been logged since Begin().
+void HiddenWrites::Counted(const TableName& name, const RowCount& count) {
+  const MutexLock lock(mutex_);
+  Table& table = tables_[name];
+  if (count.most < kMostCountedRows) table.count_base = count.most + table.logged.deletes;
 }
 
 bool HiddenWrites::OnRows(const TableName& name, const RowsEvent& event) {
@@ -38,12 +51,10 @@ bool HiddenWrites::OnRows(const TableName& name, const RowsEvent& event) {
   if (found == tables_.end()) return false;
   Table& table = found->second;
   table.looks_written = kLooksToShow;
-  // As of the last look, which spares each event a reading of the clock.
-  if (table.followed_at < table.restoring_until && event.kind != RowsEvent::Kind::kUpdate) {
-    std::ignore = ForEachRow(event, {}, 0, [&](auto&&...) {
-      table.logged_net += event.kind == RowsEvent::Kind::kInsert ? 1 : -1;
-      ++table.logged_in_look;
-    });
+  if (table.has_balance() && event.kind != RowsEvent::Kind::kUpdate) {
+    int64_t& rows =
+        event.kind == RowsEvent::Kind::kInsert ? table.logged.inserts : table.logged.deletes;
+    std::ignore = ForEachRow(event, {}, 0, [&rows](auto&&...) { ++rows; });
   }
   return std::exchange(table.id, event.table.id) != event.table.id;
 }
@@ -70,7 +81,9 @@ void HiddenWrites::OnOptimized(const std::set<TableName>& names) {
 
 bool HiddenWrites::WasMadeAnew(const TableName& name, const TableStamp& stamp) const {
   const MutexLock lock(mutex_);
-  return tables_.contains(name) && SignOf(tables_.at(name), stamp, false) == Sign::kMadeAnew;
+  const auto found = tables_.find(name);
+  return found != tables_.end() && found->second.looks_optimized == 0 &&
+         found->second.stamp.created != stamp.created;
 }
 
 bool HiddenWrites::WasWritten(const TableName& name) const {
@@ -78,73 +91,117 @@ bool HiddenWrites::WasWritten(const TableName& name) const {
   return tables_.contains(name) && tables_.at(name).looks_written > 0;
 }
 
-HiddenWrites::Sign HiddenWrites::SignOf(const Table& table, const TableStamp& stamp,
-                                        bool restoring) {
-  if (table.looks_optimized > 0) return Sign::kNone;
-  if (stamp.created != table.stamp.created) return Sign::kMadeAnew;
-  const bool quiet = table.looks_written == 0;
-  const bool committed = quiet && stamp.updated != table.stamp.updated;
-  if (committed && (restoring || stamp.rows != table.rows_when_written)) return Sign::kRows;
-  const int64_t slack =
-      quiet ? 0 : kUncommittedRows + table.logged_in_look + table.logged_in_last_look;
-  if (restoring && std::abs(stamp.rows - table.stamp.rows - table.logged_net) > slack)
-    return Sign::kEstimate;
-  return committed ? Sign::kCommit : Sign::kNone;
-}
-
 void HiddenWrites::StartLook(const std::set<TableName>& followed, TimePoint now) {
   const MutexLock lock(mutex_);
   for (auto& [name, table] : tables_) {
     table.in_look = followed.contains(name);
     if (table.in_look) table.followed_at = now;
-    table.logged_in_look = 0;
+    table.deletes_before_look = table.logged.deletes;
   }
   // A table that was dropped is remembered for the restore that may follow.
   std::erase_if(tables_, [now](const auto& entry) { return entry.second.followed_at < now - 24h; });
 }
 
-bool HiddenWrites::MayRaiseAlarms(const Stamps& stamps, TimePoint now) const {
+// A transaction that is under way at one look is seldom still so at the next.
+bool HiddenWrites::NeedsCount(const Table& table, const TableStamp& stamp) {
+  return table.has_balance() && table.was_out_of_balance && table.Balance(stamp) != 0;
+}
+
+std::vector<TableName> HiddenWrites::TablesToCount(const Look& look) const {
+  std::vector<TableName> names;
+  int64_t rows = 0;
+  const MutexLock lock(mutex_);
+  for (const auto& [name, table] : tables_) {
+    const TableStamp stamp = look.stamps.Of(name);
+    if (!table.in_look || !table.count_base || stamp.created != table.stamp.created) continue;
+    if (rows >= kMostCountedRows || !NeedsCount(table, stamp)) continue;
+    names.push_back(name);
+    rows += stamp.rows;
+  }
+  return names;
+}
+
+HiddenWrites::Sign HiddenWrites::SignOf(const TableName& name, const Table& table,
+                                        const Look& look) {
+  if (!table.in_look || table.redefined || table.looks_optimized > 0) return Sign::kNone;
+  const TableStamp stamp = look.stamps.Of(name);
+  if (stamp.created != table.stamp.created) return Sign::kMadeAnew;
+  const bool committed = table.looks_written == 0 && stamp.updated != table.stamp.updated;
+  if (committed && stamp.rows != table.rows_when_written) return Sign::kRows;
+
+  if (const auto count = look.counts.find(name); count != look.counts.end() && table.count_base) {
+    if (count->second.least > *table.count_base + table.logged.inserts - table.deletes_before_look)
+      return Sign::kRows;
+  } else if (table.restoring() || look.stamps.skipped_gtids) {
+    if (table.is_large() ? std::abs(table.Balance(stamp)) > kFarOutOfBalance
+                         : NeedsCount(table, stamp))
+      return Sign::kEstimate;
+  }
+  return committed ? Sign::kCommit : Sign::kNone;
+}
+
+bool HiddenWrites::MayRaiseAlarms(const Look& look) const {
   const MutexLock lock(mutex_);
   return std::ranges::any_of(tables_, [&](const auto& entry) {
-    const auto& [name, table] = entry;
-    const bool restoring = stamps.skipped_gtids || now < table.restoring_until;
-    return table.in_look && SignOf(table, stamps.Of(name), restoring) != Sign::kNone;
+    return SignOf(entry.first, entry.second, look) != Sign::kNone;
   });
 }
 
-HiddenWrites::Alarms HiddenWrites::EndLook(const Stamps& stamps, TimePoint now) {
+HiddenWrites::Alarms HiddenWrites::EndLook(const Look& look) {
   Alarms alarms;
+  bool restore_goes_on = false;
   const MutexLock lock(mutex_);
   for (auto& [name, table] : tables_) {
-    if (stamps.skipped_gtids) table.restoring_until = now + kRestoreTime;
-    if (!table.in_look || table.redefined) continue;
-    const TableStamp stamp = stamps.Of(name);
-    const Sign sign = SignOf(table, stamp, now < table.restoring_until);
-    if (sign == Sign::kMadeAnew || (sign == Sign::kRows && stamp.rows != table.rows_when_written))
-      table.restoring_until = now + kRestoreTime;
-    table.owes_scan |= sign == Sign::kCommit && stamp.rows <= kMostRowsToScanOnADoubt;
-    const bool scans = table.owes_scan && now >= table.scan_after;
-    if (scans) {
-      if (now > table.scan_after + 2h) table.scans.Reset();
-      table.scan_after = now + table.scans.Next();
-      table.owes_scan = false;
+    const Sign sign = SignOf(name, table, look);
+    if (sign >= Sign::kRows || look.stamps.skipped_gtids) {
+      table.surely_restored_at = look.at;
+      table.restoring_until = look.at + kBalanceTime;
     }
-    if (scans || sign > Sign::kCommit) {
+    restore_goes_on |= sign >= Sign::kEstimate;
+    if (!table.in_look || table.redefined) continue;
+    table.owes_scan |= sign == Sign::kCommit && table.stamp.rows <= kMostRowsToScanOnADoubt;
+    if (ScanIsDue(table, look.at) || sign > Sign::kCommit) {
       alarms[name] =
           Cat(name.ToString(),
               sign == Sign::kMadeAnew ? " was made anew or dropped" : " seems to have been written",
               " without the binlog, as by a restore");
     }
-
-    if (table.looks_written > 0 || stamp.updated != table.stamp.updated)
-      table.rows_when_written = stamp.rows;
-    table.stamp = stamp;
-    table.logged_net = 0;
-    table.logged_in_last_look = table.logged_in_look;
-    table.looks_written = std::max(0, table.looks_written - 1);
-    table.looks_optimized = std::max(0, table.looks_optimized - 1);
+    Advance(name, table, look);
+  }
+  // Other tables may wait their turn. But no run of false alarms lasts for over a day.
+  for (auto& [name, table] : tables_) {
+    if (restore_goes_on && table.restoring() && look.at < table.surely_restored_at + 24h)
+      table.restoring_until = look.at + kBalanceTime;
   }
   return alarms;
+}
+
+bool HiddenWrites::ScanIsDue(Table& table, TimePoint now) {
+  if (!table.owes_scan || now < table.scan_after) return false;
+  if (now > table.scan_after + 2h) table.scans.Reset();
+  table.scan_after = now + table.scans.Next();
+  table.owes_scan = false;
+  return true;
+}
+
+void HiddenWrites::Advance(const TableName& name, Table& table, const Look& look) {
+  const TableStamp stamp = look.stamps.Of(name);
+  const auto count = look.counts.find(name);
+  const bool counted = count != look.counts.end();
+  if (!table.has_balance() || (counted && count->second.most >= kMostCountedRows))
+    table.count_base.reset();
+  // Rows that are not yet committed are counted again. Of a large table, only each step matters.
+
+  if (!table.has_balance() || table.is_large() ||
+      (counted && count->second.least == count->second.most))
+    table.estimate_base += table.Balance(stamp);
+  table.was_out_of_balance = table.Balance(stamp) != 0;
+
+  if (table.looks_written > 0 || stamp.updated != table.stamp.updated)
+    table.rows_when_written = stamp.rows;
+  table.stamp = stamp;
+  table.looks_written = std::max(0, table.looks_written - 1);
+  table.looks_optimized = std::max(0, table.looks_optimized - 1);
 }
 
 }  // namespace keysieve::mysql

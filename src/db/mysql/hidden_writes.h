@@ -11,15 +11,25 @@ namespace keysieve::mysql {
 // do. The Dispatcher reports what the binlog has, and the StampWatch what the catalog has. What the
 // first does not explain was hidden. It does no I/O. Thread-safe.
 //
-// A restore makes a table anew, and may fill it much later, while the application writes too. Only
-// the estimate of its rows shows that, and the estimate also moves for other reasons. So it counts
-// only for a while after a surer sign.
+// A restore makes a table anew, and may fill it much later, while the application writes too. Then
+// only the number of its rows shows the restore. So for an hour after a table is made, or shows a
+// sign of a restore, it keeps a balance: the rows that the server estimates, less those that the
+// log has added. That estimate also moves for other reasons. So when a small table is out of
+// balance its rows are counted, and a large one must be far out.
 class HiddenWrites {
  public:
+  // What the server says at one look.
+  struct Look {
+    Stamps stamps;
+    std::map<TableName, RowCount> counts;
+    TimePoint at;
+  };
   using Alarms = std::map<TableName, std::string>;  // With their reasons.
 
-  // The feed begins to follow a table that had no sink. The stamp is from before its scan.
-  void Begin(const TableName& name, const TableStamp& stamp, TimePoint now);
+  // The feed begins to follow a table that had no sink. If this returns true, the caller counts its
+  // rows, catches up and calls Counted(). All of that comes before the table's scan.
+  bool Begin(const TableName& name, const TableStamp& stamp, TimePoint now);
+  void Counted(const TableName& name, const RowCount& count);
 
   // Returns true if the server has opened the table anew, so that it may be another one.
   bool OnRows(const TableName& name, const RowsEvent& event);
@@ -32,33 +42,54 @@ class HiddenWrites {
   // Whether the log has had a write to it, since Begin() or in the last two looks.
   bool WasWritten(const TableName& name) const;
 
-  // A look at the `followed` tables. Their stamps are read after StartLook(). If those raise
-  // alarms, the feed must catch up before EndLook(), which has the last word.
+  // A look at the `followed` tables takes these steps. Their stamps are read after the first. If
+  // the third says so, the feed must catch up before the last.
   void StartLook(const std::set<TableName>& followed, TimePoint now);
-  bool MayRaiseAlarms(const Stamps& stamps, TimePoint now) const;
-  Alarms EndLook(const Stamps& stamps, TimePoint now);
+  std::vector<TableName> TablesToCount(const Look& look) const;
+  bool MayRaiseAlarms(const Look& look) const;
+  Alarms EndLook(const Look& look);
 
  private:
+  // Rows that the log has told of since Begin(), while the table has a balance.
+  struct Logged {
+    int64_t inserts = 0;
+    int64_t deletes = 0;
+    int64_t net() const { return inserts - deletes; }
+  };
   struct Table {
+    bool restoring() const { return followed_at < restoring_until; }
+    bool has_balance() const { return restoring() || followed_at < young_until; }
+    bool is_large() const { return !count_base && stamp.rows >= kMostCountedRows / 2; }
+    int64_t Balance(const TableStamp& now) const { return now.rows - logged.net() - estimate_base; }
+
     TableStamp stamp;
     int64_t rows_when_written = 0;
     uint64_t id = 0;  // In the log's table maps.
     bool in_look = false;
-    bool redefined = false;      // By the last logged statement about it, which was not a DROP.
-    int looks_written = 0;       // Until a logged write has surely shown in the stamp.
-    int looks_optimized = 0;     // The same for an OPTIMIZE, which changes all of it.
-    int64_t logged_net = 0;      // Rows, since `stamp`. Counted only while it is being restored.
-    int64_t logged_in_look = 0;  // Rows that the look's stamp may or may not have.
-    int64_t logged_in_last_look = 0;
-    bool owes_scan = false;
-    TimePoint restoring_until;
     TimePoint followed_at;
+    bool redefined = false;   // By the last logged statement about it, which was not a DROP.
+    int looks_written = 0;    // Until a logged write has surely shown in the stamp.
+    int looks_optimized = 0;  // The same for an OPTIMIZE, which changes all of it.
+
+    TimePoint young_until;
+    TimePoint restoring_until;
+    TimePoint surely_restored_at;
+    Logged logged;
+    int64_t deletes_before_look = 0;
+    int64_t estimate_base = 0;
+    std::optional<int64_t> count_base;  // The most rows that it has besides those of `logged`.
+    bool was_out_of_balance = false;
+
+    bool owes_scan = false;
     TimePoint scan_after;
     BackOff scans{std::chrono::seconds(1), std::chrono::hours(1)};
   };
-  enum class Sign { kNone, kCommit, kEstimate, kRows, kMadeAnew };
+  enum class Sign { kNone, kCommit, kEstimate, kRows, kMadeAnew };  // The surest last.
 
-  static Sign SignOf(const Table& table, const TableStamp& stamp, bool restoring);
+  static bool NeedsCount(const Table& table, const TableStamp& stamp);
+  static Sign SignOf(const TableName& name, const Table& table, const Look& look);
+  static bool ScanIsDue(Table& table, TimePoint now);
+  static void Advance(const TableName& name, Table& table, const Look& look);
 
   mutable Mutex mutex_;
   std::map<TableName, Table> tables_ GUARDED_BY(mutex_);

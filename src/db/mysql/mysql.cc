@@ -62,8 +62,8 @@ class MysqlDatabase final : public SqlDatabase<Client, Table> {
 
 }  // namespace
 
-std::unique_ptr<Database> NewDatabase(Endpoint endpoint) {
-  return std::make_unique<MysqlDatabase>(std::move(endpoint));
+std::unique_ptr<Database> NewDatabase(const Endpoint& endpoint) {
+  return std::make_unique<MysqlDatabase>(endpoint);
 }
 
 }  // namespace keysieve::mysql

@@ -44,26 +44,41 @@ Status StampWatch::Look() {
   KS_ASSIGN(auto connection, client_.Take());
   const TimePoint start = SystemClock().Now();
   hidden.StartLook(followed, start);
-  KS_ASSIGN(Stamps stamps, ReadStamps(*connection, followed, patterns,
-                                      last_ ? std::optional(last_->executed_gtids) : std::nullopt));
+  HiddenWrites::Look look{.at = start};
+  KS_ASSIGN(look.stamps, ReadStamps(*connection, followed, patterns,
+                                    last_ ? std::optional(last_->executed_gtids) : std::nullopt));
+  took_ = SystemClock().Now() - start;
+  if (const std::vector<TableName> names = hidden.TablesToCount(look); !names.empty()) {
+    if (auto counts = CountFewRows(*connection, names); counts.ok())
+      look.counts = std::move(*counts);
+  }
   if (!client_.IsFollowed(*connection)) return Error{"the server has just changed"};
   connection.reset();
-  took_ = SystemClock().Now() - start;
 
-  if (hidden.MayRaiseAlarms(stamps, start)) {
+  if (hidden.MayRaiseAlarms(look)) {
     std::this_thread::sleep_for(100ms);  // An OPTIMIZE is logged a moment after it shows.
     KS_TRY(catch_up_());
   }
-  for (const auto& [name, reason] : hidden.EndLook(stamps, start))
-    dispatcher_.ReportGapOf(name, reason);
-  for (const auto& [name, stamp] : stamps.tables) {
+  for (const auto& [name, reason] : hidden.EndLook(look)) dispatcher_.ReportGapOf(name, reason);
+  for (const auto& [name, stamp] : look.stamps.tables) {
     if (!followed.contains(name) && !(last_ && last_->tables.contains(name)))
       dispatcher_.ReportTable(name);
   }
-  last_ = std::move(stamps);
+  last_ = std::move(look.stamps);
   followed_ = followed;
   looked_at_ = start;
   return {};
+}
+
+void StampWatch::Begin(const TableName& name, const TableStamp& stamp) {
+  HiddenWrites& hidden = dispatcher_.hidden_writes();
+  if (dispatcher_.Followed().contains(name) || !hidden.Begin(name, stamp, SystemClock().Now()))
+    return;
+  auto connection = client_.Take();
+  if (!connection.ok()) return;
+  const auto counts = CountFewRows(**connection, {name});
+  connection->reset();
+  if (counts.ok() && catch_up_().ok()) hidden.Counted(name, counts->at(name));
 }
 
 // A server whose table cache is too small opens tables anew all the time.

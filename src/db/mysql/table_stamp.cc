@@ -73,9 +73,33 @@ Result<Stamps> ReadStamps(Connection& connection, const std::set<TableName>& nam
     }
     KS_ASSIGN(const TableName name, folder.Fold(TableName{row[0], row[1]}));
     stamps.tables[name] = {std::max<uint64_t>(1, NumberOf(row[2])), NumberOf(row[3]),
-                           static_cast<int64_t>(NumberOf(row[4]))};
+                           static_cast<int64_t>(NumberOf(row[4])), stamps.now};
   }
   return stamps;
+}
+
+Result<std::map<TableName, RowCount>> CountFewRows(Connection& connection,
+                                                   const std::vector<TableName>& names) {
+  std::vector<std::string> each;
+  each.reserve(names.size());
+  for (const TableName& name : names)
+    each.push_back(Cat("(SELECT COUNT(*) FROM (SELECT 1 FROM ", name.Quoted(), " LIMIT ",
+                       kMostCountedRows, ") few)"));
+  std::map<TableName, RowCount> counts;
+  const Connection::Step count{
+      (connection.server().mariadb ? "SET STATEMENT max_statement_time = 0.3 FOR SELECT "
+                                   : "SELECT /*+ MAX_EXECUTION_TIME(300) */ ") +
+          Join(each, ", "),
+      [&](Row row) {
+        for (size_t i = 0; i < names.size(); ++i) {
+          const int64_t rows = ParseNumber<int64_t>(row[i].value_or("")).value_or(0);
+          RowCount& its = counts[names[i]];
+          its = {std::min(its.least, rows), std::max(its.most, rows)};
+        }
+        return true;
+      }};
+  KS_TRY(connection.Run(Isolation::kUncommitted, std::array{count, count}));
+  return counts;
 }
 
 }  // namespace keysieve::mysql

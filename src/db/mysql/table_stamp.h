@@ -12,13 +12,12 @@ namespace keysieve::mysql {
 
 // Times are in seconds, by the server's clock.
 struct TableStamp {
-  bool operator==(const TableStamp&) const = default;
-
   uint64_t created = 0;  // Also by an ALTER or an OPTIMIZE. 0 if there is no such table.
   uint64_t updated = 0;  // By a commit, even one whose insert was ignored. 0 if not known.
   // An estimate. It moves with each insert and delete, before their commit and not always back
   // after a rollback, and it jumps when the server samples the table anew.
   int64_t rows = 0;
+  uint64_t read_at = 0;
 };
 
 struct Stamps {
@@ -38,5 +37,17 @@ Result<Stamps> ReadStamps(Connection& connection, const std::set<TableName>& nam
                           std::span<const TablePattern> patterns = {},
                           const std::optional<std::string>& executed_gtids = {},
                           std::optional<Duration> timeout = {});
+
+inline constexpr int64_t kMostCountedRows = 50'000;
+
+// A table's rows with and without the writes that are under way. It stops at kMostCountedRows.
+struct RowCount {
+  int64_t least = INT64_MAX;
+  int64_t most = 0;
+};
+
+// In one round trip, which the server ends after a third of a second.
+Result<std::map<TableName, RowCount>> CountFewRows(Connection& connection,
+                                                   const std::vector<TableName>& names);
 
 }  // namespace keysieve::mysql

@@ -23,6 +23,6 @@ struct Client : Connector<Connection> {
 };
 
 // For the daemon. PostgreSQL 15 or later.
-std::unique_ptr<Database> NewDatabase(Endpoint endpoint);
+std::unique_ptr<Database> NewDatabase(const Endpoint& endpoint);
 
 }  // namespace keysieve::postgres

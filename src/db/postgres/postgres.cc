@@ -66,8 +66,8 @@ class PostgresDatabase final : public SqlDatabase<Client, Table> {
 
 }  // namespace
 
-std::unique_ptr<Database> NewDatabase(Endpoint endpoint) {
-  return std::make_unique<PostgresDatabase>(std::move(endpoint));
+std::unique_ptr<Database> NewDatabase(const Endpoint& endpoint) {
+  return std::make_unique<PostgresDatabase>(endpoint);
 }
 
 }  // namespace keysieve::postgres

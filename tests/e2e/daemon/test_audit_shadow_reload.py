@@ -14,7 +14,7 @@ EXACT = {"table": "t", "key": "id", "false_positive_rate": 1e-7}
 def test_the_audit_finds_a_write_that_was_hidden_from_the_binlog(mysql, serve):
     mysql.sql("CREATE TABLE t (id INT PRIMARY KEY)")
     daemon = serve(mysql)
-    mysql.write_unnoticed("INSERT INTO t VALUES (8), (9)", beside="INSERT INTO t VALUES (1)")
+    mysql.write_unnoticed("UPDATE t SET id = id + 7", beside="INSERT INTO t VALUES (1), (2)")
     assert daemon.get(8).status == 404
     wait_until(lambda: daemon.status()["audit"]["misses"] == 1)
     assert daemon.get(8).status == 200
@@ -158,7 +158,7 @@ def test_shadow_mode_audits_a_hidden_row_that_it_served_and_no_snapshot_outlives
     daemon = serve(mysql, {**EXACT, "shadow": True}, state_dir=tmp_path)
     for misses, key in enumerate((8, 9), 1):  # The second one's rebuild has to wait.
         wait_until(lambda: daemon.status()["generation"] == misses and (tmp_path / "g.snapshot").exists())
-        mysql.write_unnoticed(f"INSERT INTO t VALUES ({key})", beside=f"INSERT INTO t VALUES ({misses})")
+        mysql.write_unnoticed(f"UPDATE t SET id = {key} WHERE id = {misses}", beside=f"INSERT INTO t VALUES ({misses})")
         assert daemon.get_many([key, *range(100, 3000)]).data[0]
         wait_until(lambda: daemon.status()["audit"]["misses"] == misses)
     daemon.stop()

@@ -165,7 +165,8 @@ def test_the_shared_cache_keeps_guards_apart_and_follows_changes(skus, serve, st
 def test_the_audit_finds_a_hidden_row(mysql, serve, shape):
     mysql.sql("CREATE TABLE t (tenant INT, sku VARCHAR(9), v INT, PRIMARY KEY (tenant, sku))")
     daemon = serve(mysql, {**SKU, **shape})
-    mysql.write_unnoticed("INSERT INTO t VALUES (8, 'a:b', 1), (9, 'a', 100)", beside="INSERT INTO t VALUES (1, '', 1)")
+    mysql.write_unnoticed("UPDATE t SET tenant = tenant + 7",
+                          beside="INSERT INTO t VALUES (1, 'a:b', 1), (2, 'a', 100)")
     assert [daemon.get(key).status for key in [(8, "a:b"), (9, "b")]] == [404, 404]
     wait_until(lambda: daemon.status()["audit"]["misses"] == 1)
     assert daemon.get((8, "a:b")).status == 200

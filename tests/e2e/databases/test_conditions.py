@@ -96,7 +96,8 @@ def test_a_condition_is_refused_by_name(db, tmp_path, where, cause):
 
 @pytest.mark.parametrize("where, cause", [
     ("p IS NULL", "a cascade from shop.parent"), ("q = 1", "a cascade from"), ("day IS NULL", "write day = 0"),
-    ("at > day", "time zone"), ("at > 20200101", "time zone"), ("at >= '2020-01-01'", "with an offset"),
+    ("at > day", "time zone"), ("day < at", "time zone"),
+    ("at > 20200101", "time zone"), ("at >= '2020-01-01'", "with an offset"),
     ("at >= '1970-01-01 00:00+00'", "compare with 0"), ("day IN ('2020-00-00', '2020-01-01')", "is not a date")])
 def test_what_mysql_changes_without_logging_is_refused(mysql, tmp_path, where, cause):
     mysql.script("CREATE TABLE parent (id INT PRIMARY KEY)",

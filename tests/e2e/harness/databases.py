@@ -95,7 +95,7 @@ class Mysql(Database):
                  f" (SELECT {first} UNION ALL SELECT i + 1 FROM n WHERE i < {last}) SELECT i FROM n")
 
     def write_unnoticed(self, hidden, beside):
-        """Hides a write from the binlog. The logged write to the same table hides it from the catalog."""
+        """Hides an update from the binlog. The logged write to the same table hides it from the catalog."""
         self.script(beside, "SET sql_log_bin = 0", hidden, "SET sql_log_bin = 1")
 
     def counter(self, name):

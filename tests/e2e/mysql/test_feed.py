@@ -248,7 +248,7 @@ def test_a_cascade_from_a_grandparent_that_may_not_be_read(mysql, serve):
 
 def test_a_write_hidden_from_the_log_appears_with_the_next_rebuild(table, serve):
     daemon = serve(table)
-    table.write_unnoticed("INSERT INTO t (id) VALUES (8)", beside="INSERT INTO t (id) VALUES (-1)")
+    table.write_unnoticed("UPDATE t SET id = 8 WHERE id = -1", beside="INSERT INTO t (id) VALUES (-1)")
     assert daemon.get(8).status == 404
     daemon.rebuild()
     assert daemon.get(8).status == 200

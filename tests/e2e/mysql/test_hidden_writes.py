@@ -78,17 +78,19 @@ def test_myloader_and_shards(mysql, serve, tmp_path):
     assert daemon.status()["shards"]["count"] == 3
 
 
-@pytest.mark.parametrize("drop", ["logged", "hidden"])
-def test_a_table_that_is_filled_long_after_it_was_made_while_the_application_writes(mysql, serve, drop):
-    daemon = serve(make_table(mysql, rows=[1]), {"audit_rate": 0})
+@pytest.mark.parametrize("made, rows", [("hidden", ROWS), ("logged", ROWS), ("before the start", ROWS[:2])], ids=str)
+def test_a_table_that_is_filled_long_after_it_was_made_while_the_application_writes(mysql, serve, made, rows):
+    daemon = serve(make_table(mysql, rows=[0]), {"audit_rate": 0})
     with attack_and_writes(mysql, daemon):
         next_second()
-        mysql.script(f"SET sql_log_bin = {int(drop == 'logged')}", "DROP TABLE t", "SET sql_log_bin = 0",
-                     "CREATE TABLE t (id INT PRIMARY KEY, v INT)")
-        daemon.wait_trusted(generation=2)
+        if made != "before the start":
+            mysql.script(f"SET sql_log_bin = {int(made == 'logged')}", "DROP TABLE t",
+                         "CREATE TABLE t (id INT PRIMARY KEY, v INT)")
+            daemon.wait_trusted(generation=2)
         time.sleep(1.5)
-        mysql.fill("t", ROWS[0], ROWS[-1])
-        assert_served_within_3_seconds(daemon)
+        mysql.sql("SET sql_log_bin = 0")
+        mysql.fill("t", rows[0], rows[-1])
+        assert_served_within_3_seconds(daemon, rows)
 
 
 @pytest.mark.parametrize("db", ["mariadb", "mysql", "mysql57"], indirect=True)

@@ -207,7 +207,7 @@ def test_troubles_come_first_and_stay_in_sight(mysql, sqlite, serve, start_redis
         "y_hidden": {**plain, "table": "hidden"},
         "y_mirror": {**plain, "mirrors": [{"layout": "redisbloom", "key": "m"}]},  # Which that Redis lacks.
     }, redis=redis.config, **{"databases.lite": {"url": sqlite.url, "feed": "none"}})
-    mysql.write_unnoticed("INSERT INTO hidden VALUES (5)", beside="INSERT INTO hidden VALUES (-1)")
+    mysql.write_unnoticed("UPDATE hidden SET id = 5 WHERE id = -1", beside="INSERT INTO hidden VALUES (-1)")
     wait_until(lambda: daemon.get(5, "y_hidden").status == 200)
     visit(browser, daemon)
     wait_until(lambda: text(browser, "#alerts li") == [

@@ -92,7 +92,8 @@ def test_nodes_share_the_rows_of_shards(shards, start_redis, rows):
 @pytest.mark.parametrize("way", ["shadow", "announce", "audit"])
 def test_a_row_that_was_hidden_from_the_log_is_found(shards, way):
     daemon = shards.make().start({"audit_rate": 10 if way == "audit" else 0})
-    shards.west.write_unnoticed("INSERT INTO orders_3 VALUES (100, 3)", beside="UPDATE orders_3 SET v = 4 WHERE id = 3")
+    shards.west.write_unnoticed("UPDATE orders_3 SET id = 100 WHERE id = 103",
+                                beside="INSERT INTO orders_3 VALUES (103, 3)")
     assert daemon.get(100).status == 404
     if way == "shadow":
         daemon.request("PUT", "/v1/shadow/g", {"shadow": True})

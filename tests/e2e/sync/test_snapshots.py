@@ -141,7 +141,7 @@ def test_an_outdated_snapshot_that_cannot_be_removed(mysql, start, snapshot, tmp
     wait_until(snapshot.exists)
     for name in read_only:
         (tmp_path / name).chmod(0o500)
-    mysql.write_unnoticed("INSERT INTO t VALUES (70)", beside="INSERT INTO t VALUES (-1)")
+    mysql.write_unnoticed("UPDATE t SET id = 70 WHERE id = -1", beside="INSERT INTO t VALUES (-1)")
     first.rebuild()
     first.stop()
     assert_rebuilt(start(mysql, prefix=obeys_modes), "state_dir cannot be written", 70)
