@@ -16,6 +16,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kBloatingBytes = 8 << 20;
+// In place of an empty name, libpq would look in its environment and in ~/.postgresql.
+constexpr const char* kNoFile = "/dev/null/none";
 
 TimePoint Now() { return SystemClock().Now(); }
 
@@ -123,15 +125,19 @@ Status Connection::Connect(const Endpoint& endpoint, bool replication) {
   std::string authorities =
       endpoint.tls_ca.empty() ? "/etc/ssl/certs/ca-certificates.crt" : endpoint.tls_ca;
   // "require" checks the authority too, if that file exists.
-  if (endpoint.tls_verify == TlsVerify::kNone) authorities = "/dev/null/none";
+  if (endpoint.tls_verify == TlsVerify::kNone) authorities = kNoFile;
+  const bool has_certificate = !endpoint.tls_cert.empty();
+  // Given a password, libpq fails on an encrypted key, and does not ask at the terminal.
+  const char* key_password = "none";
   const std::array names = std::to_array<const char*>(
       {"host", "port", "dbname", "user", "password", "sslmode", "sslrootcert", "gssencmode",
        "replication", "application_name", "client_encoding", "keepalives_idle",
-       "keepalives_interval", nullptr});
+       "keepalives_interval", "sslcert", "sslkey", "sslpassword", nullptr});
   const std::array values = std::to_array<const char*>(
       {host.c_str(), port.c_str(), endpoint.name.c_str(), endpoint.user.c_str(), password.c_str(),
        mode, authorities.c_str(), "disable", replication ? "database" : "", "keysieve", "UTF8",
-       "10", "2", nullptr});
+       "10", "2", has_certificate ? endpoint.tls_cert.c_str() : kNoFile,
+       has_certificate ? endpoint.tls_key.c_str() : kNoFile, key_password, nullptr});
   pg_ = PQconnectStartParams(names.data(), values.data(), /*expand_dbname=*/0);
   if (pg_ == nullptr) throw std::bad_alloc();
   PQsetNoticeProcessor(pg_, [](void*, const char*) {}, nullptr);
