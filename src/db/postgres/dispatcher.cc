@@ -102,7 +102,7 @@ void Dispatcher::CheckFingerprints(const std::map<std::string, Catalogued>& by_t
 void Dispatcher::Restart(uint64_t segment) {
   segment_ = segment;
   ClearPosition();
-  invisible_.Clear();
+  invisible_.Restart(segment);
 }
 
 void Dispatcher::OnBegin(uint32_t xid) {

@@ -23,12 +23,33 @@ bool Snapshot::Sees(uint32_t xid) const {
   return static_cast<int32_t>(xid - next_) < 0 && !running_.contains(xid);
 }
 
-bool Snapshot::SeesAll(const std::vector<uint32_t>& xids) const {
-  return std::ranges::all_of(xids, [this](uint32_t xid) { return Sees(xid); });
+bool Snapshot::SeesAll(const Writers& writers) const {
+  if (const auto& range = writers.range) {
+    const auto within = [&](uint32_t xid) {
+      return xid - range->first <= range->last - range->first;
+    };
+    if (!Sees(range->last) || std::ranges::any_of(running_, within)) return false;
+  }
+  return std::ranges::all_of(writers.xids, [this](uint32_t xid) { return Sees(xid); });
 }
 
 void InvisibleCommits::Begin(uint32_t xid) {
+  constexpr size_t kMaxCommits = 32'768;
   const MutexLock lock(mutex_);
+  if (all_.size() >= kMaxCommits) {
+    Writers::Range range = range_.value_or(Writers::Range{xid, xid});
+    for (const uint32_t each : all_) {
+      if (static_cast<int32_t>(each - range.last) > 0) {
+        range.last = each;
+        // The server lets no transaction grow older than that.
+        range.first = each - std::min<uint32_t>(each - range.first, INT32_MAX);
+      } else if (range.last - each > range.last - range.first) {
+        range.first = each;
+      }
+    }
+    range_ = range;
+    ForgetIds();
+  }
   all_.insert(current_ = xid);
 }
 
@@ -47,32 +68,40 @@ void InvisibleCommits::TouchAllOfEach() {
   touching_all_ = all_;
 }
 
-void InvisibleCommits::RemoveSeenBy(const Snapshot& snapshot) {
+void InvisibleCommits::RemoveSeenBy(const Snapshot& snapshot, uint64_t server) {
   const auto seen = [&](uint32_t xid) { return snapshot.Sees(xid); };
   const MutexLock lock(mutex_);
+  if (server != server_) return;
+  if (snapshot.SeesAll({.range = range_})) range_.reset();
   std::erase_if(all_, seen);
   std::erase_if(touching_all_, seen);
   std::erase_if(by_id_, [&](const auto& entry) { return seen(entry.second); });
 }
 
-void InvisibleCommits::Clear() {
+void InvisibleCommits::Restart(uint64_t server) {
   const MutexLock lock(mutex_);
+  server_ = server;
+  range_.reset();
+  ForgetIds();
+}
+
+void InvisibleCommits::ForgetIds() {
   all_.clear();
   touching_all_.clear();
   by_id_.clear();
 }
 
-std::vector<uint32_t> InvisibleCommits::All() const {
+Writers InvisibleCommits::All() const {
   const MutexLock lock(mutex_);
-  return {all_.begin(), all_.end()};
+  return {{all_.begin(), all_.end()}, range_};
 }
 
-std::vector<uint32_t> InvisibleCommits::Touching(const Key& key) const {
+Writers InvisibleCommits::Touching(const Key& key) const {
   const MutexLock lock(mutex_);
   std::vector<uint32_t> xids(touching_all_.begin(), touching_all_.end());
   for (auto [entry, end] = by_id_.equal_range(key.id); entry != end; ++entry)
     xids.push_back(entry->second);
-  return xids;
+  return {std::move(xids), range_};
 }
 
 }  // namespace keysieve::postgres

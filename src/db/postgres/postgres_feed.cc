@@ -134,7 +134,7 @@ class PostgresFeed final : public ChangeFeed {
       return harmless;
     }
     KS_ASSIGN(const Snapshot snapshot, Snapshot::Parse(head.snapshot));
-    client_.invisible.RemoveSeenBy(snapshot);
+    client_.invisible.RemoveSeenBy(snapshot, Hash(stream->server()));
     if (head.snapshot != passed_snapshot_) {
       KS_TRY(AwaitApplied(stream->progress(), head, deadline));
       passed_snapshot_ = head.snapshot;

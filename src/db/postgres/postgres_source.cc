@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/event.h"
+#include "base/hash.h"
 #include "db/key_pager.h"
 #include "db/postgres/client.h"
 #include "db/postgres/row_reader.h"
@@ -40,12 +41,13 @@ class PostgresSource final : public SqlSource<Table> {
   }
 
   Result<ReadResult> ReadRange(const std::optional<Key>& after, size_t limit) override {
-    const std::vector<uint32_t> writers = client_.invisible.All();
+    const Writers writers = client_.invisible.All();
     KS_ASSIGN(RowReader::Found found, reader_.ReadRange(after, limit));
     if (followed_ && found.server != table_.server) return Error{kAnotherServer};
     ReadResult& result = found.result;
     if (result.rows.empty()) return std::move(result);
     KS_ASSIGN(const Snapshot snapshot, Snapshot::Parse(found.snapshot));
+    if (writers.many()) client_.invisible.RemoveSeenBy(snapshot, Hash(found.server));
     if (snapshot.SeesAll(writers)) return std::move(result);
     for (const StoredRow& row : result.rows) result.unsettled.push_back(row.key.id);
     return std::move(result);
@@ -110,10 +112,12 @@ class PostgresSource final : public SqlSource<Table> {
 
  private:
   Result<ReadResult> ReadPicked(std::span<const Key> keys, Pick pick) {
-    std::vector<std::vector<uint32_t>> writers;
+    std::vector<Writers> writers;
     for (const Key& key : keys) writers.push_back(client_.invisible.Touching(key));
     KS_ASSIGN(RowReader::Found found, reader_.Read(keys, pick));
     KS_ASSIGN(const Snapshot snapshot, Snapshot::Parse(found.snapshot));
+    if (std::ranges::any_of(writers, &Writers::many))
+      client_.invisible.RemoveSeenBy(snapshot, Hash(found.server));
     const bool unwatched = followed_ && found.server != table_.server;
     for (size_t i = 0; i < keys.size(); ++i) {
       if (unwatched || !snapshot.SeesAll(writers[i])) found.result.unsettled.push_back(keys[i].id);
@@ -148,7 +152,7 @@ class PostgresSource final : public SqlSource<Table> {
 
   // Rows that the feed delivered before the build began must be visible to its scan.
   Status AwaitDelivered(Connection& connection, const std::stop_token& stop) {
-    const std::vector<uint32_t> delivered = client_.invisible.All();
+    const Writers delivered = client_.invisible.All();
     const TimePoint deadline = SystemClock().Now() + 5 * client_.endpoint().timeout;
     for (Event never; SystemClock().Now() < deadline; never.Wait(5ms, stop)) {
       KS_ASSIGN(const auto row, connection.SelectOne("SELECT pg_current_snapshot()"));

@@ -1,8 +1,10 @@
 """The promise on PostgreSQL, through what its feed is late with or silent about."""
 
 import itertools
+import re
 import signal
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -107,6 +109,38 @@ def test_rows_that_are_delivered_before_they_are_visible(own_postgres, serve):
     daemon.wait_trusted(generation=2)
     assert daemon.get(7).data["v"] == "new"
     assert_recovered(db, daemon)
+
+
+@pytest.mark.long
+def test_commits_that_no_fence_can_drop_take_little_memory_and_hide_no_update(own_postgres, serve):
+    db = make_table(own_postgres("synchronous_standby_names=absent", "synchronous_commit=local"))
+    daemon = serve(db, {"ttl": "1h", "audit_rate": 0})
+    daemon.cache(7)
+    fencer = "pg_stat_activity WHERE query LIKE 'SELECT pg_current_wal_insert_lsn%'"
+    daemon.settle()
+    db.as_superuser("ALTER ROLE keysieve CONNECTION LIMIT 0")
+    wait_until(lambda: db.as_superuser(f"SELECT pg_terminate_backend(pid) FROM {fencer}"))
+    held = db.another_session()
+    held.sql("SET synchronous_commit = on")
+    writer = threading.Thread(target=held.sql, args=["UPDATE t SET v = 'new'"])
+    writer.start()
+    wait_until(lambda: db.as_superuser("SELECT FROM pg_stat_activity WHERE wait_event = 'SyncRep'"))
+
+    def kilobytes_after(first, last):
+        db.sql(f"DO $$BEGIN FOR i IN {first}..{last} LOOP INSERT INTO t VALUES (i); COMMIT; END LOOP; END$$")
+        [(end,)] = db.sql("SELECT pg_current_wal_flush_lsn()")
+        wait_until(lambda: db.sql(f"SELECT FROM pg_replication_slots WHERE confirmed_flush_lsn >= '{end}'"), 120)
+        return int(re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{daemon.process.pid}/status").read_text())[0])
+
+    before = kilobytes_after(10, 35_000)
+    assert kilobytes_after(35_001, 85_000) - before < 2000
+    assert not db.as_superuser(f"SELECT FROM {fencer}")
+    db.as_superuser("ALTER ROLE keysieve CONNECTION LIMIT -1")
+    daemon.settle()
+    assert [(reply.data["v"], reply.source) for reply in (daemon.get(7), daemon.get(7))] == [("old", "database")] * 2
+    db.as_superuser(f"SELECT pg_cancel_backend({held.connection.get_backend_pid()})")
+    writer.join()
+    assert daemon.cache(7)["v"] == "new"
 
 
 def test_a_prepared_transaction_across_a_rebuild(postgres, serve):
