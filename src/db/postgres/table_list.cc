@@ -40,24 +40,30 @@ Result<TableList> TableList::Read(Connection& connection, std::span<const TableP
                                   std::optional<Duration> timeout) {
   constexpr const char* kTables = R"sql(
     SELECT n.nspname, c.relname, pg_table_is_visible(c.oid),
-      root_schema.nspname, root.relname, pg_table_is_visible(root.oid)
+      above_schema.nspname, above.relname, pg_table_is_visible(above.oid)
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
       AND n.nspname NOT IN ('pg_catalog', 'information_schema')
-    LEFT JOIN pg_class root ON root.oid = CASE WHEN c.relispartition THEN pg_partition_root(c.oid) END
-    LEFT JOIN pg_namespace root_schema ON root_schema.oid = root.relnamespace)sql";
-  KS_ASSIGN(const Rows rows, connection.Select(kTables + MayMatch(patterns), {}, timeout));
+    LEFT JOIN pg_partition_ancestors(c.oid) ON relid <> c.oid
+    LEFT JOIN pg_class above ON above.oid = relid
+    LEFT JOIN pg_namespace above_schema ON above_schema.oid = above.relnamespace)sql";
+  KS_ASSIGN(const Rows rows,
+            connection.Select(Cat(kTables, MayMatch(patterns), " ORDER BY c.oid"), {}, timeout));
   TableList list;
   for (const auto& row : rows) {
-    Entry& entry = list.entries_.emplace_back(Entry{{row[0], row[1], row[2] == "t"}});
-    if (!row[4].empty()) entry.partition_of = {row[3], row[4], row[5] == "t"};
+    std::vector<Entry>& entries = list.entries_;
+    if (entries.empty() || entries.back().table.schema != row[0] ||
+        entries.back().table.table != row[1])
+      entries.push_back({{row[0], row[1], row[2] == "t"}});
+    if (!row[4].empty()) entries.back().above.push_back({row[3], row[4], row[5] == "t"});
   }
   return list;
 }
 
 std::vector<std::string> TableList::Matching(std::span<const TablePattern> patterns) const {
   std::vector<std::string> names;
-  for (const auto& [table, root] : entries_) {
-    if (!MatchesAny(patterns, table) || (root && MatchesAny(patterns, *root))) continue;
+  const auto matches = [patterns](const ListedTable& table) { return MatchesAny(patterns, table); };
+  for (const auto& [table, above] : entries_) {
+    if (!matches(table) || std::ranges::any_of(above, matches)) continue;
     names.push_back(Cat(table.schema, ".", table.table));
   }
   return names;

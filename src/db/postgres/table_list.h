@@ -22,14 +22,14 @@ class TableList {
   static Result<TableList> Read(Connection& connection, std::span<const TablePattern> patterns,
                                 std::optional<Duration> timeout = {});
 
-  // For some of the patterns that it was read for. A partition is left to its table, if that
+  // For some of the patterns that it was read for. A partition is left to any table above it that
   // matches too.
   std::vector<std::string> Matching(std::span<const TablePattern> patterns) const;
 
  private:
   struct Entry {
     ListedTable table;
-    std::optional<ListedTable> partition_of;
+    std::vector<ListedTable> above;  // The tables that it is a partition of, at any depth.
   };
 
   std::vector<Entry> entries_;
