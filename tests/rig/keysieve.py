@@ -29,13 +29,20 @@ def toml(sections: Mapping[str, Section]) -> str:
         for name, values in sections.items())
 
 
+def publishing(section: Section) -> Section:
+    """keysieve publishes PostgreSQL's tables by itself, unless the section says otherwise. None leaves that unsaid."""
+    if not str(section.get("url")).startswith("postgres"):
+        return section
+    return {key: value for key, value in {"manage_publication": True, **section}.items() if value is not None}
+
+
 def write_config(path: Path, url: str | None, guards: Mapping[str, Section], database: Section | None = None,
                  listen: Section | None = None, state_dir: Path | None = None, **others: Section) -> Path:
     path.write_text(toml({
         "": {"state_dir": str(state_dir)} if state_dir else {},
-        **({"database": {"url": url, **(database or {})}} if url else {}),
+        **({"database": publishing({"url": url, **(database or {})})} if url else {}),
         "listen": {"http": "127.0.0.1:0", "resp": "127.0.0.1:0", **(listen or {})},
-        **others,
+        **{name: publishing(section) for name, section in others.items()},
         **{f"guards.{name}": guard for name, guard in guards.items()},
     }))
     return path

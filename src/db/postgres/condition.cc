@@ -58,9 +58,8 @@ Status DescribeCondition(Connection& connection, const Condition& condition,
   for (const size_t i : condition.columns()) {
     const ColumnInfo& column = columns[i];
     if (column.generated) return UsesGeneratedColumn(column.name);
-    if (column.is_enum) {
-      table.enums.insert(column.own_type_id);
-    } else if (column.type.find('.') != std::string::npos || column.type.starts_with("reg")) {
+    if (column.is_enum) continue;
+    if (column.type.find('.') != std::string::npos || column.type.starts_with("reg")) {
       return CanChangeUnlogged(Cat("uses ", column.name, ", whose type ", column.type,
                                    " can come to compare in another way"));
     }

@@ -79,13 +79,13 @@ std::vector<std::string> Dispatcher::TableNames() {
   return {tables.begin(), tables.end()};
 }
 
-std::set<std::string> Dispatcher::Enums() {
-  std::set<std::string> enums;
+std::set<std::string> Dispatcher::MutableTypes() {
+  std::set<std::string> types;
   ForAll([&](ChangeSink&, const Watch& watch) {
-    enums.insert(watch.enums.begin(), watch.enums.end());
+    types.insert(watch.mutable_types.begin(), watch.mutable_types.end());
     return Status();
   });
-  return enums;
+  return types;
 }
 
 void Dispatcher::CheckFingerprints(const std::map<std::string, Catalogued>& by_table) {
@@ -95,7 +95,7 @@ void Dispatcher::CheckFingerprints(const std::map<std::string, Catalogued>& by_t
     const auto& [fingerprint, index_shapes] = found->second;
     if (fingerprint == watch.fingerprint && index_shapes.contains(watch.index_shape)) return {};
     return Error{watch.table +
-                 ", its partitions or its publication were altered, renamed or dropped"};
+                 ", its types, its partitions or its publication were altered, renamed or dropped"};
   });
 }
 
@@ -130,8 +130,8 @@ Status Dispatcher::Deliver(const RowChange& change, const Watch& watch, ChangeSi
       return Error{Cat("an insert into ", watch.table, " came without its key")};
     }
     if (watch.conditional || watch.columns.size() > 1) {
-      return Error{Cat("an update of ", watch.table,
-                       " came without its key; give it REPLICA IDENTITY FULL")};
+      return Error{Cat("an update of ", watch.table, " came without its key",
+                       watch.may_have_full_identity ? "; give it REPLICA IDENTITY FULL" : "")};
     }
     keys.after.reset();
   }

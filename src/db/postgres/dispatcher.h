@@ -14,7 +14,8 @@ struct Watch {
   bool unique = true;
   bool conditional = false;
   std::string index_shape;
-  std::set<std::string> enums;
+  std::set<std::string> mutable_types;
+  bool may_have_full_identity = true;
 };
 
 // What the catalog says of a table now.
@@ -32,7 +33,7 @@ class Dispatcher final : public Subscribers<uint32_t, Watch>, public PgoutputLis
   // `relations` are the table and its partitions.
   void Follow(ChangeSink& sink, std::set<uint32_t> relations, const Watch& watch);
   std::vector<std::string> TableNames();
-  std::set<std::string> Enums();
+  std::set<std::string> MutableTypes();
   // Reports a gap for each of these tables whose fingerprint has changed, or whose index is gone.
   void CheckFingerprints(const std::map<std::string, Catalogued>& by_table);
 

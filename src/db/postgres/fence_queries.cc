@@ -1,8 +1,8 @@
 #include "db/postgres/fence_queries.h"
 
 #include "base/text.h"
+#include "db/postgres/fingerprint.h"
 #include "db/postgres/key_index.h"
-#include "db/postgres/publication.h"
 #include "db/postgres/slot.h"
 #include "db/postgres/table_list.h"
 
@@ -22,23 +22,18 @@ Duration Until(TimePoint deadline) {
 //   2. A commit that changes a relation's definition, its partitions or where it is published
 //      invalidates such statements in all sessions before it returns.
 //   3. The statement is then parsed again, which is when 'now' becomes a constant.
-// Renaming the publication does none of that, so its row is part of the stamp. So are the
-// labels of `enums`, which a condition compares.
-std::string HeadQuery(std::span<const uint32_t> relations, const std::set<std::string>& enums,
+// Renaming the publication does none of that, so its row is part of the stamp. Neither does a
+// change of `types`, or a new name for the table above a shard.
+std::string HeadQuery(std::span<const uint32_t> relations, const std::set<std::string>& types,
                       std::span<const TablePattern> patterns) {
-  std::string labels;
-  for (const std::string& oid : enums) {
-    labels +=
-        Cat(" || ' ' || (SELECT coalesce(sum(xmin::text::int8), 0) FROM pg_enum WHERE enumtypid = ",
-            oid, ")");
-  }
   std::string constants = "NULL::regclass";
   for (const uint32_t oid : relations) constants += Cat(",'", oid, "'::regclass");
   return Cat(
       "SELECT pg_current_wal_insert_lsn(), pg_current_wal_flush_lsn(), pg_current_snapshot(),"
       " current_setting('synchronous_standby_names'), 'now'::timestamptz,"
-      " (SELECT xmin FROM pg_publication WHERE pubname = 'keysieve')",
-      labels, ", ", StampOfTables(patterns), ", CASE WHEN false THEN ARRAY[", constants, "] END");
+      " (SELECT xmin FROM pg_publication WHERE pubname = 'keysieve'), ",
+      StampOfTables(patterns), ", ", StampOfTypes(types), ", CASE WHEN false THEN ARRAY[",
+      constants, "] END");
 }
 
 }  // namespace
@@ -47,7 +42,7 @@ Result<FenceQueries::Head> FenceQueries::Ask(Dispatcher& dispatcher, uint64_t fo
                                              TimePoint deadline) {
   if (std::exchange(follows_, follows) != follows) {
     patterns_ = dispatcher.patterns();
-    query_ = HeadQuery(dispatcher.tables(), dispatcher.Enums(), patterns_);
+    query_ = HeadQuery(dispatcher.tables(), dispatcher.MutableTypes(), patterns_);
     listed_stamp_.clear();
     checked_stamp_.clear();
   }
@@ -55,7 +50,8 @@ Result<FenceQueries::Head> FenceQueries::Ask(Dispatcher& dispatcher, uint64_t fo
   const std::vector<std::string>& row = rows.at(0);
   const auto inserted = ParseLsn(row[0]);
   if (!inserted) return Error{"the server's WAL position is not understood"};
-  if (std::string stamp = Cat(row[4], " ", row[5]); stamp != checked_stamp_) {
+  if (std::string stamp = Cat(row[4], " ", row[5], " ", row[6], " ", row[7]);
+      stamp != checked_stamp_) {
     KS_TRY(CheckFingerprints(dispatcher, deadline));
     checked_stamp_ = std::move(stamp);
   }

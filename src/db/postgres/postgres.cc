@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "db/postgres/client.h"
+#include "db/postgres/harm.h"
 #include "db/postgres/publication.h"
 #include "db/postgres/slot.h"
 #include "db/sql_database.h"
@@ -16,13 +17,35 @@ class PostgresDatabase final : public SqlDatabase<Client, Table> {
     return OutlineTable(*connection, table);
   }
 
+  Status Uninstall(const std::function<void(const std::string&)>& ran) override {
+    KS_ASSIGN(const auto connection, client_.Take());
+    return DropPublication(*connection, ran);
+  }
+
  private:
-  Status CheckServer(Findings& /*findings*/) override { return client_.Take().status(); }
+  // The publication can do harm whether or not a feed uses it.
+  Status CheckServer(Findings& findings) override {
+    KS_ASSIGN(const auto connection, client_.Take());
+    if (const Status checked = CheckHarms(*connection, findings); !checked.ok())
+      findings.Warn("cannot tell whether the publication harms a table: " +
+                    checked.error().message);
+    return {};
+  }
+
+  void CheckPublished(const Result<Unpublished>& left, Findings& findings) const {
+    if (!left.ok()) {
+      const Error& error = left.error();
+      return error.kind == Error::Kind::kLocked ? findings.Warn(error.message)
+                                                : findings.Block(error.message);
+    }
+    if (client_.endpoint().manage_publication && left->allowed) return;
+    for (const std::string& step : left->advice) findings.Block(step);
+  }
 
   Status CheckFollowable(const Table& table, Findings& findings) override {
     if (!table.unfollowable.empty()) return {};  // Show no statement that would break UPDATEs.
     KS_ASSIGN(const auto connection, client_.Take());
-    findings.Require(StatementToPublish(*connection, table).status());
+    CheckPublished(FindUnpublished(*connection, table), findings);
     if (table.key_in_identity) return {};
     const std::string fix = Cat("; run, for it or each of its partitions: ALTER TABLE ", table.name,
                                 " REPLICA IDENTITY FULL;");
@@ -32,9 +55,10 @@ class PostgresDatabase final : public SqlDatabase<Client, Table> {
     return {};
   }
 
-  Status CheckFeed(std::span<const TableSpec* const> /*specs*/, Findings& findings) override {
+  Status CheckFeed(std::span<const TableSpec* const> specs, Findings& findings) override {
     KS_ASSIGN(const auto connection, client_.Take());
     if (connection->pooled()) KS_TRY(CheckPooler(findings));
+    if (specs.empty()) CheckPublished(FindUnpublished(*connection), findings);
     return CheckStreaming(*connection, findings);
   }
 
@@ -59,8 +83,8 @@ class PostgresDatabase final : public SqlDatabase<Client, Table> {
   Result<bool> FindPrepared(const TableSpec& spec) override {
     KS_ASSIGN(const Table table, client_.Describe(spec));
     KS_ASSIGN(const auto connection, client_.Take());
-    KS_ASSIGN(const std::string statement, StatementToPublish(*connection, table));
-    return statement.empty();
+    KS_ASSIGN(const Unpublished left, FindUnpublished(*connection, table));
+    return left.sql.empty();
   }
 };
 

@@ -3,12 +3,12 @@
 
 #include "base/event.h"
 #include "base/hash.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "db/postgres/client.h"
 #include "db/postgres/dispatcher.h"
 #include "db/postgres/fence_queries.h"
-#include "db/postgres/publication.h"
+#include "db/postgres/fingerprint.h"
+#include "db/postgres/publisher.h"
 #include "db/postgres/stream.h"
 #include "db/postgres/table_list.h"
 
@@ -21,27 +21,6 @@ constexpr const char* kSlotWaits =
     "the replication slot waits for transactions that were open before it";
 constexpr const char* kMoved = "the address now leads to another server";
 
-// Returns the table's name.
-Result<std::string> Publish(Connection& connection, const TableSpec& spec) {
-  KS_ASSIGN(const Table table, DescribeTable(connection, spec));
-  if (!table.unfollowable.empty()) return Error{table.unfollowable};
-  for (int attempt = 1;; ++attempt) {  // Another node may do the same at the same time.
-    KS_ASSIGN(const std::string statement, StatementToPublish(connection, table));
-    if (statement.empty()) return table.name;
-    // Autovacuum gives way only after a second. Reads and writes do not queue behind this wait.
-    const Result<Rows> done = connection.Select("SET LOCAL lock_timeout = 0; " + statement);
-    if (done.ok()) LogInfo(Cat("ran ", statement, " The publication stays after keysieve stops"));
-    if (!done.ok() && attempt == 3) return done.error();
-  }
-}
-
-// A stream fails without it.
-Status RequirePublication(Client& client) {
-  KS_ASSIGN(const auto connection, client.Take());
-  KS_ASSIGN(const auto marks, AllPublished(*connection));
-  return marks.empty() ? connection->Select("CREATE PUBLICATION keysieve").status() : Status();
-}
-
 Watch WatchFor(const Table& table, const std::string& fingerprint) {
   Watch watch{.table = table.name,
               .codec = table.codec,
@@ -49,7 +28,8 @@ Watch WatchFor(const Table& table, const std::string& fingerprint) {
               .unique = table.unique,
               .conditional = !table.where.empty(),
               .index_shape = table.index_shape,
-              .enums = table.enums};
+              .mutable_types = table.mutable_types,
+              .may_have_full_identity = table.may_have_full_identity};
   for (const Table::Part& part : table.parts) watch.columns.push_back(part.stored_name);
   return watch;
 }
@@ -61,14 +41,14 @@ class PostgresFeed final : public ChangeFeed {
 
   Result<std::shared_ptr<Source>> Follow(const TableSpec& spec, ChangeSink& sink) override {
     KS_ASSIGN(auto connection, client_.Connect());
-    KS_ASSIGN(const std::string name, Publish(*connection, spec));
+    KS_ASSIGN(const std::string name, publisher_.Publish(*connection, spec));
     // The fingerprint comes first, so that any change to what is read after it is a gap.
     KS_ASSIGN(const auto fingerprint,
               connection->SelectOne("SELECT " + FingerprintOf("$1"), {name}));
     KS_ASSIGN(const Table table, DescribeTable(*connection, spec));
-    KS_ASSIGN(const std::string unpublished, StatementToPublish(*connection, table));
+    KS_ASSIGN(const Unpublished unpublished, FindUnpublished(*connection, table));
     KS_ASSIGN(const auto marks, PublishedAs(*connection, name));
-    if (table.name != name || !table.unfollowable.empty() || !unpublished.empty() ||
+    if (table.name != name || !table.unfollowable.empty() || !unpublished.sql.empty() ||
         marks.empty()) {
       return Error{name + " changed while it was being read"};
     }
@@ -98,7 +78,7 @@ class PostgresFeed final : public ChangeFeed {
   void Prepare(std::span<const TableSpec> specs) override {
     const auto connection = client_.Connect();
     if (!connection.ok()) return;
-    for (const TableSpec& spec : specs) std::ignore = Publish(**connection, spec);
+    for (const TableSpec& spec : specs) std::ignore = publisher_.Publish(**connection, spec);
   }
 
   // The next fence tells the watcher of every table, as the stream's own server lists them.
@@ -106,7 +86,10 @@ class PostgresFeed final : public ChangeFeed {
                                                std::span<const std::string> /*named*/,
                                                TableWatcher& watcher) override {
     KS_ASSIGN(auto names, client_.ListTables(patterns));
-    if (names.empty()) KS_TRY(RequirePublication(client_));
+    if (names.empty()) {
+      KS_ASSIGN(const auto connection, client_.Take());
+      KS_TRY(publisher_.Create(*connection));
+    }
     const MutexLock lock(mutex_);
     dispatcher_.AddWatcher(watcher, ParsePatterns(patterns));
     ++follows_;
@@ -197,6 +180,9 @@ class PostgresFeed final : public ChangeFeed {
 
   Error ReadUntilFailure(const std::stop_token& stop) {
     KS_ASSIGN(Slot slot, ConnectForSlot(client_));
+    // Or each write would end the stream, and cost the server a new slot.
+    KS_ASSIGN(const Unpublished left, FindUnpublished(*slot.connection));
+    if (!left.sql.empty()) return Error{Join(left.advice, " ")};
     MutexLock lock(mutex_);
     down_ = Error{kSlotWaits};
     lock.unlock();
@@ -217,6 +203,7 @@ class PostgresFeed final : public ChangeFeed {
 
   Client& client_;
   Dispatcher dispatcher_{client_.invisible};
+  Publisher publisher_{client_.endpoint().manage_publication};
 
   // Of the thread that fences.
   std::optional<FenceQueries> fences_;

@@ -5,21 +5,29 @@
 
 #include "db/postgres/table.h"
 
-// The publication `keysieve`, which all daemons on a database share. The feed adds its tables to
-// it. Tables are quoted, with their schema.
+// What the catalog says of the publication `keysieve`, which all daemons on a database share.
+// Tables are quoted, with their schema.
 namespace keysieve::postgres {
 
-// The statement that would publish the table; empty if it is published. Fails with the statement
-// for an owner to run, if this role may not.
-Result<std::string> StatementToPublish(Connection& connection, const Table& table);
+// What is left to do before a stream can have a table's changes.
+struct Unpublished {
+  std::string sql;       // Empty if nothing is.
+  bool allowed = false;  // Whether this role may run it.
+  // For an operator, each with its SQL. The steps of several tables can be run one after another,
+  // leaving out those that repeat.
+  std::vector<std::string> advice;
+};
+
+Result<Unpublished> FindUnpublished(Connection& connection, const Table& table);
+// Only the publication itself, without which a stream fails.
+Result<Unpublished> FindUnpublished(Connection& connection);
 
 // Each act of publishing has a mark of its own. These are the ones that cover the table, and all
 // that stand.
 Result<std::set<std::string>> PublishedAs(Connection& connection, const std::string& table);
 Result<std::set<std::string>> AllPublished(Connection& connection);
 
-// An expression that changes with every change that the feed is silent about: to the table that the
-// expression `name` names, to its columns, their enums' labels, its partitions and publication.
-std::string FingerprintOf(std::string_view name);
+// As Database::Uninstall().
+Status DropPublication(Connection& connection, const std::function<void(const std::string&)>& ran);
 
 }  // namespace keysieve::postgres

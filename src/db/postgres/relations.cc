@@ -21,13 +21,18 @@ Status DescribeTree(Connection& connection, Table& table) {
       EXISTS (SELECT FROM pg_attribute g
         WHERE g.attrelid = c.oid AND g.attgenerated <> '' AND NOT g.attisdropped
         AND (relreplident = 'f' OR g.attnum = ANY ((i.indkey::int2[])[:i.indnkeyatts - 1]))),
-      (SELECT amname FROM pg_am WHERE oid = relam AND amhandler <> 'heap_tableam_handler'::regproc)
+      (SELECT amname FROM pg_am WHERE oid = relam AND amhandler <> 'heap_tableam_handler'::regproc),
+      CASE WHEN relreplident <> 'f' THEN format('%s.%I', relnamespace::regnamespace, relname) END,
+      bool_or(EXISTS (SELECT FROM pg_publication_rel WHERE prattrs IS NOT NULL AND prrelid = ANY (
+        c.oid || ARRAY(SELECT relid::oid FROM pg_partition_ancestors(c.oid))))) OVER ()
     FROM tree JOIN pg_class c USING (oid)
     LEFT JOIN pg_index i ON indrelid = c.oid AND indimmediate AND indisvalid
       AND (relreplident = 'd' AND indisprimary OR relreplident = 'i' AND indisreplident))sql";
   KS_ASSIGN(const Rows rows, connection.Select(Cat(WithTree("$1"), kRelations),
                                                {table.name, ArrayOf(NamesOf(table.key))}));
+  const bool minds_generated = connection.version() >= 180'000;
   for (const auto& row : rows) {
+    table.may_have_full_identity = !minds_generated && row[11] != "t";
     table.relations.insert(ParseNumber<uint32_t>(row[0]).value_or(0));
     const std::string& name = row[1];
     std::string& why = table.unfollowable;
@@ -50,13 +55,15 @@ Status DescribeTree(Connection& connection, Table& table) {
                 "add a primary key");
       if (table.may_have_full_identity)
         why += Cat(", or run: ALTER TABLE ", name, " REPLICA IDENTITY FULL;");
-    } else if (row[8] == "t" && !table.may_have_full_identity) {
+    } else if (row[8] == "t" && minds_generated) {
       why = Cat("the replica identity of ", name,
                 " has a generated column, so publishing it would make its UPDATEs fail; give it a "
                 "primary key without one, and run: ALTER TABLE ",
                 name, " REPLICA IDENTITY DEFAULT;");
     } else {
       table.key_in_identity &= row[6] == "t";
+      if (table.may_have_full_identity && !row[10].empty())
+        table.could_have_full_identity.push_back(row[10]);
     }
   }
   return {};

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "db/postgres/condition.h"
+#include "db/postgres/fingerprint.h"
 #include "db/postgres/key_index.h"
 #include "db/postgres/relations.h"
 #include "db/sql_source.h"
@@ -181,8 +182,12 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
     if (!column.readable && std::ranges::count(table.primary, Quote(column.name, '"')) > 0)
       return unreadable;
   }
-  table.may_have_full_identity =
-      connection.version() < 180000 || std::ranges::none_of(columns, &ColumnInfo::generated);
+  std::set<size_t> used = chosen.condition.columns();
+  used.insert(chosen.served.begin(), chosen.served.end());
+  std::vector<std::string> types;
+  types.reserve(used.size());
+  for (const size_t position : used) types.push_back(columns[position].own_type_id);
+  KS_TRY(DescribeTypes(connection, types, table));
   KS_TRY(DescribeRelations(connection, table));
   for (const size_t position : chosen.key) {
     if (!columns[position].generated) continue;

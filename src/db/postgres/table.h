@@ -23,15 +23,20 @@ struct Table : SqlTable {
   std::set<uint32_t> relations;  // It and its partitions.
   std::vector<Part> parts;       // For each of `key`.
   std::string index_shape;       // The value of kIndexShape.
-  std::set<std::string> enums;   // The ids of those types that the condition compares.
+  // The ids of the enums and composite types within what is served or compared. Altering one
+  // changes rows without a write.
+  std::set<std::string> mutable_types;
   // An expression that tells the key's types and collations, and its value when it was described.
   std::string key_signature;
   std::string described_signature;
   // For each served column, an expression for the least size of its value, or "" if none is cheap.
   std::vector<std::string> sizes;
   bool key_in_identity = true;
-  // From PostgreSQL 18, a published table refuses UPDATEs if its identity has a generated column.
+  // A full identity makes a table refuse UPDATEs if any publication has a column list for it. From
+  // PostgreSQL 18 so does a generated column, which a migration may add at any time.
   bool may_have_full_identity = true;
+  std::vector<std::string>
+      could_have_full_identity;  // It or its partitions, if they may and do not.
 };
 
 // `table` is NAME or SCHEMA.NAME.

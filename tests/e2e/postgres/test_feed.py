@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from e2e.harness.promise import count_denials, repeating
+from e2e.harness.shards import wait_for_shards
 from rig.process import freeze, wait_until
 
 
@@ -77,6 +78,36 @@ def test_silent_changes_to_keys(postgres, serve, change):
     assert daemon.get(8).status == 200
     daemon.wait_trusted(generation=2)
     assert [daemon.get(7).status, daemon.get(8).status] == [404, 200]
+
+
+@pytest.mark.parametrize("column, value, change", [
+    *((column, value, "ALTER TYPE state RENAME VALUE 'old' TO 'new'") for column, value in [
+        ("state", "old"), ("state[]", "{old}"), ("wrapped", "old"), ("pair[]", '{"(1,old)"}'),
+        ("state_range", "[old,)"), ("state_multirange", "{[old,)}")]),
+    ("pair", "(1,old)", "ALTER TYPE pair DROP ATTRIBUTE n")])
+def test_a_change_of_a_served_type(postgres, serve, column, value, change):
+    postgres.script("CREATE TYPE state AS ENUM ('old')", "CREATE DOMAIN wrapped AS state",
+                    "CREATE TYPE pair AS (n INT, s wrapped)", "CREATE TYPE state_range AS RANGE (subtype = state)",
+                    f"CREATE TABLE t (id INT PRIMARY KEY, v {column})", f"INSERT INTO t VALUES (7, '{value}')")
+    daemon = serve(postgres, {"ttl": "1h"})
+    before = daemon.cache(7)["v"]
+    daemon.settle()
+    postgres.sql(change)
+    [(after,)] = postgres.sql("SELECT v::text FROM t")
+    assert daemon.request("GET", "/v1/lookup/g/7?fresh=1").data["v"] == after != before
+    assert daemon.cache(7)["v"] == after
+
+
+def test_a_partition_is_left_to_any_matching_table_above_it(postgres, serve):
+    postgres.script("CREATE TABLE every_order (id INT PRIMARY KEY) PARTITION BY RANGE (id)",
+                    "CREATE TABLE orders_low PARTITION OF every_order DEFAULT PARTITION BY RANGE (id)",
+                    "CREATE TABLE orders_lowest PARTITION OF orders_low DEFAULT", "INSERT INTO every_order VALUES (1)")
+    daemon = serve(postgres, guards={"g": {"tables": ["orders_*"], "key": "id", "rows": "all"}})
+    assert (daemon.get(1).data, daemon.status()["shards"]["count"]) == ([{"id": 1}], 1)
+    postgres.sql("ALTER TABLE every_order RENAME TO orders_all")
+    assert daemon.get(2).source != "filter"
+    wait_for_shards(daemon, 1)
+    assert daemon.get(1).data == [{"id": 1}]
 
 
 def test_an_unlogged_partition(postgres, serve):

@@ -76,6 +76,8 @@ def doctor(db, tmp_path, **database):
 
 def test_the_statements_that_doctor_prints_are_enough(postgres, serve, tmp_path):
     postgres.script("CREATE TABLE t (id INT UNIQUE, v INT)", "ALTER TABLE t ENABLE ROW LEVEL SECURITY")
+    if postgres.connection.server_version >= 180000:
+        postgres.sql("ALTER TABLE t ADD PRIMARY KEY (id)")
     postgres.as_superuser("REVOKE app FROM keysieve", "ALTER ROLE keysieve NOREPLICATION")
     fixes = []
     while (result := doctor(postgres, tmp_path)).returncode != 0:
@@ -84,7 +86,7 @@ def test_the_statements_that_doctor_prints_are_enough(postgres, serve, tmp_path)
         postgres.as_superuser(*statements)
         postgres.sql("UPDATE t SET v = 1")  # Which a publication without a replica identity would break.
         fixes += statements
-    assert len(fixes) == 6
+    assert len(fixes) == (6 if postgres.connection.server_version >= 180000 else 7)
     assert count_denials(postgres, serve(postgres), range(100, 120)) == 0
 
 
