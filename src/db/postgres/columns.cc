@@ -13,7 +13,8 @@ Result<std::vector<ColumnInfo>> ReadColumns(Connection& connection, const std::s
       attgenerated <> '', NOT attnotnull, base.typtype = 'e' AND base.oid = atttypid,
       has_column_privilege(attrelid, attnum, 'SELECT'), base.typnamespace::regnamespace,
       atttypid, attcollation, encode(convert_to(attname, getdatabaseencoding()), 'hex'),
-      (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum)
+      (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum),
+      base.oid
     FROM pg_attribute JOIN pg_type base ON base.oid = (
       WITH RECURSIVE types(oid, depth) AS (SELECT atttypid, 0 UNION ALL
         SELECT (SELECT typbasetype FROM pg_type WHERE oid = types.oid), depth + 1
@@ -26,7 +27,7 @@ Result<std::vector<ColumnInfo>> ReadColumns(Connection& connection, const std::s
   for (const auto& row : rows) {
     columns.push_back({row[0], row[1], row[2], row[3] != "f", row[4] == "t", row[5] == "t",
                        row[6] == "t", row[7] == "t", row[8], row[9], row[10],
-                       FromHex(row[11]).value_or(""), row[12]});
+                       FromHex(row[11]).value_or(""), row[12], row[13]});
   }
   return columns;
 }

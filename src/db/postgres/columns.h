@@ -28,6 +28,7 @@ struct ColumnInfo {
   std::string collation_id;
   std::string stored_name;  // In the server's encoding.
   std::string default_value;
+  std::string type_id;  // Of `type`.
 };
 
 // `table` is quoted, with its schema.

@@ -135,6 +135,57 @@ def test_tls_verifies_the_certificate_and_the_name(own_postgres, serve, tmp_path
     assert count_denials(db, serve(db, database={"tls_ca": ours}), range(100, 120)) == 0
 
 
+def test_a_login_by_a_client_certificate(own_postgres, serve, tmp_path, monkeypatch):
+    db = own_postgres()
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY)")
+    servers, ours = certificate(db.server.folder, "server"), certificate(db.server.folder, "keysieve")
+    servers_key, our_key = (name.replace(".pem", ".key") for name in (servers, ours))
+    if USER:
+        shutil.chown(servers_key, **USER)
+    (db.server.folder / "data/pg_hba.conf").write_text("hostssl all keysieve 127.0.0.1/32 cert\n"
+                                                       "host all postgres 127.0.0.1/32 trust\n")
+    db.server.stop()
+    db.server.start("ssl=on", f"ssl_cert_file={servers}", f"ssl_key_file={servers_key}", f"ssl_ca_file={ours}")
+    db = db.another_session()
+    db.url = f"postgres://keysieve@localhost:{db.server.port}/shop"
+    daemon = serve(db, database={"tls_ca": servers, "tls_cert": ours, "tls_key": our_key})
+    assert count_denials(db, daemon, range(100, 120)) == 0
+
+    (tmp_path / ".postgresql").mkdir()
+    shutil.copy(ours, tmp_path / ".postgresql/postgresql.crt")
+    shutil.copy(our_key, tmp_path / ".postgresql/postgresql.key")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert "client certificate" in doctor(db, tmp_path, tls_ca=servers).stdout
+
+
+def test_a_condition_on_citext_off_the_search_path(postgres, serve):
+    postgres.script("CREATE SCHEMA ext", "CREATE EXTENSION citext SCHEMA ext", "CREATE DOMAIN word AS ext.citext",
+                    "CREATE TABLE t (id INT PRIMARY KEY, s ext.citext, d word, plain TEXT)",
+                    "INSERT INTO t VALUES (1, 'Live', 'LIVE', 'live'), (2, 'draft', 'x', 'draft'), (3, NULL, 'a', 'A')",
+                    "SET search_path = public, ext")
+    conditions = ["s = 'live'", "'live' = d", "s != 'live'", "s = d", "s = plain", "s > 'e'", "s IS NULL",
+                  "s IN ('live', 'x')", "s NOT IN ('live', 'x')", "s BETWEEN 'l' AND 'm'", "d NOT BETWEEN 'l' AND 'm'",
+                  "s LIKE 'li%'", "s NOT LIKE 'li%'", "s LIKE plain", "plain LIKE s", "NOT s = 'live' OR id = 3"]
+    daemon = serve(postgres, guards={f"g{i}": {"table": "t", "key": "id", "where": where}
+                                     for i, where in enumerate(conditions)})
+    for i, where in enumerate(conditions):
+        found = [(row["id"],) for row in daemon.get_many([1, 2, 3], f"g{i}").data if row]
+        assert found == postgres.sql(f"SELECT id FROM t WHERE {where} ORDER BY id"), where
+
+
+@pytest.mark.parametrize("where, cause", [
+    ("s = 'live'", "ext.=(word,word)"), ("s IN ('live', 'x')", "ext.=(word,word)"),
+    ("day > '01/02/2026'", "DateStyle")])
+def test_a_condition_that_another_session_reads_otherwise_is_refused(postgres, tmp_path, where, cause):
+    postgres.script("CREATE SCHEMA ext", "CREATE DOMAIN word AS TEXT",
+                    "CREATE FUNCTION same(a word, b word) RETURNS BOOL RETURN lower(a) = lower(b)",
+                    "CREATE OPERATOR ext.= (LEFTARG = word, RIGHTARG = word, FUNCTION = same)",
+                    "CREATE TABLE t (id INT PRIMARY KEY, s word, day DATE)")
+    config = write_config(tmp_path / "k.toml", postgres.url, {"g": {"table": "t", "key": "id", "where": where}})
+    result = run("doctor", "--config", config)
+    assert result.returncode == 1 and cause in result.stdout
+
+
 def test_citext_off_the_search_path(postgres, serve):
     postgres.script("CREATE SCHEMA ext", "CREATE EXTENSION citext SCHEMA ext",
                     "CREATE TABLE t (id ext.citext PRIMARY KEY)", "INSERT INTO t VALUES ('Bob')")
