@@ -1,6 +1,9 @@
 """The databases under test, as an application sees them: through plain SQL from another process."""
 
+import base64
 import contextlib
+import hashlib
+import hmac
 import sqlite3
 
 import psycopg2
@@ -91,6 +94,10 @@ class Mysql(Database):
         self.sql(f"INSERT INTO {table} (id) WITH RECURSIVE n(i) AS"
                  f" (SELECT {first} UNION ALL SELECT i + 1 FROM n WHERE i < {last}) SELECT i FROM n")
 
+    def write_unnoticed(self, hidden, beside):
+        """Hides a write from the binlog. The logged write to the same table hides it from the catalog."""
+        self.script(beside, "SET sql_log_bin = 0", hidden, "SET sql_log_bin = 1")
+
     def counter(self, name):
         return int(self.sql(f"SHOW GLOBAL STATUS LIKE '{name}'")[0][1])
 
@@ -112,6 +119,14 @@ class Mysql(Database):
             self.connection.close()
 
 
+def scram_secret(password):
+    """As PostgreSQL stores a password, but hashed once. Its 4,096 rounds are most of what a login costs."""
+    salted = hashlib.pbkdf2_hmac("sha256", password.encode(), salt := b"0123456789abcdef", 1)
+    client_key, server_key = (hmac.digest(salted, name, "sha256") for name in (b"Client Key", b"Server Key"))
+    parts = salt, hashlib.sha256(client_key).digest(), server_key
+    return "SCRAM-SHA-256$1:{}${}:{}".format(*(base64.b64encode(part).decode() for part in parts))
+
+
 class Postgres(Database):
     """The database `shop`. keysieve's role is a member of the tables' owner, so it may publish them."""
 
@@ -126,7 +141,7 @@ class Postgres(Database):
             wait_until(lambda: not self.sql("SELECT FROM pg_replication_slots"))
             self.script("DROP DATABASE IF EXISTS shop WITH (FORCE)", "DROP ROLE IF EXISTS keysieve, app",
                         "CREATE ROLE app", "CREATE DATABASE shop OWNER app",
-                        "CREATE ROLE keysieve LOGIN REPLICATION PASSWORD 's3cret@/#' IN ROLE app")
+                        f"CREATE ROLE keysieve LOGIN REPLICATION PASSWORD '{scram_secret('s3cret@/#')}' IN ROLE app")
             self.close()
         self.connection = self.connect("shop")
         self.sql("SET ROLE app")

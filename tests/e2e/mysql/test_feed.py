@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from e2e.harness.promise import count_denials, repeating
+from e2e.harness.promise import count_denials, count_denials_in_sessions, in_step
 from rig.process import wait_until
 
 
@@ -31,10 +31,11 @@ def test_twenty_thousand_new_rows_beside_writers_and_rebuilds(table, serve):
     daemon = serve(table, {"filter": "blocked", "false_positive_rate": 0.1},
                    database={"fence_interval": "200us", "max_fence_wait": "200us"})
     first, second, rng = table.another_session(), table.another_session(), random.Random(1)
-    with repeating(lambda: first.sql("INSERT INTO busy (v) VALUES (REPEAT('x', 500))"),
-                   lambda: second.sql("REPLACE INTO t (id, v) VALUES (?, 'x')", -rng.randrange(1, 999)), pause=0.002):
-        with repeating(daemon.rebuild, pause=0.2):
-            assert count_denials(table, daemon, range(100, 20_100)) == 0
+    every = {lambda: first.sql("INSERT INTO busy (v) VALUES (REPEAT('x', 500))"): 3,
+             lambda: second.sql("REPLACE INTO t (id, v) VALUES (?, 'x')", -rng.randrange(1, 999)): 3,
+             daemon.rebuild: 300}
+    with in_step(range(100, 20_100), every) as keys:
+        assert count_denials_in_sessions(table, daemon, keys) == 0
     assert daemon.status()["generation"] > 10
     assert daemon.metric("answers_total", source="filter", result="absent") > 4000
 
@@ -60,10 +61,10 @@ def test_absent_ids_stay_off_the_server(table, serve):
 
     def reads_for(key):
         before = table.counter("Handler_read_key")
-        assert {daemon.get(key).status for _ in range(500)} == {404}
+        assert {daemon.get(key).status for _ in range(5)} == {404} and not any(daemon.get_many([key] * 500).data)
         return table.counter("Handler_read_key") - before
 
-    # MySQL counts keysieve's looks at its status too. Past the first binlog file, those are rare.
+    # MySQL counts keysieve's looks at its catalog too. Past the first binlog file, those come once a second.
     table.sql("FLUSH BINARY LOGS")
     false_positives = (key for key in range(2 * 10**6, 3 * 10**6) if daemon.get(key, route="check").status == 200)
     assert min(reads_for(next(false_positives)) for _ in range(3)) == 2
@@ -247,7 +248,7 @@ def test_a_cascade_from_a_grandparent_that_may_not_be_read(mysql, serve):
 
 def test_a_write_hidden_from_the_log_appears_with_the_next_rebuild(table, serve):
     daemon = serve(table)
-    table.script("SET sql_log_bin = 0", "INSERT INTO t (id) VALUES (8)")
+    table.write_unnoticed("INSERT INTO t (id) VALUES (8)", beside="INSERT INTO t (id) VALUES (-1)")
     assert daemon.get(8).status == 404
     daemon.rebuild()
     assert daemon.get(8).status == 200
