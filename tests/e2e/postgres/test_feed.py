@@ -1,12 +1,15 @@
 """The promise on PostgreSQL, through what its feed is late with or silent about."""
 
 import itertools
+import re
 import signal
 import threading
+from pathlib import Path
 
 import pytest
 
 from e2e.harness.promise import count_denials, count_denials_in_sessions, in_step
+from e2e.harness.shards import wait_for_shards
 from rig.process import freeze, wait_until
 
 
@@ -78,6 +81,36 @@ def test_silent_changes_to_keys(postgres, serve, change):
     assert [daemon.get(7).status, daemon.get(8).status] == [404, 200]
 
 
+@pytest.mark.parametrize("column, value, change", [
+    *((column, value, "ALTER TYPE state RENAME VALUE 'old' TO 'new'") for column, value in [
+        ("state", "old"), ("state[]", "{old}"), ("wrapped", "old"), ("pair[]", '{"(1,old)"}'),
+        ("state_range", "[old,)"), ("state_multirange", "{[old,)}")]),
+    ("pair", "(1,old)", "ALTER TYPE pair DROP ATTRIBUTE n")])
+def test_a_change_of_a_served_type(postgres, serve, column, value, change):
+    postgres.script("CREATE TYPE state AS ENUM ('old')", "CREATE DOMAIN wrapped AS state",
+                    "CREATE TYPE pair AS (n INT, s wrapped)", "CREATE TYPE state_range AS RANGE (subtype = state)",
+                    f"CREATE TABLE t (id INT PRIMARY KEY, v {column})", f"INSERT INTO t VALUES (7, '{value}')")
+    daemon = serve(postgres, {"ttl": "1h"})
+    before = daemon.cache(7)["v"]
+    daemon.settle()
+    postgres.sql(change)
+    [(after,)] = postgres.sql("SELECT v::text FROM t")
+    assert daemon.request("GET", "/v1/lookup/g/7?fresh=1").data["v"] == after != before
+    assert daemon.cache(7)["v"] == after
+
+
+def test_a_partition_is_left_to_any_matching_table_above_it(postgres, serve):
+    postgres.script("CREATE TABLE every_order (id INT PRIMARY KEY) PARTITION BY RANGE (id)",
+                    "CREATE TABLE orders_low PARTITION OF every_order DEFAULT PARTITION BY RANGE (id)",
+                    "CREATE TABLE orders_lowest PARTITION OF orders_low DEFAULT", "INSERT INTO every_order VALUES (1)")
+    daemon = serve(postgres, guards={"g": {"tables": ["orders_*"], "key": "id", "rows": "all"}})
+    assert (daemon.get(1).data, daemon.status()["shards"]["count"]) == ([{"id": 1}], 1)
+    postgres.sql("ALTER TABLE every_order RENAME TO orders_all")
+    assert daemon.get(2).source != "filter"
+    wait_for_shards(daemon, 1)
+    assert daemon.get(1).data == [{"id": 1}]
+
+
 def test_an_unlogged_partition(postgres, serve):
     postgres.sql("CREATE TABLE t (id INT PRIMARY KEY) PARTITION BY RANGE (id)")
     daemon = serve(postgres)
@@ -108,6 +141,38 @@ def test_rows_that_are_delivered_before_they_are_visible(own_postgres, serve):
     daemon.wait_trusted(generation=2)
     assert daemon.get(7).data["v"] == "new"
     assert_recovered(db, daemon)
+
+
+@pytest.mark.long
+def test_commits_that_no_fence_can_drop_take_little_memory_and_hide_no_update(own_postgres, serve):
+    db = make_table(own_postgres("synchronous_standby_names=absent", "synchronous_commit=local"))
+    daemon = serve(db, {"ttl": "1h", "audit_rate": 0})
+    daemon.cache(7)
+    fencer = "pg_stat_activity WHERE query LIKE 'SELECT pg_current_wal_insert_lsn%'"
+    daemon.settle()
+    db.as_superuser("ALTER ROLE keysieve CONNECTION LIMIT 0")
+    wait_until(lambda: db.as_superuser(f"SELECT pg_terminate_backend(pid) FROM {fencer}"))
+    held = db.another_session()
+    held.sql("SET synchronous_commit = on")
+    writer = threading.Thread(target=held.sql, args=["UPDATE t SET v = 'new'"])
+    writer.start()
+    wait_until(lambda: db.as_superuser("SELECT FROM pg_stat_activity WHERE wait_event = 'SyncRep'"))
+
+    def kilobytes_after(first, last):
+        db.sql(f"DO $$BEGIN FOR i IN {first}..{last} LOOP INSERT INTO t VALUES (i); COMMIT; END LOOP; END$$")
+        [(end,)] = db.sql("SELECT pg_current_wal_flush_lsn()")
+        wait_until(lambda: db.sql(f"SELECT FROM pg_replication_slots WHERE confirmed_flush_lsn >= '{end}'"), 120)
+        return int(re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{daemon.process.pid}/status").read_text())[0])
+
+    before = kilobytes_after(10, 35_000)
+    assert kilobytes_after(35_001, 85_000) - before < 2000
+    assert not db.as_superuser(f"SELECT FROM {fencer}")
+    db.as_superuser("ALTER ROLE keysieve CONNECTION LIMIT -1")
+    daemon.settle()
+    assert [(reply.data["v"], reply.source) for reply in (daemon.get(7), daemon.get(7))] == [("old", "database")] * 2
+    db.as_superuser(f"SELECT pg_cancel_backend({held.connection.get_backend_pid()})")
+    writer.join()
+    assert daemon.cache(7)["v"] == "new"
 
 
 def test_a_prepared_transaction_across_a_rebuild(postgres, serve):
