@@ -3,6 +3,7 @@
 import contextlib
 import signal
 import threading
+import time
 
 import pytest
 
@@ -64,6 +65,23 @@ def test_a_balancer_with_a_standby_that_is_behind(own_postgres, serve, put_proxy
                 daemon.stop()
         db.server.kill()
         assert {daemon.get(key, guard).status for key in range(1, 41) for guard in ("g", "reads")} <= {200, 503}
+
+
+def test_a_primary_that_restarts_behind_a_balancer_is_found_again(own_postgres, serve, put_proxy_before):
+    db = own_postgres()
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY)")
+    with start_standby(db.server) as standby:
+        balancer = put_proxy_before(db)
+        balancer.balance(standby.port, None)
+        daemon = serve(db)
+        balancer.balance(standby.port)
+        db.server.stop()
+        wait_until(lambda: daemon.get(1).status == 503 and "standby" in daemon.log)
+        time.sleep(2)  # The primary stays away while the feed tries the standby.
+        db.server.start()
+        balancer.balance(standby.port, None)
+        daemon.wait_trusted()
+        assert daemon.get(2, route="check").status == 404 and "several servers" not in daemon.log
 
 
 @pytest.mark.parametrize("index", ['id COLLATE "C"', "id text_pattern_ops", "id DESC", "id NULLS FIRST"])

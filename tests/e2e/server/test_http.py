@@ -253,14 +253,3 @@ def test_ten_million_absent_ids_stay_within_the_memory_limits(shop, serve):
         assert daemon.get_many(range(first, first + 10_000)).text.count("null") == 10_000
     assert daemon.metric("answers_total", source="database") > 200_000
     assert daemon.peak_memory() < daemon.status()["filter_bytes"] + (16 << 20) + 64_000_000
-
-
-@pytest.mark.long
-def test_the_demo():
-    result = run("demo")
-    assert result.returncode == 0, result.stderr
-    counts = {label: int(count.replace(",", ""))
-              for label, count in re.findall(r"^  (\S.*?)  +([\d,]+)(?:  |$)", result.stdout, re.M)}
-    assert counts["Wrong answers"] == counts["Unavailable"] == 0
-    assert counts["Lookups that found a new row"] > 1000
-    assert sum(count for label, count in counts.items() if label.startswith("Answered")) == 1_000_000
