@@ -13,6 +13,9 @@ constexpr std::chrono::seconds kBalanceTime = 1h;
 // A write is logged just before it shows, so the look after the next may be the first to see it.
 constexpr int kLooksToShow = 2;
 constexpr int64_t kFarOutOfBalance = 1000;
+// The server reads such a table whole to renew its estimate, and drops the rows that are inserted
+// meanwhile. So a restore may leave the balance as it was.
+constexpr int64_t kMostRowsReadWhole = 10'000;
 // An insert that is ignored looks like a hidden update, and is not worth a long scan.
 constexpr int64_t kMostRowsToScanOnADoubt = 1'000'000;
 
@@ -33,7 +36,7 @@ bool HiddenWrites::Begin(const TableName& name, const TableStamp& stamp, TimePoi
   table.rows_when_written = table.estimate_base = stamp.rows;
   table.id = 0;
   table.in_look = table.redefined = table.owes_scan = table.was_out_of_balance = false;
-  table.logged = {};
+  table.logged = table.before_look = {};
   table.count_base.reset();
   return table.has_balance() && stamp.rows < kMostCountedRows;
 }
@@ -96,27 +99,37 @@ void HiddenWrites::StartLook(const std::set<TableName>& followed, TimePoint now)
   for (auto& [name, table] : tables_) {
     table.in_look = followed.contains(name);
     if (table.in_look) table.followed_at = now;
-    table.deletes_before_look = table.logged.deletes;
+    table.before_look = table.logged;
+    table.inserts_after_look.reset();
   }
   // A table that was dropped is remembered for the restore that may follow.
   std::erase_if(tables_, [now](const auto& entry) { return entry.second.followed_at < now - 24h; });
 }
 
 // A transaction that is under way at one look is seldom still so at the next.
-bool HiddenWrites::NeedsCount(const Table& table, const TableStamp& stamp) {
+bool HiddenWrites::StaysOutOfBalance(const Table& table, const TableStamp& stamp) {
   return table.has_balance() && table.was_out_of_balance && table.Balance(stamp) != 0;
 }
 
+bool HiddenWrites::NeedsCount(const Table& table, const TableStamp& stamp) {
+  if (!table.in_look || !table.count_base || stamp.created != table.stamp.created) return false;
+  return StaysOutOfBalance(table, stamp) ||
+         (table.restoring() && table.looks_written > 0 && stamp.rows < kMostRowsReadWhole);
+}
+
+// If they have too many rows for one look, they take turns.
 std::vector<TableName> HiddenWrites::TablesToCount(const Look& look) const {
-  std::vector<TableName> names;
-  int64_t rows = 0;
+  std::multimap<TimePoint, TableName> waiting;
   const MutexLock lock(mutex_);
   for (const auto& [name, table] : tables_) {
-    const TableStamp stamp = look.stamps.Of(name);
-    if (!table.in_look || !table.count_base || stamp.created != table.stamp.created) continue;
-    if (rows >= kMostCountedRows || !NeedsCount(table, stamp)) continue;
+    if (NeedsCount(table, look.stamps.Of(name))) waiting.emplace(table.counted_at, name);
+  }
+  std::vector<TableName> names;
+  int64_t rows = 0;
+  for (const auto& [since, name] : waiting) {
+    if (rows >= kMostCountedRows) break;
     names.push_back(name);
-    rows += stamp.rows;
+    rows += look.stamps.Of(name).rows;
   }
   return names;
 }
@@ -130,11 +143,12 @@ HiddenWrites::Sign HiddenWrites::SignOf(const TableName& name, const Table& tabl
   if (committed && stamp.rows != table.rows_when_written) return Sign::kRows;
 
   if (const auto count = look.counts.find(name); count != look.counts.end() && table.count_base) {
-    if (count->second.least > *table.count_base + table.logged.inserts - table.deletes_before_look)
+    const int64_t inserts = table.inserts_after_look.value_or(table.logged.inserts);
+    if (count->second.least > *table.count_base + inserts - table.before_look.deletes)
       return Sign::kRows;
   } else if (table.restoring() || look.stamps.skipped_gtids) {
     if (table.is_large() ? std::abs(table.Balance(stamp)) > kFarOutOfBalance
-                         : NeedsCount(table, stamp))
+                         : StaysOutOfBalance(table, stamp))
       return Sign::kEstimate;
   }
   return committed ? Sign::kCommit : Sign::kNone;
@@ -145,6 +159,11 @@ bool HiddenWrites::MayRaiseAlarms(const Look& look) const {
   return std::ranges::any_of(tables_, [&](const auto& entry) {
     return SignOf(entry.first, entry.second, look) != Sign::kNone;
   });
+}
+
+void HiddenWrites::CaughtUp() {
+  const MutexLock lock(mutex_);
+  for (auto& [name, table] : tables_) table.inserts_after_look = table.logged.inserts;
 }
 
 HiddenWrites::Alarms HiddenWrites::EndLook(const Look& look) {
@@ -190,10 +209,11 @@ void HiddenWrites::Advance(const TableName& name, Table& table, const Look& look
   const bool counted = count != look.counts.end();
   if (!table.has_balance() || (counted && count->second.most >= kMostCountedRows))
     table.count_base.reset();
-  // Rows that are not yet committed are counted again. Of a large table, only each step matters.
-
-  if (!table.has_balance() || table.is_large() ||
-      (counted && count->second.least == count->second.most))
+  if (counted) table.counted_at = look.at;
+  // A count that met writes under way is made again. Of a large table, only each step matters.
+  const bool cleared = counted && table.count_base && count->second.least == count->second.most &&
+                       count->second.most <= *table.count_base + table.before_look.net();
+  if (!table.has_balance() || table.is_large() || cleared)
     table.estimate_base += table.Balance(stamp);
   table.was_out_of_balance = table.Balance(stamp) != 0;
 

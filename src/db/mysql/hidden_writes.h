@@ -43,10 +43,11 @@ class HiddenWrites {
   bool WasWritten(const TableName& name) const;
 
   // A look at the `followed` tables takes these steps. Their stamps are read after the first. If
-  // the third says so, the feed must catch up before the last.
+  // MayRaiseAlarms(), the feed must catch up before the last two.
   void StartLook(const std::set<TableName>& followed, TimePoint now);
   std::vector<TableName> TablesToCount(const Look& look) const;
   bool MayRaiseAlarms(const Look& look) const;
+  void CaughtUp();
   Alarms EndLook(const Look& look);
 
  private:
@@ -75,10 +76,12 @@ class HiddenWrites {
     TimePoint restoring_until;
     TimePoint surely_restored_at;
     Logged logged;
-    int64_t deletes_before_look = 0;
+    Logged before_look;
+    std::optional<int64_t> inserts_after_look;
     int64_t estimate_base = 0;
     std::optional<int64_t> count_base;  // The most rows that it has besides those of `logged`.
     bool was_out_of_balance = false;
+    TimePoint counted_at;
 
     bool owes_scan = false;
     TimePoint scan_after;
@@ -86,6 +89,7 @@ class HiddenWrites {
   };
   enum class Sign { kNone, kCommit, kEstimate, kRows, kMadeAnew };  // The surest last.
 
+  static bool StaysOutOfBalance(const Table& table, const TableStamp& stamp);
   static bool NeedsCount(const Table& table, const TableStamp& stamp);
   static Sign SignOf(const TableName& name, const Table& table, const Look& look);
   static bool ScanIsDue(Table& table, TimePoint now);

@@ -56,6 +56,10 @@ Status StampWatch::Look() {
   connection.reset();
 
   if (hidden.MayRaiseAlarms(look)) {
+    KS_TRY(catch_up_());
+    hidden.CaughtUp();
+  }
+  if (hidden.MayRaiseAlarms(look)) {
     std::this_thread::sleep_for(100ms);  // An OPTIMIZE is logged a moment after it shows.
     KS_TRY(catch_up_());
   }

@@ -31,6 +31,22 @@ int Bind(sqlite3_stmt* statement, int index, const Value& value) {
   return sqlite3_bind_null(statement, index);
 }
 
+// SQLite finds a journal by the file's name, and takes it for a crash's if the file is not locked.
+// Once the file has been replaced, the journal is the new one's, and SQLite would delete it under
+// the application. So a file that has moved counts as locked.
+void LeaveOtherFilesJournals(sqlite3_file& file) {
+  static const sqlite3_io_methods* const kUsual = file.pMethods;
+  static const sqlite3_io_methods kCareful = [] {
+    sqlite3_io_methods methods = *kUsual;
+    methods.xCheckReservedLock = [](sqlite3_file* opened, int* locked) {
+      const int code = kUsual->xFileControl(opened, SQLITE_FCNTL_HAS_MOVED, locked);
+      return code != SQLITE_OK || *locked != 0 ? code : kUsual->xCheckReservedLock(opened, locked);
+    };
+    return methods;
+  }();
+  if (file.pMethods == kUsual) file.pMethods = &kCareful;
+}
+
 }  // namespace
 
 // The size is asked for after the data, since asking for that may convert the value.
@@ -61,6 +77,7 @@ Result<std::unique_ptr<Connection>> Connection::Open(const std::string& path, Du
   KS_ASSIGN(const FileStamp stamp, FileStamp::Of(path));
   std::unique_ptr<Connection> connection(new Connection(path, stamp, timeout));
   KS_TRY(connection->Start(path, SQLITE_OPEN_READWRITE));
+  if (connection->file().pMethods != nullptr) LeaveOtherFilesJournals(connection->file());
   return connection;
 }
 

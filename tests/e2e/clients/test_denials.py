@@ -8,6 +8,8 @@ import pytest
 from e2e.clients.test_laravel import start  # noqa: F401
 from e2e.clients.test_servlet_filter import GUARDS, Shop
 
+pytestmark = pytest.mark.frameworks
+
 
 def test_the_laravel_middleware(sqlite, start):  # noqa: F811
     sqlite.script("CREATE TABLE coupons (id BLOB PRIMARY KEY, deleted_at TIMESTAMP)",

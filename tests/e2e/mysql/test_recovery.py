@@ -152,11 +152,14 @@ def test_failover(own_mysql, serve, proxy_to, old_primary):
 def test_killed_connections_are_replaced(mysql, serve):
     daemon = serve(make_table(mysql))
     daemon.get(5)
-    for (connection,) in mysql.sql("SELECT id FROM information_schema.processlist WHERE user = 'keysieve'"):
+    listing = "SELECT id FROM information_schema.processlist WHERE user = 'keysieve'"
+    killed = set(mysql.sql(listing))
+    for (connection,) in killed:
         try:
             mysql.sql(f"KILL {connection}")
         except pymysql.Error as error:
             assert "Unknown thread" in str(error)
+    wait_until(lambda: killed.isdisjoint(mysql.sql(listing)))  # KILL returns before they end.
     mysql.sql("INSERT INTO t VALUES (8)")
     assert daemon.get(8).status == 200
     assert_recovered(mysql, daemon)

@@ -179,6 +179,7 @@ end
 """
 
 
+@pytest.mark.frameworks
 @pytest.mark.long
 @pytest.mark.parametrize("command", [[sys.executable, "-c", DJANGO], ["ruby", "-e", RAILS]], ids=["django", "rails"])
 def test_a_frameworks_migrations(sqlite, serve, command):

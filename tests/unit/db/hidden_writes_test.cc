@@ -57,6 +57,8 @@ struct Watched {
       HiddenWrites::Look look{.stamps = {.tables = {{name, stamp}}}, .at = now};
       for (const TableName& each : hidden.TablesToCount(look)) look.counts[each] = Count();
       counts += static_cast<int>(look.counts.size());
+      for (int i = 0; i < inserts_in_look; ++i) Write(1, /*logged=*/true);
+      hidden.CaughtUp();
       if (hidden.EndLook(look).empty()) continue;
       ++alarms;
       Begin();
@@ -72,6 +74,7 @@ struct Watched {
   int64_t committed;
   int64_t open = 0;
   bool busy = true;
+  int inserts_in_look = 0;
   int counts = 0;
 };
 
@@ -92,6 +95,23 @@ TEST(HiddenWrites, OneRowInAYoungTableIsNoticedOnceItsTransactionEnds) {
   table.Insert(1);
   EXPECT_EQ(table.Alarms(10), 0);
   table.Commit(/*logged=*/false);
+  EXPECT_EQ(table.Alarms(1), 1);
+}
+
+TEST(HiddenWrites, RowsThatTheEstimateHasLostAreNoticedInARestore) {
+  Watched table(100);
+  table.MakeAnew(0);
+  table.Write(300, /*logged=*/false);
+  table.stamp.rows -= 300;
+  EXPECT_EQ(table.Alarms(1), 1);
+}
+
+TEST(HiddenWrites, ACountThatMetTheApplicationsInsertsIsMadeAgain) {
+  Watched table(100, /*age=*/1min);
+  table.Write(2, /*logged=*/false);
+  table.inserts_in_look = 5;
+  EXPECT_EQ(table.Alarms(3), 0);
+  table.inserts_in_look = 0;
   EXPECT_EQ(table.Alarms(1), 1);
 }
 

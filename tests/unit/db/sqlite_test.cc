@@ -29,6 +29,23 @@ TEST(SqliteConnection, LetsGoOfOldStatementsButNotOfOneThatIsRunning) {
   EXPECT_LT(used[2] - used[0], 500'000);
 }
 
+TEST(SqliteConnection, LeavesTheJournalOfAFileThatHasTakenItsPlace) {
+  const std::string path = Cat(testing::TempDir(), "keysieve-replaced-", getpid(), ".db");
+  const auto create = [&path] {
+    std::filesystem::remove(path);
+    std::ofstream(path).close();
+    return Connection::Open(path, std::chrono::seconds(1));
+  };
+  const auto stale = create();
+  ASSERT_TRUE(stale.ok() && (*stale)->Execute("CREATE TABLE t (id)").ok());
+  const auto loading = create();
+  ASSERT_TRUE(loading.ok());
+  ASSERT_TRUE((*loading)->Execute("PRAGMA synchronous = OFF; BEGIN; CREATE TABLE u (id)").ok());
+  EXPECT_TRUE((*stale)->Integer("SELECT count(*) FROM t").ok());
+  EXPECT_TRUE((*loading)->Execute("COMMIT").ok());
+  std::filesystem::remove(path);
+}
+
 // Counts the instructions that SQLite runs, on each connection that a test opens.
 class SqliteWork : public testing::Test {
  protected:
