@@ -98,6 +98,16 @@ class Mysql(Database):
         """Hides an update from the binlog. The logged write to the same table hides it from the catalog."""
         self.script(beside, "SET sql_log_bin = 0", hidden, "SET sql_log_bin = 1")
 
+    def set_up_semi_sync(self):
+        """Returns the variable which then makes each commit wait for a replica, after it is logged."""
+        if self.mariadb:
+            self.script("SET GLOBAL rpl_semi_sync_master_wait_point = AFTER_SYNC",
+                        "SET GLOBAL rpl_semi_sync_master_timeout = 99000")
+            return "rpl_semi_sync_master_enabled"
+        self.script("INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'",
+                    "SET GLOBAL rpl_semi_sync_source_timeout = 99000")
+        return "rpl_semi_sync_source_enabled"
+
     def counter(self, name):
         return int(self.sql(f"SHOW GLOBAL STATUS LIKE '{name}'")[0][1])
 

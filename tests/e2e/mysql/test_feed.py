@@ -98,14 +98,8 @@ def test_a_busy_row_leaves_absent_neighbours_cacheable(table, serve):
 def test_semi_sync_logs_a_row_long_before_it_is_visible(own_mysql, serve):
     db = make_table(own_mysql())
     daemon = serve(db)
-    if db.mariadb:
-        switch = "rpl_semi_sync_master_enabled"
-        db.sql("SET GLOBAL rpl_semi_sync_master_wait_point = AFTER_SYNC, GLOBAL rpl_semi_sync_master_timeout = 99000")
-    else:
-        switch = "rpl_semi_sync_source_enabled"
-        db.script("INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'",
-                  "SET GLOBAL rpl_semi_sync_source_timeout = 99000")
-        daemon.settle()
+    switch = db.set_up_semi_sync()
+    daemon.settle()
     db.sql(f"SET GLOBAL {switch} = ON")
     writer = threading.Thread(target=db.another_session().sql, args=["INSERT INTO t (id) VALUES (8)"])
     writer.start()

@@ -105,13 +105,7 @@ def test_a_list_under_prepared_xa(mysql, serve, index):
 
 def test_under_a_semi_synchronous_wait(own_mysql, start):
     db = own_mysql()
-    if db.mariadb:
-        switch = "rpl_semi_sync_master_enabled"
-        db.sql("SET GLOBAL rpl_semi_sync_master_wait_point = AFTER_SYNC, GLOBAL rpl_semi_sync_master_timeout = 99000")
-    else:
-        switch = "rpl_semi_sync_source_enabled"
-        db.script("INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'",
-                  "SET GLOBAL rpl_semi_sync_source_timeout = 99000")
+    switch = db.set_up_semi_sync()
     daemon = start(db)
     db.sql(f"SET GLOBAL {switch} = ON")
     writer = threading.Thread(target=db.another_session().script, args=["BEGIN", *sum(WRITES.values(), []), "COMMIT"])
