@@ -18,8 +18,18 @@ constexpr int64_t kFarOutOfBalance = 1000;
 constexpr int64_t kMostRowsReadWhole = 10'000;
 // An insert that is ignored looks like a hidden update, and is not worth a long scan.
 constexpr int64_t kMostRowsToScanOnADoubt = 1'000'000;
+// But the last few rows of a restore are.
+constexpr std::chrono::seconds kTailOfARestore = 30s;
 
 }  // namespace
+
+// A large table cannot be counted, so it is given the benefit of writes that raced with the look.
+int64_t HiddenWrites::Table::Balance(const TableStamp& now) const {
+  const int64_t added = now.rows - estimate_base;
+  if (!is_large()) return added - logged.net();
+  return added -
+         std::clamp(added, before_look.inserts - logged.deletes, inserts() - before_look.deletes);
+}
 
 bool HiddenWrites::Begin(const TableName& name, const TableStamp& stamp, TimePoint now) {
   const MutexLock lock(mutex_);
@@ -37,6 +47,7 @@ bool HiddenWrites::Begin(const TableName& name, const TableStamp& stamp, TimePoi
   table.id = 0;
   table.in_look = table.redefined = table.owes_scan = table.was_out_of_balance = false;
   table.logged = table.before_look = {};
+  table.inserts_after_look.reset();
   table.count_base.reset();
   return table.has_balance() && stamp.rows < kMostCountedRows;
 }
@@ -143,13 +154,13 @@ HiddenWrites::Sign HiddenWrites::SignOf(const TableName& name, const Table& tabl
   if (committed && stamp.rows != table.rows_when_written) return Sign::kRows;
 
   if (const auto count = look.counts.find(name); count != look.counts.end() && table.count_base) {
-    const int64_t inserts = table.inserts_after_look.value_or(table.logged.inserts);
-    if (count->second.least > *table.count_base + inserts - table.before_look.deletes)
+    if (count->second.least > *table.count_base + table.inserts() - table.before_look.deletes)
       return Sign::kRows;
   } else if (table.restoring() || look.stamps.skipped_gtids) {
-    if (table.is_large() ? std::abs(table.Balance(stamp)) > kFarOutOfBalance
-                         : StaysOutOfBalance(table, stamp))
+    if (table.is_large() && std::abs(table.Balance(stamp)) > kFarOutOfBalance)
       return Sign::kEstimate;
+    if (StaysOutOfBalance(table, stamp))
+      return table.is_large() ? Sign::kSmallEstimate : Sign::kEstimate;
   }
   return committed ? Sign::kCommit : Sign::kNone;
 }
@@ -178,8 +189,13 @@ HiddenWrites::Alarms HiddenWrites::EndLook(const Look& look) {
     }
     restore_goes_on |= sign >= Sign::kEstimate;
     if (!table.in_look || table.redefined) continue;
-    table.owes_scan |= sign == Sign::kCommit && table.stamp.rows <= kMostRowsToScanOnADoubt;
-    if (ScanIsDue(table, look.at) || sign > Sign::kCommit) {
+    if (sign == Sign::kEstimate || sign == Sign::kMadeAnew) {
+      table.filled_at = table.scan_after = look.at;
+      table.scans.Reset();
+    } else if (sign == Sign::kCommit || sign == Sign::kSmallEstimate) {
+      table.owes_scan |= IsWorthAScan(table, sign, look.at);
+    }
+    if (sign >= Sign::kEstimate || ScanIsDue(table, look.at)) {
       alarms[name] =
           Cat(name.ToString(),
               sign == Sign::kMadeAnew ? " was made anew or dropped" : " seems to have been written",
@@ -195,6 +211,11 @@ HiddenWrites::Alarms HiddenWrites::EndLook(const Look& look) {
   return alarms;
 }
 
+bool HiddenWrites::IsWorthAScan(const Table& table, Sign doubt, TimePoint now) {
+  return table.stamp.rows <= kMostRowsToScanOnADoubt ||
+         (doubt == Sign::kSmallEstimate && now < table.filled_at + kTailOfARestore);
+}
+
 bool HiddenWrites::ScanIsDue(Table& table, TimePoint now) {
   if (!table.owes_scan || now < table.scan_after) return false;
   if (now > table.scan_after + 2h) table.scans.Reset();
@@ -207,13 +228,13 @@ void HiddenWrites::Advance(const TableName& name, Table& table, const Look& look
   const TableStamp stamp = look.stamps.Of(name);
   const auto count = look.counts.find(name);
   const bool counted = count != look.counts.end();
-  if (!table.has_balance() || (counted && count->second.most >= kMostCountedRows))
+  if (!table.has_balance() || (counted && count->second.least >= kMostCountedRows))
     table.count_base.reset();
   if (counted) table.counted_at = look.at;
-  // A count that met writes under way is made again. Of a large table, only each step matters.
+  // A count that met writes under way is made again.
   const bool cleared = counted && table.count_base && count->second.least == count->second.most &&
                        count->second.most <= *table.count_base + table.before_look.net();
-  if (!table.has_balance() || table.is_large() || cleared)
+  if (!table.has_balance() || (table.is_large() && !table.restoring()) || cleared)
     table.estimate_base += table.Balance(stamp);
   table.was_out_of_balance = table.Balance(stamp) != 0;
 

@@ -15,7 +15,8 @@ namespace keysieve::mysql {
 // only the number of its rows shows the restore. So for an hour after a table is made, or shows a
 // sign of a restore, it keeps a balance: the rows that the server estimates, less those that the
 // log has added. That estimate also moves for other reasons. So when a small table is out of
-// balance its rows are counted, and a large one must be far out.
+// balance its rows are counted. A large one is scanned: at once if it is far out, and otherwise
+// less and less often. A scan also sees the rows that are not yet committed.
 class HiddenWrites {
  public:
   // What the server says at one look.
@@ -61,7 +62,8 @@ class HiddenWrites {
     bool restoring() const { return followed_at < restoring_until; }
     bool has_balance() const { return restoring() || followed_at < young_until; }
     bool is_large() const { return !count_base && stamp.rows >= kMostCountedRows / 2; }
-    int64_t Balance(const TableStamp& now) const { return now.rows - logged.net() - estimate_base; }
+    int64_t inserts() const { return inserts_after_look.value_or(logged.inserts); }
+    int64_t Balance(const TableStamp& now) const;
 
     TableStamp stamp;
     int64_t rows_when_written = 0;
@@ -85,13 +87,22 @@ class HiddenWrites {
 
     bool owes_scan = false;
     TimePoint scan_after;
+    TimePoint filled_at;  // When it was last made anew, or far out of balance.
     BackOff scans{std::chrono::seconds(1), std::chrono::hours(1)};
   };
-  enum class Sign { kNone, kCommit, kEstimate, kRows, kMadeAnew };  // The surest last.
+  enum class Sign {
+    kNone,
+    kCommit,
+    kSmallEstimate,
+    kEstimate,
+    kRows,
+    kMadeAnew
+  };  // The surest last.
 
   static bool StaysOutOfBalance(const Table& table, const TableStamp& stamp);
   static bool NeedsCount(const Table& table, const TableStamp& stamp);
   static Sign SignOf(const TableName& name, const Table& table, const Look& look);
+  static bool IsWorthAScan(const Table& table, Sign doubt, TimePoint now);
   static bool ScanIsDue(Table& table, TimePoint now);
   static void Advance(const TableName& name, Table& table, const Look& look);
 

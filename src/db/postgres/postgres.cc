@@ -38,8 +38,14 @@ class PostgresDatabase final : public SqlDatabase<Client, Table> {
       return error.kind == Error::Kind::kLocked ? findings.Warn(error.message)
                                                 : findings.Block(error.message);
     }
-    if (client_.endpoint().manage_publication && left->allowed) return;
-    for (const std::string& step : left->advice) findings.Block(step);
+    if (!client_.endpoint().manage_publication || !left->allowed) {
+      for (const std::string& step : left->advice) findings.Block(step);
+    } else if (!left->full_identity.empty()) {
+      findings.Warn(
+          "a published table refuses UPDATEs in a migration that drops its primary key; to allow "
+          "them, run: " +
+          left->full_identity);
+    }
   }
 
   Status CheckFollowable(const Table& table, Findings& findings) override {

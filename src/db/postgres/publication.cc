@@ -88,10 +88,14 @@ Result<Unpublished> FindUnpublished(Connection& connection, const Table& table) 
   const std::string add = Cat("ALTER PUBLICATION keysieve ADD TABLE ", table.name, ";");
   left.sql += Cat(exists ? "" : " ", add);
   // Then its UPDATEs go on working while a migration has dropped its primary key.
-  std::string advice = table.name + " is not published; have a superuser run: ";
+  std::vector<std::string> steps;
+  steps.reserve(table.could_have_full_identity.size() + 1);
   for (const std::string& name : table.could_have_full_identity)
-    advice += Cat("ALTER TABLE ", name, " REPLICA IDENTITY FULL; ");
-  left.advice.push_back(advice + add);
+    steps.push_back(Cat("ALTER TABLE ", name, " REPLICA IDENTITY FULL;"));
+  left.full_identity = Join(steps, " ");
+  steps.push_back(add);
+  left.advice.push_back(
+      Cat(table.name, " is not published; have a superuser run: ", Join(steps, " ")));
   return left;
 }
 

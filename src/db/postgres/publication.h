@@ -16,6 +16,7 @@ struct Unpublished {
   // For an operator, each with its SQL. The steps of several tables can be run one after another,
   // leaving out those that repeat.
   std::vector<std::string> advice;
+  std::string full_identity;  // The SQL of the advice that `sql` leaves out, as it locks the table.
 };
 
 Result<Unpublished> FindUnpublished(Connection& connection, const Table& table);

@@ -69,6 +69,15 @@ Connections::Lease Connections::TakeAtRest() {
   return lease.ok() && (*lease)->opened_in_wal_mode() ? std::move(*lease) : nullptr;
 }
 
+Status Connections::Write(const std::function<Status(Connection&)>& write) {
+  const bool was_at_rest = IsEmptyOrMissing(wal_path_);
+  KS_ASSIGN(Lease connection, Take());
+  Status written = write(*connection);
+  connection.reset();
+  if (was_at_rest && !IsEmptyOrMissing(wal_path_)) CloseAll(0ms);
+  return written;
+}
+
 void Connections::GiveBack() {
   const MutexLock lock(mutex_);
   if (--taken_ == 0 && closing_) changed_.notify_all();

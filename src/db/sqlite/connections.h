@@ -25,6 +25,9 @@ class Connections {
   Result<Lease> Take();
   // As by Connection::OpenAtRest(). Null unless the file is at rest.
   Lease TakeAtRest();
+  // If the file was at rest, it is so again on return. Someone may have seen that, and be about to
+  // copy over it.
+  Status Write(const std::function<Status(Connection&)>& write);
 
  private:
   Result<std::unique_ptr<Connection>> Open();

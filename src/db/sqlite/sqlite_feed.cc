@@ -140,9 +140,12 @@ class SqliteFeed final : public ChangeFeed {
 
   // The feed then reads the new schema once, and not after each table.
   void Prepare(std::span<const TableSpec> specs) override {
-    for (const TableSpec& spec : specs) {
-      if (!Install(spec).ok() && client_.Describe(spec).ok()) return;
-    }
+    std::ignore = client_.Write([specs](Connection& connection) {
+      for (const TableSpec& spec : specs) {
+        if (!InstallTriggers(connection, spec).ok() && DescribeTable(connection, spec).ok()) break;
+      }
+      return Status();
+    });
   }
 
   Result<std::vector<std::string>> WatchTables(std::span<const std::string> patterns,
@@ -194,8 +197,7 @@ class SqliteFeed final : public ChangeFeed {
 
  private:
   Status Install(const TableSpec& spec) {
-    KS_ASSIGN(const auto connection, client_.Take());
-    return InstallTriggers(*connection, spec);
+    return client_.Write([&](Connection& connection) { return InstallTriggers(connection, spec); });
   }
 
   Status Poll(Duration timeout) REQUIRES(mutex_) {

@@ -91,6 +91,14 @@ def test_after_the_advice_a_migration_can_drop_the_primary_key(postgres, command
                  " ALTER TABLE t ADD PRIMARY KEY (id), ADD n INT GENERATED ALWAYS AS (id * 2) STORED; DELETE FROM t")
 
 
+def test_a_managed_publication_prints_what_such_a_migration_needs(db, serve):
+    if db.connection.server_version >= 180000:
+        pytest.skip("there, a full identity would break a migration that adds a generated column")
+    [warning] = [line for line in serve(db).log.splitlines() if "drops its primary key" in line]
+    db.script(*statements(warning))
+    db.sql("ALTER TABLE t DROP CONSTRAINT t_pkey; UPDATE t SET id = 8; ALTER TABLE t ADD PRIMARY KEY (id)")
+
+
 def test_a_managed_publication_lets_go_of_a_table_without_its_primary_key(db, serve):
     daemon = serve(db)
     assert "keysieve uninstall" in daemon.log

@@ -73,6 +73,20 @@ def test_a_backup_is_put_in_the_files_place(shop, serve, tmp_path, put_back, has
         assert_serves(daemon, shop.path, 20_000)
 
 
+def test_triggers_that_are_added_late_leave_nothing_to_spoil_a_copy(shop, serve, tmp_path):
+    backup = tmp_path / "backup.db"
+    shop.fill("t", 101, 20_000)
+    shop.close()
+    shell(shop.path, f".backup {backup}", "DROP TABLE t", "VACUUM")
+    daemon = serve(shop, {"ttl": "0s"}, flags=["--wait"], wait=False)
+    daemon.wait_logged("no table")
+    shell(shop.path, "CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT)", "PRAGMA wal_checkpoint(TRUNCATE)")
+    daemon.wait_logged("triggers on")
+    assert sum(wal.stat().st_size for wal in tmp_path.glob("*-wal")) == 0
+    shutil.copyfile(backup, shop.path)
+    assert_serves(daemon, shop.path, 20_000)
+
+
 @pytest.mark.parametrize("way", ["restore", "dump", "vacuum into", "vacuum"])
 def test_sqlites_own_tools(shop, serve, tmp_path, way):
     backup = tmp_path / "backup.db"

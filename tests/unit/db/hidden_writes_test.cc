@@ -17,6 +17,7 @@ struct Watched {
   }
 
   void Begin() {
+    unscanned = 0;
     if (hidden.Begin(name, stamp, now)) hidden.Counted(name, Count());
   }
   RowCount Count() const {
@@ -31,6 +32,7 @@ struct Watched {
     const std::string one_row = "\1\1\0\7"s;
     for (int64_t i = 0; logged && i < open; ++i)
       hidden.OnRows(name, {.table = map, .body = one_row});
+    if (!logged) unscanned += open;
     committed += std::exchange(open, 0);
     stamp.updated = stamp.read_at;
   }
@@ -73,6 +75,7 @@ struct Watched {
   TimePoint now{1000h};
   int64_t committed;
   int64_t open = 0;
+  int64_t unscanned = 0;  // Hidden rows since the last alarm.
   bool busy = true;
   int inserts_in_look = 0;
   int counts = 0;
@@ -115,10 +118,50 @@ TEST(HiddenWrites, ACountThatMetTheApplicationsInsertsIsMadeAgain) {
   EXPECT_EQ(table.Alarms(1), 1);
 }
 
+TEST(HiddenWrites, OneTransactionThatMakesTheTableTooLargeToCountIsNoticed) {
+  for (const bool made_anew : {false, true}) {
+    Watched table(0, /*age=*/1min);
+    if (made_anew) table.MakeAnew(0);
+    for (int second = 0; second < 7; ++second) {
+      table.Insert(9000);
+      EXPECT_EQ(table.Alarms(1), 0);
+    }
+    table.Commit(/*logged=*/false);
+    EXPECT_EQ(table.Alarms(1), 1);
+  }
+}
+
+TEST(HiddenWrites, TheSlowEndOfALargeRestoreIsNoticed) {
+  for (const int64_t rows : {60'000, 3'000'000}) {
+    for (int seconds = 1; seconds < 50; ++seconds) {
+      Watched table(100);
+      table.MakeAnew(rows);
+      for (int second = 0; second < seconds; ++second) {
+        table.Write(600, /*logged=*/false);
+        table.Alarms(1);
+      }
+      table.Alarms(1);
+      EXPECT_EQ(table.unscanned, 0) << rows << " rows, " << seconds << " s";
+    }
+  }
+}
+
+TEST(HiddenWrites, RollbacksAfterALargeRestoreCauseEverFewerRebuilds) {
+  Watched table(100);
+  table.MakeAnew(60'000);
+  int alarms = 0;
+  for (int minute = 0; minute < 180; ++minute) {
+    table.stamp.rows += 5;
+    alarms += table.Alarms(60);
+  }
+  EXPECT_LE(alarms, 14);
+}
+
 TEST(HiddenWrites, OrdinaryTransactionsAfterARestoreRaiseNoAlarm) {
   for (const int64_t rows : {20'000, 3'000'000}) {
     Watched table(100);
     table.MakeAnew(rows);
+    EXPECT_EQ(table.Alarms(30), 0);
     for (int looks = 1; looks < 20; ++looks) {
       table.Insert(20);
       EXPECT_EQ(table.Alarms(looks), 0);
