@@ -26,13 +26,17 @@ maven_packages() {
     libmaven-install-plugin-java libmaven-jar-plugin-java libmaven-resources-plugin-java libsurefire-java
 }
 
+# WordPress would bring Apache, unless nginx, php-fpm and php are named too.
+wordpress_packages() { echo nginx-light php-fpm php wordpress; }
+
 test_packages() {
   build_packages
   packaging_packages
   composer_packages
   maven_packages
+  wordpress_packages
   echo git libgmock-dev libgtest-dev librapidcheck-dev python3 python3-pytest python3-pytest-xdist \
-    mariadb-server openssl python3-pymysql nginx-light php-cli \
+    mariadb-server openssl python3-pymysql caddy php-cli \
     php-laravel-framework php-mysql php-pgsql php-redis php-sqlite3 python3-redis \
     redis-sentinel redis-server redis-tools \
     chromium chromium-driver fonts-dejavu-core postgresql prometheus python3-psycopg2 python3-selenium \
@@ -54,7 +58,8 @@ lint_packages() {
 bench_packages() {
   build_packages
   composer_packages
-  echo mariadb-server nginx-light php-fpm php-laravel-framework php-mysql php-redis python3 \
+  wordpress_packages
+  echo mariadb-server php-laravel-framework php-mysql php-redis python3 \
     gawk mawk postgresql redis-server wrk
 }
 
