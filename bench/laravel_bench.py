@@ -8,10 +8,9 @@ from pathlib import Path
 
 import shop
 import traffic
-from rig import ROOT
 from rig.laravel import install_laravel
 from rig.process import free_port
-from rig.web import PhpFpm
+from rig.web import PhpFpm, gate_site
 
 ROUNDS = 3
 CONNECTIONS = 32
@@ -37,8 +36,7 @@ def serve_each_way(stack: contextlib.ExitStack, folder: Path, url: str) -> dict[
     peer = stack.enter_context(shop.unpaced(folder, url, guard, threads=1))
     plain, trailing, unpaced, gated = (free_port() for _ in range(4))
     pools = {plain: pool(daemon), trailing: pool(daemon, fresh="false"), unpaced: pool(peer)}
-    sites = ((ROOT / "examples/nginx/keysieve.conf").read_text().replace(":8080 ", f":{daemon.port} ")
-             .replace(":8000;", f":{gated};").replace("proxy_pass http://127.0.0.1:9000;", pools[plain]))
+    sites = gate_site(daemon.port, gated, pools[plain])
     sites += "".join(f"server {{ listen 127.0.0.1:{port}; location / {{ {php} }} }}" for port, php in pools.items())
     stack.enter_context(shop.nginx(folder, gated, sites))
     return {ALONE: (plain, "/coupons/"), "Gate": (gated, "/coupons/"), "Middleware": (plain, "/checked/"),
