@@ -9,11 +9,10 @@ import pytest
 
 from rig import ROOT
 from rig.process import free_port, wait_until
-from rig.web import Nginx
+from rig.web import Nginx, edited, gate_lines, gate_site
 
 RECIPES = dict(re.findall(r"^## (\w+)\n(.*?)(?=^## |\Z)", (ROOT / "docs/shops.md").read_text(), re.M | re.S))
 ID = "id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY"
-UNGATED = "location / { proxy_pass http://127.0.0.1:9000; }"
 
 
 @pytest.fixture
@@ -23,15 +22,13 @@ def open_shop(mysql, serve, tmp_path):
         def start(name):
             blocks = dict(re.findall(r"```(\w+)\n(.*?)\n```", RECIPES[name], re.S))
             guards = tomllib.loads(blocks["toml"])["guards"]
-            daemon = serve(mysql, guards={name: {**guards[name], "false_positive_rate": 1e-9} for name in guards})
+            exact = {"false_positive_rate": 1e-9, "miss_allowance": 0}
+            daemon = serve(mysql, guards={name: {**guards[name], **exact} for name in guards})
             port, shop = free_port(), free_port()
-            site = (ROOT / "examples/nginx/keysieve.conf").read_text()
-            if "nginx" in blocks:
-                site = re.sub(r"location / \{.*?\}", lambda _: UNGATED + blocks["nginx"], site, flags=re.S)
-            for old, new in [(":8080 ", f":{daemon.port} "), (":8000;", f":{port};"), (":9000;", f":{shop};"),
-                             ("timeout 100ms", "timeout 5s")]:
-                assert old in site
-                site = site.replace(old, new)
+            application = f"proxy_pass http://127.0.0.1:{shop};"
+            site = gate_site(daemon.port, port, application, timeout="5s")
+            if "nginx" in blocks:  # It has the gate, and `location /` does not.
+                site = edited(site, {gate_lines(): "", "location / {": blocks["nginx"] + " location / {"})
             stack.enter_context(Nginx(tmp_path, port, f"{site} server {{ listen 127.0.0.1:{shop}; return 200; }}"))
 
             def is_denied(url):
