@@ -40,7 +40,8 @@ def test_no_reading_of_a_url_is_denied(sqlite, serve, tmp_path, reader):
     sqlite.sql("CREATE TABLE t (id TEXT PRIMARY KEY)")
     for key in KEYS:
         sqlite.sql("INSERT INTO t VALUES (?)", key)
-    daemon = serve(sqlite, {"false_positive_rate": 1e-9, "routes": ["/p/{key}", "/item?item_id={key}"]})
+    daemon = serve(sqlite, {"false_positive_rate": 1e-9, "miss_allowance": 0,
+                            "routes": ["/p/{key}", "/item?item_id={key}"]})
     denied = [url for url in URLS if daemon.request("GET", "/v1/gate", headers={"X-Original-URI": url}).status == 404]
     assert {"/p/nope", "/item?item_id=no+pe", "/item?item_id=nope&item.id=no%70e"} <= set(denied)
     server = Tomcat(tmp_path) if reader == "servlet" else PhpServer(
