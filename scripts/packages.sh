@@ -41,6 +41,7 @@ test_packages() {
     redis-sentinel redis-server redis-tools \
     chromium chromium-driver fonts-dejavu-core postgresql prometheus python3-psycopg2 python3-selenium \
     libjakarta-annotation-api-java libtomcat10-embed-java pgbouncer python3-yaml zsh \
+    libspring-web-servlet-java libtomcat9-java \
     mydumper python3-django python3-mysqldb ruby-activerecord ruby-mysql2 ruby-pg ruby-sqlite3 sqlite3
 }
 
