@@ -7,6 +7,16 @@ groups:
           or (keysieve_audit_misses_total > 0 unless keysieve_audit_misses_total offset 15m)
         labels: {severity: critical}
         annotations: {summary: "Guard {{ $labels.guard }} has rejected rows that exist"}
+      - alert: KeysieveFlood
+        expr: keysieve_gate_flood == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations: {summary: "Guard {{ $labels.guard }} is flooded with absent keys"}
+      - alert: KeysieveFloodGetsThrough
+        expr: rate(keysieve_gate_requests_total{verdict=~"unsure|other-method|no-key"}[2m]) > 100
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: "Guard {{ $labels.guard }} has to let a flood through: {{ $labels.verdict }}"}
       - alert: KeysieveUntrusted
         expr: keysieve_guard_trusted == 0
         for: 10m

@@ -31,9 +31,9 @@ struct Answer {
 
   Outcome outcome = Outcome::kPending;
   Step step = Step::kFilter;
-  bool stale = false;           // A cached row that the feed cannot vouch for.
-  bool over_allowance = false;  // The reason for being unavailable.
-  SharedText text;              // The row's JSON if found; the reason if unavailable.
+  bool stale = false;       // A cached row that the feed cannot vouch for.
+  bool over_share = false;  // The reason for being unavailable.
+  SharedText text;          // The row's JSON if found; the reason if unavailable.
 };
 
 }  // namespace keysieve

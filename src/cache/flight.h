@@ -52,6 +52,7 @@ struct Flight {
   TimePoint started;
   Priority priority = Priority::kNormal;
   bool alone = false;        // Not to be batched with other keys.
+  bool patient = false;      // At a low priority, it waits longer for others to batch with.
   bool needs_table = false;  // The shared cache will not do.
   // Once this is true, the flight is shed unless others have joined it. May be null.
   std::shared_ptr<const std::atomic<bool>> starter_gave_up;

@@ -93,6 +93,11 @@ std::string NotesOn(const json::value& guard) {
     }
   }
   note("", Text(guard, "reason"));
+  if (const auto* gate = guard.as_object().if_contains("gate");
+      gate != nullptr && gate->is_object() && gate->at("flood").as_bool()) {
+    const json::array& clients = gate->at("clients").as_array();
+    note("flood", clients.empty() ? " at the gate" : ", from " + Text(clients[0], "client"));
+  }
   if (guard.at("shadow").as_bool())
     note("shadow mode; would have rejected ", FormatCount(Count(guard, "would_reject")));
   if (const uint64_t misses = Count(guard.at("audit"), "misses"))

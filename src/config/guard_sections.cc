@@ -8,8 +8,8 @@
 #include "config/values.h"
 #include "db/condition.h"
 #include "db/table_pattern.h"
+#include "gate/route_pattern.h"
 #include "key/composite.h"
-#include "protocol/route_pattern.h"
 #include "redis/redisson_layout.h"
 
 namespace keysieve {
@@ -141,6 +141,9 @@ GuardOptions ReadGuard(ConfigSection section, const std::string& name, const Con
     section.Reject("aliases",
                    Cat(Quote(alias, '"'), " already names the guard ", filter_names[alias]));
   }
+  section.Read("miss_allowance", guard.miss_allowance);
+  if (guard.miss_allowance != 0 && !(guard.miss_allowance >= 0.1 && guard.miss_allowance <= 1e6))
+    section.Reject("miss_allowance", "expected 0, or from 0.1 to 1000000 misses a second");
   section.Read("routes", guard.routes);
   for (const std::string& route : guard.routes) {
     const auto pattern = RoutePattern::Parse(route, guard.table.key);

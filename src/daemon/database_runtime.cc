@@ -21,7 +21,8 @@ DatabaseRuntime::DatabaseRuntime(const DatabaseConfig& config, std::string name)
       budget_({.connections = config.connections,
                .reads_per_second = static_cast<double>(config.max_reads_per_second),
                .max_wait = config.endpoint.timeout / 2,
-               .gathering = std::chrono::milliseconds(1)},
+               .gathering = std::chrono::milliseconds(1),
+               .patient_gathering = std::chrono::milliseconds(15)},
               SystemClock()) {
   expiry_.Start();
 }

@@ -12,7 +12,9 @@ bool RunningGuards::Runs(const GuardOptions& options) const {
   const auto old = guards_.find(options.name);
   if (old == guards_.end()) return false;
   GuardOptions running = old->second->guard->options();
-  running.shadow = options.shadow;  // Which is switched in place.
+  // These are switched in place.
+  running.shadow = options.shadow;
+  running.miss_allowance = options.miss_allowance;
   return running == options;
 }
 
@@ -64,6 +66,10 @@ Status RunningGuards::Set(std::span<const GuardOptions> wanted,
     const bool was_set = std::exchange(shadow_in_file_[options.name], options.shadow);
     if (before == old.end()) continue;
     guards_.insert(*before);
+    // A flood that is going on does not start afresh.
+    if (started.contains(options.name))
+      guards_[options.name]->allowance = before->second->allowance;
+    before->second->allowance->SetRate(options.miss_allowance);
     // The switch at run time stands, unless the file has changed that setting.
     guards_[options.name]->guard->SetShadow(
         was_set == options.shadow ? before->second->guard->shadow() : options.shadow);

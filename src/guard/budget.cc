@@ -133,7 +133,12 @@ Flights Budget::Take(const std::stop_token& stop) {
       changed_.wait(lock, stop, [this]() REQUIRES(mutex_) { return HasWork(); });
     } else if (const TimePoint now = clock_.Now(); NextLine(now) == nullptr) {
       pacing_ = true;
-      changed_.wait_for(lock, stop, LeastGathering(now).value_or(pause), [] { return false; });
+      // Nothing ends this wait, so it is short: a flight that is not patient may come.
+      const auto gathering = LeastGathering(now);
+      changed_.wait_for(
+          lock, stop,
+          gathering ? std::min<Duration>(*gathering, std::chrono::milliseconds(1)) : pause,
+          [] { return false; });
       pacing_ = false;
     }
   }
@@ -209,8 +214,10 @@ bool Budget::HasConnectionFor(const Line& line) const {
 
 // How much longer the line's next statement waits for keys.
 Duration Budget::Gathering(const Line& line, TimePoint now) const {
-  const bool waits = line.size() < options_.max_batch && now < line.gather_until;
-  return waits ? line.gather_until - now : Duration();
+  TimePoint until = line.gather_until;
+  if (line.normal.empty() && line.low.front()->patient)
+    until = std::max(until, line.last_taken + options_.patient_gathering);
+  return line.size() < options_.max_batch && now < until ? until - now : Duration();
 }
 
 std::optional<Duration> Budget::LeastGathering(TimePoint now) const {
@@ -252,6 +259,7 @@ Flights Budget::TakeBatch(Line& line, TimePoint now) {
   keys_.Add(batch.size());
   // Flights that this statement could not take have done their waiting.
   const bool gathers = std::exchange(crowded_, false) && line.normal.empty() && !batch[0]->alone;
+  line.last_taken = now;
   line.gather_until = gathers ? now + options_.gathering : now;
   return batch;
 }

@@ -21,6 +21,7 @@ struct BudgetOptions {
   // While lookups are missing side by side, a statement that is not full waits this long after its
   // table's last one, for more keys. A statement costs the database far more than a key does.
   Duration gathering{0};
+  Duration patient_gathering{0};  // The same, while only flights that are patient wait.
 };
 
 // The queue in front of one database. Guards submit flights, and readers take them. It caps
@@ -79,6 +80,7 @@ class Budget {
     std::weak_ptr<RowSource> source;
     std::shared_ptr<Share> share;
     TimePoint gather_until;
+    TimePoint last_taken;
     Queue normal;
     Queue low;
     int reading = 0;

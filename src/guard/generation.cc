@@ -21,6 +21,7 @@ void Generation::Apply(std::span<const Change> changes) {
   uint64_t deleted = 0;
   for (const Change& change : changes) {
     deleted += change.kind == Change::Kind::kDelete && change.counted ? 1 : 0;
+    if (change.kind == Change::Kind::kDelete) saw_deletes_ = true;
     if (change.kind != Change::Kind::kInsert) continue;
     if (!change.key.exact) holds_inexact_ = true;
     ids.emplace_back(change.key.id);
@@ -52,9 +53,15 @@ void Generation::SaveCounts(ByteWriter& out) const {
 void Generation::RestoreCounts(ByteReader& in) {
   for (auto* count : {&scanned_, &inserted_, &new_in_filter_, &deleted_}) *count = in.Little(8);
   holds_inexact_ = in.Byte() != 0;
+  saw_deletes_ = true;  // A snapshot does not tell.
+}
+
+bool Generation::has_only_real_keys() const {
+  return keys_ && !saw_deletes_ && keys_->record().kind() == FilterKind::kExact;
 }
 
 void Generation::CorrectRows(uint64_t rows) {
+  saw_deletes_ = true;
   correction_ = rows + deleted_ - scanned_ - std::max(inserted_.load(), new_in_filter_.load());
 }
 

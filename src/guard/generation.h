@@ -35,6 +35,9 @@ class Generation {
   const KeySet* keys() const { return keys_.get(); }
   // The table holds an inexact key, so the filter rejects nothing.
   bool bypassed() const { return holds_inexact_; }
+  // Whether each key that it lets through has a row, so that no read could teach more.
+  bool has_only_real_keys() const;
+  void NoteUnknownDeletes() { saw_deletes_ = true; }
   // Keys in the filter, deleted ones included. Changes during the scan may be counted twice.
   uint64_t load() const { return scanned_ + new_in_filter_; }
   uint64_t scanned() const { return scanned_; }
@@ -44,6 +47,7 @@ class Generation {
  private:
   const std::unique_ptr<KeySet> keys_;
   std::atomic<bool> holds_inexact_{false};
+  std::atomic<bool> saw_deletes_{false};  // Also those that are not counted.
   std::atomic<uint64_t> scanned_{0};
   std::atomic<uint64_t> inserted_{0};
   std::atomic<uint64_t> new_in_filter_{0};

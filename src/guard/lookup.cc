@@ -6,10 +6,10 @@ namespace {
 constexpr size_t kMaxRowBytesOfAClient = 64 << 20;
 constexpr size_t kBytesOfAFlight = 512;
 
-Answer Refusal(std::string_view reason, bool over_allowance) {
+Answer Refusal(std::string_view reason, bool over_share) {
   return {.outcome = Outcome::kUnavailable,
           .step = Step::kShed,
-          .over_allowance = over_allowance,
+          .over_share = over_share,
           .text = SharedText(reason)};
 }
 
@@ -102,6 +102,7 @@ std::optional<Answer> Lookup::JoinFlight(size_t index, bool with_nulls, bool own
   if (joined.started) {
     if (!gave_up_) gave_up_ = std::make_shared<std::atomic<bool>>(false);
     joined.started->starter_gave_up = gave_up_;
+    joined.started->patient = patient_;
     started.push_back(std::move(joined.started));
   }
   return joined.cached;
@@ -135,13 +136,13 @@ void Lookup::Keep(Answer& answer) {
   if (answer.outcome != Outcome::kFound) return;
   if (kind_ == Kind::kExistence) answer.text = {};
   const std::string_view row = *answer.text;
-  if (row.empty() || !allowance_ || allowance_->last_row == row.data()) return;
+  if (row.empty() || !buffer_share_ || buffer_share_->last_row == row.data()) return;
   const size_t read = answer.step == Step::kCache ? 0 : row.size();
-  if (read > 0 && allowance_->read_bytes > kMaxRowBytesOfAClient)
+  if (read > 0 && buffer_share_->read_bytes > kMaxRowBytesOfAClient)
     return Refuse(answer, TooManyRows());
   if (!Hold(row.size())) return Refuse(answer, NoRoom());
-  allowance_->last_row.store(last_row_ = row.data(), std::memory_order_relaxed);
-  if (read > 0) allowance_->read_bytes += read;
+  buffer_share_->last_row.store(last_row_ = row.data(), std::memory_order_relaxed);
+  if (read > 0) buffer_share_->read_bytes += read;
   read_bytes_ += read;
 }
 
@@ -179,8 +180,8 @@ Status Lookup::AddKeys(std::span<const std::string_view> texts) {
 
 Lookup::~Lookup() {
   if (last_row_ == nullptr) return;
-  allowance_->last_row.compare_exchange_strong(last_row_, nullptr);
-  if (read_bytes_ > 0) allowance_->read_bytes -= read_bytes_;
+  buffer_share_->last_row.compare_exchange_strong(last_row_, nullptr);
+  if (read_bytes_ > 0) buffer_share_->read_bytes -= read_bytes_;
 }
 
 }  // namespace keysieve

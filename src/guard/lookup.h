@@ -11,8 +11,8 @@ class Lookup final : public Request {
   enum class Kind { kRows, kExistence };  // The second lets go of the rows that it reads.
 
   Lookup(std::shared_ptr<Guard> guard, Executor& executor, Kind kind = Kind::kRows,
-         std::shared_ptr<Allowance> allowance = nullptr)
-      : Request(std::move(guard), executor, std::move(allowance)), kind_(kind) {
+         std::shared_ptr<BufferShare> buffer_share = nullptr)
+      : Request(std::move(guard), executor, std::move(buffer_share)), kind_(kind) {
     if (guard_->options().fresh_rows) RequireFresh();
   }
   ~Lookup() override;
@@ -22,6 +22,9 @@ class Lookup final : public Request {
     fresh_ = true;
     as_of_ = arrival_;
   }
+
+  // Its reads of keys that the filter lacks may then wait longer for others, to share a statement.
+  void BePatient() { patient_ = true; }
 
   void Reserve(size_t keys) override;
   // Fails for a key that is too long or malformed.
@@ -42,6 +45,7 @@ class Lookup final : public Request {
 
   const Kind kind_;
   bool fresh_ = false;
+  bool patient_ = false;
   bool got_old_row_ = false;  // From a flight that it joined late.
   size_t read_bytes_ = 0;
   const void* last_row_ = nullptr;

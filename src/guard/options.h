@@ -63,6 +63,7 @@ struct GuardOptions {
   int audit_rate = 10;               // Keys a second.
   std::vector<std::string> aliases;  // For BF.* commands.
   std::vector<std::string> routes;   // For the gate.
+  double miss_allowance = 10;        // Misses a second that the gate leaves to the application.
   std::vector<MirrorOptions> mirrors;
 
   bool operator==(const GuardOptions&) const = default;

@@ -11,21 +11,21 @@ TimePoint AsOf(const GuardOptions& options, TimePoint arrival) {
 }  // namespace
 
 Request::Request(std::shared_ptr<Guard> guard, Executor& executor,
-                 std::shared_ptr<Allowance> allowance)
+                 std::shared_ptr<BufferShare> buffer_share)
     : guard_(std::move(guard)),
       executor_(executor),
-      allowance_(std::move(allowance)),
+      buffer_share_(std::move(buffer_share)),
       arrival_(guard_->context().clock.Now()),
       as_of_(AsOf(guard_->options(), arrival_)),
       view_(guard_->trust().view()) {}
 
 Request::~Request() {
-  if (held_bytes_ > 0) allowance_->Release(held_bytes_);
+  if (held_bytes_ > 0) buffer_share_->Release(held_bytes_);
 }
 
 bool Request::Hold(size_t bytes) {
-  if (!allowance_) return true;
-  if (!allowance_->TryHold(bytes)) return false;
+  if (!buffer_share_) return true;
+  if (!buffer_share_->TryHold(bytes)) return false;
   held_bytes_ += bytes;
   return true;
 }
@@ -59,8 +59,14 @@ void Request::AwaitFence() {
   });
 }
 
+void Request::Abandon() {
+  abandoned_ = true;
+  done_ = nullptr;
+}
+
 void Request::Resume() {
-  if (--waits_ == 0 && Start() && done_) std::exchange(done_, nullptr)(shared_from_this());
+  if (--waits_ == 0 && !abandoned_ && Start() && done_)
+    std::exchange(done_, nullptr)(shared_from_this());
 }
 
 }  // namespace keysieve

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/allowance.h"
+#include "base/buffer_share.h"
 #include "base/executor.h"
 #include "guard/guard.h"
 
@@ -14,9 +14,9 @@ class Request : public std::enable_shared_from_this<Request> {
   using Done = std::function<void(std::shared_ptr<const Request>)>;
 
   // Notes the time of arrival: every key must have been received by now. What it holds counts
-  // against `allowance`, if there is one, for as long as it lasts.
+  // against `buffer_share`, if there is one, for as long as it lasts.
   Request(std::shared_ptr<Guard> guard, Executor& executor,
-          std::shared_ptr<Allowance> allowance = nullptr);
+          std::shared_ptr<BufferShare> buffer_share = nullptr);
   virtual ~Request();
 
   virtual void Reserve(size_t keys) = 0;
@@ -29,6 +29,10 @@ class Request : public std::enable_shared_from_this<Request> {
   // if its owner lets go, and calls what OnDone() was given.
   bool Start();
   void OnDone(Done done) { done_ = std::move(done); }
+  // For one that waits. It is then neither answered nor counted.
+  void Abandon();
+  // Before Start(): it goes on as if the feed were down.
+  void SkipFence() { fence_failed_ = true; }
   bool finished() const { return view_ == nullptr; }
   const Guard& guard() const { return *guard_; }
 
@@ -48,7 +52,7 @@ class Request : public std::enable_shared_from_this<Request> {
 
   const std::shared_ptr<Guard> guard_;
   Executor& executor_;
-  const std::shared_ptr<Allowance> allowance_;
+  const std::shared_ptr<BufferShare> buffer_share_;
   const TimePoint arrival_;
   TimePoint as_of_;  // "Absent" must hold for every commit that returned up to this time.
   std::shared_ptr<const View> view_;  // Whose codec made the keys.
@@ -58,6 +62,7 @@ class Request : public std::enable_shared_from_this<Request> {
   size_t held_bytes_ = 0;
   bool holds_keys_ = false;
   bool fence_failed_ = false;
+  bool abandoned_ = false;
   Done done_;
 };
 

@@ -78,6 +78,9 @@ void Trust::OnChanges(std::span<const Change> changes) {
 void Trust::OnUnknownRows() {
   const MutexLock lock(writer_);
   for (ChangeSink* listener : listeners_) listener->OnUnknownRows();
+  for (const auto& generation : {view_.generation, building_}) {
+    if (generation) generation->NoteUnknownDeletes();
+  }
   if (view_.caches) view_.caches->DropRows();
 }
 

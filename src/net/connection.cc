@@ -40,7 +40,7 @@ Connection::Connection(Loop& loop, Socket socket)
 
 Connection::~Connection() {
   Close();
-  allowance->Release(accounted_bytes_);
+  buffer_share->Release(accounted_bytes_);
 }
 
 void Connection::Start(const SessionFactory& new_session, const TlsIdentity& tls) {
@@ -115,7 +115,7 @@ bool Connection::HandleInput() {
 
 // Whether its replies must leave before it may ask for more.
 bool Connection::Congested() const {
-  return replies_.full() || (!replies_.empty() && allowance->under_pressure());
+  return replies_.full() || (!replies_.empty() && buffer_share->under_pressure());
 }
 
 void Connection::Flush() {
@@ -153,8 +153,8 @@ void Connection::Read() {
   if (end_ == 0 && (std::exchange(shrink_input_, false) || input_.empty())) {
     input_ = std::vector<char>(kSmallInput);
   } else if (was_filled && (input_.size() < kLargeInput || end_ > input_.size() / 2) &&
-             (end_ == input_.size() || !allowance->under_pressure())) {
-    if (allowance->TryHold(input_.size())) {
+             (end_ == input_.size() || !buffer_share->under_pressure())) {
+    if (buffer_share->TryHold(input_.size())) {
       accounted_bytes_ += input_.size();
       input_.resize(2 * input_.size());
     } else if (end_ == input_.size()) {
@@ -202,8 +202,8 @@ bool Connection::Account() {
   if (session_) bytes += session_->held_bytes() + session_->spare_bytes();
   bytes = bytes / 1024 * 1024;  // So that it seldom changes.
   const size_t before = std::exchange(accounted_bytes_, bytes) + std::exchange(reserved_, 0);
-  if (bytes < before) allowance->Release(before - bytes);
-  return bytes <= before || allowance->Hold(bytes - before);
+  if (bytes < before) buffer_share->Release(before - bytes);
+  return bytes <= before || buffer_share->Hold(bytes - before);
 }
 
 void Connection::Refuse(std::string_view reason) {
@@ -236,12 +236,12 @@ void Connection::Tick() {
   if (tls_ && !tls_->established())
     patience = std::min(patience, admitted_ ? kHandshakeSeconds : kLingerSeconds);
   if (!awaits_answer && ++quiet_seconds_ > patience) return Close();
-  if (!awaits_answer && quiet_seconds_ > kStalledSeconds && allowance->under_pressure() &&
+  if (!awaits_answer && quiet_seconds_ > kStalledSeconds && buffer_share->under_pressure() &&
       session_ && (write_blocked_ || UnfinishedBytes() > 0)) {
     return Close();
   }
   if (quiet_seconds_ > 1 && reading_ && session_ && UnfinishedBytes() == 0 && replies_.empty() &&
-      accounted_bytes_ > Allowance::kFree) {
+      accounted_bytes_ > BufferShare::kFree) {
     session_->FreeSpare();
     replies_.FreeSpare();
     shrink_input_ = true;

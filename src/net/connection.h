@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/executor.h"
+#include "net/later_tasks.h"
 #include "net/reply_queue.h"
 #include "net/server.h"
 #include "net/session.h"
@@ -38,6 +39,7 @@ struct Loop final : Executor {
   ServerState& server;
   std::unordered_set<Connection*> open;  // Declared before `io`, whose handlers own connections.
   boost::asio::io_context io{1};
+  LaterTasks later{io};
 };
 
 // Reads once, handles all that arrived, writes once. Its handlers and deferred replies own it.
@@ -61,6 +63,9 @@ class Connection final : public Peer, public std::enable_shared_from_this<Connec
   std::function<void(ReplyWriter)> Defer(size_t weight) override;
   void Finish() override { finishing_ = true; }
   Executor& executor() override { return loop_; }
+  void After(Duration delay, std::function<void()> task) override {
+    loop_.later.Add(delay, std::move(task));
+  }
   bool loopback() const override { return loopback_; }
   bool stopping() const override { return loop_.server.stopping; }
 

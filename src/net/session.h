@@ -5,7 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "base/allowance.h"
+#include "base/buffer_share.h"
+#include "base/clock.h"
 #include "base/executor.h"
 
 namespace keysieve {
@@ -17,8 +18,8 @@ using ReplyWriter = std::function<void(std::string&)>;
 // Reply() and Defer(). Use it only on its executor.
 class Peer {
  public:
-  explicit Peer(BufferLimit& limit) : allowance(std::make_shared<Allowance>(limit)) {}
-  virtual ~Peer() { allowance->Release(reserved_); }
+  explicit Peer(BufferLimit& limit) : buffer_share(std::make_shared<BufferShare>(limit)) {}
+  virtual ~Peer() { buffer_share->Release(reserved_); }
 
   // Where to append a reply that is ready now.
   virtual std::string& Reply() = 0;
@@ -29,20 +30,23 @@ class Peer {
   virtual void Finish() = 0;
 
   virtual Executor& executor() = 0;
+  // Runs `task` on the executor, up to a few milliseconds later than asked, unless the server
+  // stops.
+  virtual void After(Duration delay, std::function<void()> task) = 0;
   virtual bool loopback() const = 0;
   virtual bool stopping() const = 0;
 
   // Call this before `bytes` of rows are appended to `out`. Returns false if there is no room.
   bool MakeRoom(std::string& out, size_t bytes) {
-    if (bytes < Allowance::kFree / 4) return true;
-    bytes += Allowance::kFree;  // For what surrounds them.
-    if (!allowance->TryHold(bytes)) return false;
+    if (bytes < BufferShare::kFree / 4) return true;
+    bytes += BufferShare::kFree;  // For what surrounds them.
+    if (!buffer_share->TryHold(bytes)) return false;
     reserved_ += bytes;
     out.reserve(out.size() + bytes);
     return true;
   }
 
-  const std::shared_ptr<Allowance> allowance;
+  const std::shared_ptr<BufferShare> buffer_share;
 
  protected:
   size_t reserved_ = 0;  // By MakeRoom(), until the connection has counted the reply itself.

@@ -103,15 +103,28 @@ class Collector final : public http::basic_parser<true> {
 
 }  // namespace
 
-std::optional<std::string_view> HttpRequest::Header(std::string_view name) const {
-  for (std::string_view rest = fields; !rest.empty();) {
+// Removes the fields up to the first of that name, and returns its value.
+static std::optional<std::string_view> TakeHeader(std::string_view& rest, std::string_view name) {
+  while (!rest.empty()) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(line.size() + 1);
-    if (line.find(':') == name.size() && EqualsIgnoringCase(line.substr(0, name.size()), name)) {
+    if (line.size() > name.size() && line[name.size()] == ':' &&
+        EqualsIgnoringCase(line.substr(0, name.size()), name)) {
       return line.substr(name.size() + 1);
     }
   }
   return std::nullopt;
+}
+
+std::optional<std::string_view> HttpRequest::Header(std::string_view name) const {
+  std::string_view rest = fields;
+  return TakeHeader(rest, name);
+}
+
+std::string_view HttpRequest::LastEntry(std::string_view name) const {
+  std::string_view list;
+  for (std::string_view rest = fields; const auto next = TakeHeader(rest, name);) list = *next;
+  return Trim(list.substr(list.rfind(',') + 1));
 }
 
 struct HttpParser::Message {

@@ -25,6 +25,8 @@ struct HttpRequest {
 
   // The first header of that name, in any case.
   std::optional<std::string_view> Header(std::string_view name) const;
+  // The last entry of a list, which may be spread over several headers. Empty if there is none.
+  std::string_view LastEntry(std::string_view name) const;
 };
 
 // Parses a stream of HTTP/1 requests. It does no I/O, and keeps no pointer into its input.

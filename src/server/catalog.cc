@@ -19,10 +19,7 @@ Catalog::Catalog(GuardMap by_name, Tokens required, std::string prefix,
       filters(guards) {
   for (const auto& [name, served] : guards) {
     for (const std::string& alias : served->guard->options().aliases) filters[alias] = served;
-    for (const std::string& route : served->guard->options().routes) {
-      routes.push_back(
-          {*RoutePattern::Parse(route, served->guard->options().table.key), served.get()});
-    }
+    routes.Add(*served);
   }
 }
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/published.h"
+#include "gate/routes.h"
 #include "net/server.h"
-#include "protocol/route_pattern.h"
 #include "server/history.h"
 #include "server/served_guard.h"
 
@@ -30,11 +30,6 @@ struct ServedDatabase {
 
 // The guards under all the names that clients have for them, and who may ask. It never changes.
 struct Catalog {
-  struct Route {
-    RoutePattern pattern;
-    ServedGuard* served;
-  };
-
   // The guards' routes must parse.
   Catalog(GuardMap by_name, Tokens required, std::string prefix, std::vector<ServedDatabase> used);
 
@@ -48,7 +43,7 @@ struct Catalog {
   const std::string key_prefix;  // That a Redis client may put before every name.
   const std::vector<ServedDatabase> databases;
   GuardMap filters;  // By name and by alias.
-  std::vector<Route> routes;
+  Routes routes;
 };
 
 // The guard, for a request to hold. It counts on the catalog, whose count is this core's own.

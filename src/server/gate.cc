@@ -1,19 +1,18 @@
 #include "server/http_call.h"
 
-#include <algorithm>
-
 #include "base/text.h"
-#include "protocol/url.h"
-#include "server/reply_when_done.h"
-#include "server/url_keys.h"
+#include "gate/visit.h"
 
 namespace keysieve {
 namespace {
 
-using Checks = std::vector<std::shared_ptr<Check>>;
+using namespace std::chrono_literals;
 
+// Laravel takes a method in any case.
 bool OnlyReads(const HttpRequest& request) {
-  const auto reads = [](std::string_view method) { return method == "GET" || method == "HEAD"; };
+  const auto reads = [](std::string_view method) {
+    return EqualsIgnoringCase(method, "GET") || EqualsIgnoringCase(method, "HEAD");
+  };
   return reads(request.method) && reads(request.Header("X-Original-Method").value_or("GET")) &&
          reads(request.Header("X-Forwarded-Method").value_or("GET"));
 }
@@ -22,107 +21,99 @@ std::string_view OriginalTarget(const HttpRequest& request) {
   const std::string_view own = std::string_view(request.target).substr(kGatePath.size());
   if (own.substr(0, own.find('?')).size() > 1) return own;
   if (const auto original = request.Header("X-Original-URI")) return *original;
-  return request.Header("X-Forwarded-Uri").value_or(own);
+  if (const auto forwarded = request.Header("X-Forwarded-Uri")) return *forwarded;
+  const std::string_view url = request.Header("X-Original-URL").value_or(own);
+  const size_t scheme = url.starts_with('/') ? std::string_view::npos : url.find("://");
+  if (scheme == std::string_view::npos) return url;
+  return url.substr(std::min(url.find('/', scheme + 3), url.size()));
 }
 
-// Frameworks put these pages where a key would be, without their users ever typing the route.
-bool IsConventionalPage(std::string_view key) {
-  const std::string_view stem = key.substr(0, key.find('.'));
-  return EqualsIgnoringCase(stem, "new") || EqualsIgnoringCase(stem, "create");
+// "100ms" or "5s".
+std::optional<Duration> ParseTimeout(std::string_view text) {
+  const bool milliseconds = text.ends_with("ms");
+  const auto count = ParseNumber<uint32_t>(text.substr(0, text.size() - (milliseconds ? 2 : 1)));
+  if (!count || !text.ends_with('s')) return std::nullopt;
+  return *count * (milliseconds ? 1ms : 1000ms);
 }
 
-struct Match {
-  bool well_formed() const { return std::ranges::all_of(parts, &Choice::well_formed); }
-
-  ServedGuard* served;
-  std::vector<Choice> parts;
-};
-
-// Null if the request must pass.
-std::optional<Match> MatchFor(ServedGuard& served, std::vector<Readings> readings) {
-  const auto view = served.guard->trust().view();
-  const auto codecs = view->source->codec().parts();
-  // An exception, a URL that cannot be read, or a table that is not open yet.
-  if (readings.size() != codecs.size()) return std::nullopt;
-  Match match{&served};
-  for (size_t i = 0; i < codecs.size(); ++i) {
-    match.parts.push_back(
-        Choose(codecs[i], served.guard->options().reject_malformed_keys, std::move(readings[i])));
-    if (std::ranges::any_of(match.parts[i].texts, IsConventionalPage)) return std::nullopt;
-  }
-  return match;
+const std::string& HeadersOf(Passage passage) {
+  static const auto kHeaders = [] {
+    std::array<std::string, kPassageNames.size()> headers;
+    for (size_t i = 0; i < headers.size(); ++i)
+      headers[i] = Cat("Keysieve-Verdict: ", kPassageNames[i], "\r\n");
+    const auto of = [&](Passage each) -> auto& { return headers[static_cast<size_t>(each)]; };
+    of(Passage::kAllowed) += "Keysieve-Miss: allowed\r\n";
+    of(Passage::kShadowed) += kWouldDeny;
+    of(Passage::kDenied) += "Keysieve-Source: filter\r\n";
+    of(Passage::kRefused) += "Retry-After: 1\r\n";
+    return headers;
+  }();
+  return kHeaders[static_cast<size_t>(passage)];
 }
 
-// /coupons/7.json is not a malformed /coupons/{key} if the guard has /coupons/{key}.json too.
-bool Explains(const Match& other, const Match& malformed) {
-  const auto extends = [](const Choice& part, const Choice& others) {
-    return part.texts.size() == 1 && part.texts[0].starts_with(others.texts[0]);
-  };
-  return other.served == malformed.served && other.well_formed() &&
-         std::ranges::equal(malformed.parts, other.parts, extends);
+// nginx gets no body, because it closes the connection rather than read one.
+void WriteVerdict(std::string& out, const HttpFraming& framing, bool as_403, const Visit& visit) {
+  const Passage passage = visit.passage().value_or(Passage::kUnsure);
+  const std::string& headers = HeadersOf(passage);
+  if (passage == Passage::kDenied) {
+    if (as_403) return WriteHttpReply(out, framing, {403, headers}, {});
+    // A guard's name needs no escaping.
+    WriteHttpReply(out, framing, {404, headers},
+                   {R"({"error":")", visit.guard_name(), R"( not found"})"});
+  } else if (passage == Passage::kRefused) {
+    if (as_403)
+      return WriteHttpReply(out, framing, {403, headers + "Keysieve-Status: 429\r\n"}, {});
+    WriteHttpReply(out, framing, {429, headers}, {R"({"error":"too many requests"})"});
+  } else {
+    WriteHttpReply(out, framing, {200, headers}, {});
+  }
 }
 
-// Leaves what a malformed part may mean as bytes. Returns false if no key is left.
-bool DropMalformed(Match& match) {
-  for (Choice& part : match.parts) {
-    if (!part.well_formed) part.texts.clear();
-  }
-  return std::ranges::count(match.parts, size_t{0}, &Choice::size) == 0;
-}
-
-// A check for each route that matches; none if the request must pass.
-Checks ChecksFor(const HttpCall& call) {
-  if (!OnlyReads(call.request)) return {};
-  const std::string_view target = OriginalTarget(call.request);
-  const std::vector<std::string> segments = UnambiguousSegments(target);
-  std::vector<Match> matches;
-  for (const auto& [pattern, served] : call.catalog->routes) {
-    auto readings = pattern.Match(segments, target);
-    if (!readings) continue;
-    std::optional<Match> match = MatchFor(*served, std::move(*readings));
-    if (!match) return {};
-    matches.push_back(std::move(*match));
-  }
-  Checks checks;
-  for (Match& match : matches) {
-    const auto explains = [&](const Match& other) { return Explains(other, match); };
-    if (!match.well_formed() && std::ranges::any_of(matches, explains) && !DropMalformed(match))
-      continue;
-    Check& check = *checks.emplace_back(NewCheck(call, *match.served));
-    if (!AddKeys(match.parts, *match.served->guard, check)) return {};
-  }
-  return checks;
-}
-
-void WriteVerdict(std::string& out, const HttpFraming& framing, int denial, const Checks& checks) {
-  bool all_absent = !checks.empty();
-  bool in_shadow = false;
-  for (const auto& check : checks) {
-    const size_t absent = std::ranges::count(check->may_exist(), 0);
-    all_absent &= absent + check->overruled() == check->size();
-    in_shadow |= check->overruled() > 0;
-  }
-  if (!all_absent || in_shadow) {
-    // Without a body, because nginx closes the connection rather than read one.
-    return WriteHttpReply(out, framing, {200, all_absent ? kWouldDeny : ""}, {});
-  }
-  const std::string body = ErrorBody(checks[0]->guard().options().name + " not found");
-  WriteHttpReply(out, framing, {denial, "Keysieve-Source: filter\r\n"}, {body});
+// A gateway that times out takes keysieve for down, and then lets a whole flood pass. The peer
+// lasts for as long as the visit waits, since the deferred reply holds it.
+void SetDeadlines(const std::shared_ptr<Visit>& visit, Peer& peer,
+                  std::optional<Duration> timeout) {
+  const Duration limit = timeout ? *timeout * 4 / 5 : Duration::max();
+  const Duration patience = std::min(visit->patience(), limit);
+  peer.After(patience, [weak = std::weak_ptr(visit), &peer, left = limit - patience, timeout] {
+    const auto late = weak.lock();
+    if (!late || late->passage()) return;
+    if (timeout) {
+      peer.After(left, [weak] {
+        if (const auto overdue = weak.lock()) overdue->GiveUp();
+      });
+    }
+    if (left > Duration()) late->Hurry();
+  });
 }
 
 }  // namespace
 
 void Gate(const HttpCall& call) {
-  const std::string_view deny = call.request.Header("Keysieve-Deny").value_or("404");
+  const HttpRequest& request = call.request;
+  const std::string_view deny = request.Header("Keysieve-Deny").value_or("404");
   if (deny != "403" && deny != "404") return call.Fail(400, "Keysieve-Deny must be 403 or 404");
-  const int denial = deny == "403" ? 403 : 404;
-  const Checks checks = ChecksFor(call);
-  const Requests waiting = StartAll(checks);
-  if (waiting.empty()) return WriteVerdict(call.peer.Reply(), call.framing, denial, checks);
-  const ReplyWriter write = [framing = call.framing, denial, checks](std::string& out) {
-    WriteVerdict(out, framing, denial, checks);
-  };
-  WhenAllDone(waiting, [fulfil = call.peer.Defer(1), write] { fulfil(write); });
+  const bool as_403 = deny == "403";
+  const auto timeout_text = request.Header("Keysieve-Timeout");
+  const auto timeout = timeout_text ? ParseTimeout(*timeout_text) : std::nullopt;
+  if (timeout_text && !timeout) return call.Fail(400, "Keysieve-Timeout must be like 100ms or 5s");
+  const auto client = request.Header("Keysieve-Client");
+
+  const auto visit =
+      std::make_shared<Visit>(call.catalog, call.peer.executor(), call.peer.buffer_share);
+  const Visitor visitor{.target = OriginalTarget(request),
+                        .client = client ? *client : request.LastEntry("X-Forwarded-For"),
+                        .only_reads = OnlyReads(request),
+                        // Such a config turns every 403 into a 404.
+                        .takes_refusal = !as_403 || client};
+  if (visit->Start(call.catalog->routes, visitor))
+    return WriteVerdict(call.peer.Reply(), call.framing, as_403, *visit);
+  visit->OnDone([fulfil = call.peer.Defer(1), framing = call.framing, as_403, &done = *visit] {
+    fulfil([framing, as_403, visit = done.shared_from_this()](std::string& out) {
+      WriteVerdict(out, framing, as_403, *visit);
+    });
+  });
+  SetDeadlines(visit, call.peer, timeout);
 }
 
 }  // namespace keysieve

@@ -15,15 +15,22 @@ using namespace std::chrono_literals;
 constexpr std::array<std::string_view, 5> kLoadNames = {"keys", "statements", "failures", "fences",
                                                         "fence_microseconds"};
 
-Fates LoadOf(const ServedDatabase& database) {
+std::vector<uint64_t> LoadOf(const ServedDatabase& database) {
   const Budget::Ended reads = database.budget->ended();
   return {reads.keys, reads.statements, reads.failures, database.fence->sent(),
           static_cast<uint64_t>(database.fence->time_taken() / 1us)};
 }
 
+std::vector<uint64_t> PassagesOf(const GatedGuard& gated) {
+  std::vector<uint64_t> counts;
+  for (const Counter& counter : gated.requests) counts.push_back(counter.Sum());
+  return counts;
+}
+
 // Adds what has grown, if anything has.
 void AddGrowth(json::object& to, const std::string& name, std::span<const std::string_view> fields,
-               const Fates& before, const Fates& now) {
+               std::vector<uint64_t> before, const std::vector<uint64_t>& now) {
+  before.resize(now.size());
   for (size_t i = 0; i < fields.size(); ++i) {
     if (now[i] <= before[i]) continue;
     to.emplace(name, json::object()).first->value().get_object()[fields[i]] = now[i] - before[i];
@@ -32,7 +39,7 @@ void AddGrowth(json::object& to, const std::string& name, std::span<const std::s
 
 }  // namespace
 
-Fates FatesOf(Guard& guard) {
+std::vector<uint64_t> FatesOf(Guard& guard) {
   const auto count = [&guard](Step step, Outcome outcome) {
     return guard.tally().answers(step, outcome).Sum();
   };
@@ -54,17 +61,21 @@ int64_t History::WallMilliseconds(TimePoint time) const {
 void History::Record(const Catalog& catalog, TimePoint now) {
   const MutexLock lock(mutex_);
   json::object guards;
-  Counts before = std::exchange(guards_, {});
+  json::object gates;
+  Counts guards_before = std::exchange(guards_, {});
+  Counts gates_before = std::exchange(gates_, {});
   auto counted_since = std::exchange(counting_since_, {});
   for (const auto& [name, served] : catalog.guards) {
     // A guard that a reload has replaced counts from zero again.
-    const bool same = counted_since[name] == (counting_since_[name] = served->started_at);
-    AddGrowth(guards, name, kFateNames, same ? before[name] : Fates(),
+    if (counted_since[name] != (counting_since_[name] = served->started_at))
+      guards_before[name] = gates_before[name] = {};
+    AddGrowth(guards, name, kFateNames, guards_before[name],
               guards_[name] = FatesOf(*served->guard));
+    AddGrowth(gates, name, kPassageNames, gates_before[name], gates_[name] = PassagesOf(*served));
   }
   json::object databases;
   for (const ServedDatabase& database : catalog.databases) {
-    const Fates load = LoadOf(database);
+    const std::vector<uint64_t> load = LoadOf(database);
     AddGrowth(databases, database.name, kLoadNames, std::exchange(databases_[database.name], load),
               load);
   }
@@ -76,6 +87,7 @@ void History::Record(const Catalog& catalog, TimePoint now) {
     seconds_.push_back({end, json::serialize(json::object{{"start", start},
                                                           {"end", end},
                                                           {"guards", std::move(guards)},
+                                                          {"gates", std::move(gates)},
                                                           {"databases", std::move(databases)}})});
   }
   while (!seconds_.empty() && seconds_.front().end < end - 10min / 1ms) seconds_.pop_front();

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/clock.h"
 #include "base/mutex.h"
@@ -18,8 +19,7 @@ class Guard;
 // failed or a row that cannot be served, and is not counted under "database" or "cache" too.
 inline constexpr std::array<std::string_view, 8> kFateNames = {
     "filter", "null-cache", "cache", "redis", "database", "passed", "shed", "failed"};
-using Fates = std::array<uint64_t, kFateNames.size()>;
-Fates FatesOf(Guard& guard);
+std::vector<uint64_t> FatesOf(Guard& guard);
 
 // What each guard and database did in each second of the last ten minutes, for the status page. The
 // daemon calls Record() once a second. Thread-safe.
@@ -34,7 +34,7 @@ class History {
   const WallTime started_at = SystemClock().WallNow();
 
  private:
-  using Counts = std::map<std::string, Fates>;  // A database uses the first few.
+  using Counts = std::map<std::string, std::vector<uint64_t>>;
 
   struct Second {
     int64_t end;
@@ -50,6 +50,7 @@ class History {
   // At the last Record().
   TimePoint recorded_at_ GUARDED_BY(mutex_) = start_;
   Counts guards_ GUARDED_BY(mutex_);
+  Counts gates_ GUARDED_BY(mutex_);
   Counts databases_ GUARDED_BY(mutex_);
   std::map<std::string, WallTime> counting_since_ GUARDED_BY(mutex_);  // By guard.
 };

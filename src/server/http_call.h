@@ -6,8 +6,6 @@
 
 namespace keysieve {
 
-class Check;
-
 // One request, as a route sees it. The route must reply once, or defer the reply.
 struct HttpCall {
   const Service& service;
@@ -40,9 +38,6 @@ void LookUpOne(const HttpCall& call);
 void LookUpMany(const HttpCall& call);
 void CheckOne(const HttpCall& call);
 void CheckMany(const HttpCall& call);
-
-// A check for these routes and the gate, which say what shadow mode would deny.
-std::shared_ptr<Check> NewCheck(const HttpCall& call, const ServedGuard& served);
 
 // On a reply that lets a key pass only because of shadow mode.
 inline constexpr std::string_view kWouldDeny = "Keysieve-Would-Deny: true\r\n";

@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "gate/url_keys.h"
+#include "guard/check.h"
 #include "guard/lookup.h"
 #include "key/composite.h"
 #include "protocol/key_list.h"
 #include "server/reply_when_done.h"
-#include "server/url_keys.h"
 
 namespace keysieve {
 namespace {
@@ -31,7 +32,7 @@ std::string HeadersFor(std::span<const Answer> answers) {
 }
 
 void WriteUnavailable(std::string& out, const HttpFraming& framing, const Answer& answer) {
-  const HttpHead head = answer.over_allowance ? HttpHead{413} : HttpHead{503, "Retry-After: 1\r\n"};
+  const HttpHead head = answer.over_share ? HttpHead{413} : HttpHead{503, "Retry-After: 1\r\n"};
   WriteHttpReply(out, framing, head, {ErrorBody(*answer.text)});
 }
 
@@ -147,9 +148,16 @@ bool HasSwitch(std::string_view target, std::string_view name) {
 
 std::shared_ptr<Lookup> NewLookup(const HttpCall& call) {
   auto lookup = std::make_shared<Lookup>(call.guard(), call.peer.executor(), Lookup::Kind::kRows,
-                                         call.peer.allowance);
+                                         call.peer.buffer_share);
   if (HasSwitch(call.request.target, "fresh")) lookup->RequireFresh();
   return lookup;
+}
+
+// It says what shadow mode would deny.
+std::shared_ptr<Check> NewCheck(const HttpCall& call) {
+  auto check = std::make_shared<Check>(call.guard(), call.peer.executor(), call.peer.buffer_share);
+  check->Rehearse();
+  return check;
 }
 
 // Returns false if the key must pass.
@@ -163,7 +171,16 @@ bool AddMeanings(const ServedGuard& served, const std::string& key, Check& check
     parts[i] = Choose(codecs[i], served.guard->options().reject_malformed_keys,
                       {.certain = {(*texts)[i]}});
   }
-  return AddKeys(parts, *served.guard, check);
+  std::vector<std::string> keys;
+  if (!AddKeys(parts, keys)) return false;
+  // The other meanings of a real row are absent, and would make each of its requests wait for a
+  // fence. Its own is checked alone, to be counted and to be learned if it is a false positive.
+  const TimePoint now = served.guard->context().clock.Now();
+  const auto present = std::ranges::find_if(keys, [&](const std::string& each) {
+    return Sift(*served.guard, each, now) != Seems::kAbsent;
+  });
+  if (present != keys.end()) keys = {*present};
+  return check.AddKeys(std::vector<std::string_view>(keys.begin(), keys.end())).ok();
 }
 
 // For one key as an application's URL has it.
@@ -171,26 +188,19 @@ void CheckFromUrl(const HttpCall& call) {
   const auto keys = ParseKeyList(call.request.body, kMaxKeysPerRequest, call.key_parts());
   if (!keys.ok()) return call.Fail(400, keys.error().message);
   if (keys->size() != 1) return call.Fail(400, "with from_url, send one key");
-  const std::shared_ptr<Check> check = NewCheck(call, *call.served);
+  const std::shared_ptr<Check> check = NewCheck(call);
   if (!AddMeanings(*call.served, keys->front(), *check)) return call.Reply({}, kMayExist);
   Start<WriteAnyCheck>(call, check);
 }
 
 }  // namespace
 
-std::shared_ptr<Check> NewCheck(const HttpCall& call, const ServedGuard& served) {
-  auto check = std::make_shared<Check>(Hold(call.catalog, served), call.peer.executor(),
-                                       call.peer.allowance);
-  check->Rehearse();
-  return check;
-}
-
 void LookUpOne(const HttpCall& call) { AnswerOne<WriteOne>(call, NewLookup(call)); }
 void LookUpMany(const HttpCall& call) { AnswerMany<WriteMany>(call, NewLookup(call)); }
-void CheckOne(const HttpCall& call) { AnswerOne<WriteCheck>(call, NewCheck(call, *call.served)); }
+void CheckOne(const HttpCall& call) { AnswerOne<WriteCheck>(call, NewCheck(call)); }
 void CheckMany(const HttpCall& call) {
   if (HasSwitch(call.request.target, "from_url")) return CheckFromUrl(call);
-  AnswerMany<WriteChecks>(call, NewCheck(call, *call.served));
+  AnswerMany<WriteChecks>(call, NewCheck(call));
 }
 
 }  // namespace keysieve

@@ -105,6 +105,23 @@ void AddGuard(Scrape& scrape, const ServedGuard& served) {
              labels);
 }
 
+void AddGate(Scrape& scrape, const ServedGuard& served) {
+  const GuardOptions& options = served.guard->options();
+  if (options.routes.empty()) return;
+  for (size_t i = 1; i < kPassageNames.size(); ++i) {
+    scrape.Add("gate_requests_total", "Requests on the guard's routes, by what the gate did.",
+               served.requests[i].Sum(),
+               {{"guard", options.name}, {"verdict", std::string(kPassageNames[i])}});
+  }
+  const TimePoint now = served.guard->context().clock.Now();
+  scrape.Add("gate_flood", "1 while misses come faster than miss_allowance.",
+             served.allowance->flooded(now), {{"guard", options.name}});
+  for (const auto& [client, misses] : served.allowance->Flooders(now)) {
+    scrape.Add("gate_client_misses", "Recent misses of the heaviest clients that are stopped.",
+               misses, {{"guard", options.name}, {"client", client}});
+  }
+}
+
 void AddDatabase(Scrape& scrape, const ServedDatabase& database, const Labels& labels) {
   const auto& [name, fence, budget] = database;
   scrape.Add("database_reads_total", "Statements sent to read rows.", budget->statements(), labels);
@@ -121,7 +138,10 @@ void AddDatabase(Scrape& scrape, const ServedDatabase& database, const Labels& l
 std::string MetricsText(const Service& service) {
   Scrape scrape;
   const auto catalog = service.catalog.Get();
-  for (const auto& [name, guard] : catalog->guards) AddGuard(scrape, *guard);
+  for (const auto& [name, guard] : catalog->guards) {
+    AddGuard(scrape, *guard);
+    AddGate(scrape, *guard);
+  }
   for (const ServedDatabase& database : catalog->databases) {
     const bool named = catalog->databases.size() > 1 || database.name != kDefaultDatabase;
     AddDatabase(scrape, database, named ? Labels{{"database", database.name}} : Labels());

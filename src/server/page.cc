@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/text.h"
-#include "protocol/url.h"
+#include "gate/url.h"
 
 namespace keysieve {
 namespace {

@@ -61,11 +61,11 @@ Status RespBatch::AddKeys(const std::shared_ptr<const Catalog>& catalog, const S
   if (requests_.empty() || &requests_.back()->guard() != served.guard.get() || kind != last_kind_) {
     if (IsCheck(kind)) {
       requests_.push_back(
-          std::make_shared<Check>(Hold(catalog, served), peer_.executor(), peer_.allowance));
+          std::make_shared<Check>(Hold(catalog, served), peer_.executor(), peer_.buffer_share));
     } else {
       const auto wanted = kind == Form::kRow ? Lookup::Kind::kRows : Lookup::Kind::kExistence;
       requests_.push_back(std::make_shared<Lookup>(Hold(catalog, served), peer_.executor(), wanted,
-                                                   peer_.allowance));
+                                                   peer_.buffer_share));
     }
     last_kind_ = kind;
     requests_.back()->Reserve(keys.size());
@@ -101,7 +101,7 @@ void RespBatch::Write(RespWriter out, const Command& command, const Requests& re
   for (size_t i = 0; i < command.keys; ++i) {
     const Answer& answer = preview.Next();
     if (answer.outcome == Outcome::kUnavailable) {
-      return out.Fail(Cat(answer.over_allowance ? "LIMIT " : "UNAVAILABLE ", *answer.text));
+      return out.Fail(Cat(answer.over_share ? "LIMIT " : "UNAVAILABLE ", *answer.text));
     }
     if (answer.outcome != Outcome::kFound) continue;
     ++found;

@@ -1,14 +1,15 @@
 #pragma once
 
+#include "gate/gated_guard.h"
 #include "sync/reports.h"
 
 namespace keysieve {
 
 // A guard as the routes and commands see it: with its background work, which the daemon does.
 // Thread-safe.
-class ServedGuard {
+class ServedGuard : public GatedGuard {
  public:
-  explicit ServedGuard(std::shared_ptr<Guard> served) : guard(std::move(served)) {}
+  using GatedGuard::GatedGuard;
   virtual ~ServedGuard() = default;
 
   virtual GuardReport report() const = 0;
@@ -20,7 +21,6 @@ class ServedGuard {
   // As Guard::Announce(), and for the guard that a reload is building in this one's place too.
   virtual Result<std::vector<uint8_t>> Announce(std::span<const std::string_view> keys) = 0;
 
-  const std::shared_ptr<Guard> guard;
   const WallTime started_at = SystemClock().WallNow();  // Of its counts.
 };
 

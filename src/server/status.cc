@@ -38,7 +38,7 @@ json::value LastFailure(const Tally& counts) {
 
 json::object Totals(Guard& guard) {
   json::object totals;
-  const Fates fates = FatesOf(guard);
+  const std::vector<uint64_t> fates = FatesOf(guard);
   for (size_t i = 0; i < fates.size(); ++i) totals[kFateNames[i]] = fates[i];
   return totals;
 }
@@ -96,6 +96,21 @@ json::value ShardsOf(const GuardOptions& options, const std::optional<ShardsRepo
                       {"attention", std::move(attention)}};
 }
 
+json::value GateOf(const ServedGuard& served) {
+  if (served.guard->options().routes.empty()) return nullptr;
+  const TimePoint now = served.guard->context().clock.Now();
+  json::object requests;
+  for (size_t i = 1; i < kPassageNames.size(); ++i)
+    requests[kPassageNames[i]] = served.requests[i].Sum();
+  json::array clients;
+  for (const auto& [client, misses] : served.allowance->Flooders(now))
+    clients.push_back(json::object{{"client", client}, {"misses", misses}});
+  return json::object{{"miss_allowance", served.allowance->rate()},
+                      {"flood", served.allowance->flooded(now)},
+                      {"requests", std::move(requests)},
+                      {"clients", std::move(clients)}};
+}
+
 json::object Describe(const ServedGuard& served) {
   Guard& guard = *served.guard;
   const Tally& counts = guard.tally();
@@ -129,6 +144,7 @@ json::object Describe(const ServedGuard& served) {
       {"would_reject", counts.would_reject.Sum()},
       {"answers", Answers(guard)},
       {"totals", Totals(guard)},
+      {"gate", GateOf(served)},
       {"started_at", UtcText(served.started_at)},
       {"settings", SettingsOf(guard.options())},
       {"row_error", OrNull(status.row_error)},

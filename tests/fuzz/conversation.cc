@@ -25,8 +25,10 @@ void Converse(std::unique_ptr<Session> (*new_session)(const Service&, Peer&),
               std::string_view input) {
   if (input.empty()) return;
   SetLogLevel(LogLevel::kError);
-  World world(
-      {.name = "g", .aliases = {"bloom"}, .routes = {"/c/{key}", "/{a}/x{key}.y", "!/c/1"}});
+  World world({.name = "g",
+               .aliases = {"bloom"},
+               .routes = {"/c/{key}", "/{a}/x{key}.y", "!/c/1", "/q?id={key}"},
+               .miss_allowance = 0.1});
   world.db.Put("7", "{}");
   world.rebuilder.Step();
   const Service service = ServiceFor(world);

@@ -4,8 +4,10 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "protocol/route_pattern.h"
-#include "protocol/url.h"
+#include "gate/key_meanings.h"
+#include "gate/route_index.h"
+#include "gate/spellings.h"
+#include "gate/url.h"
 #include "target.h"
 
 namespace keysieve {
@@ -31,11 +33,23 @@ void Check(std::span<const std::string> columns, std::span<const std::string_vie
   const auto pattern = RoutePattern::Parse(lines[0], columns);
   if (!pattern.ok()) return;
   const auto readings_of = [&](std::string_view url) {
-    auto readings = pattern->Match(UnambiguousSegments(url), url).value_or(std::vector<Readings>());
-    Require(readings.empty() || (readings.size() == columns.size() && lines[0][0] != '!'));
-    return readings;
+    const auto segments = UnambiguousSegments(url);
+    const auto found = pattern->Match(segments, std::bind_front(ValuesOf, url));
+    if (!found || !found->sure) return std::vector<Readings>();
+    Require(found->parts.size() == columns.size());
+    RouteIndex index;
+    index.Add(pattern->IgnoringCase().outline(), 0);
+    Require(index.Find(segments, url).size() == 1);
+    return pattern->is_exception() ? std::vector<Readings>() : found->parts;
   };
   readings_of(lines[1]);
+  for (const PathReading& path : ReadingsOfPath(lines[1])) {
+    for (const KeyType type : {KeyType::kInteger, KeyType::kText, KeyType::kUuid}) {
+      std::vector<std::string> keys;
+      AddLooseMeanings(KeyCodec(type), path.segments.back(), keys);
+    }
+  }
+  ReadingsOfQuery(lines[1]);
 
   // The gate may deny a link only after it has asked for the key that the link was made from.
   const auto values = lines.subspan(2);

@@ -49,6 +49,8 @@ keysieve_mutant(preload cache/caches.cc
 keysieve_mutant(learning guard/check.cc
   "  if (learns) AskNulls(*view);\n  const bool lacks_some = size() > 0 && std::memchr(may_exist_.data(), 0, size()) != nullptr;"
   "  const bool lacks_some = std::ranges::count(may_exist_, 0) > 0;\n  if (learns) AskNulls(*view);" "check denies")
+keysieve_mutant(gate_after_a_failed_read gate/visit.cc
+  "answer.outcome != Outcome::kAbsent" "answer.outcome == Outcome::kFound" "a row is (denied|refused) by the gate")
 keysieve_mutant(condition key/key_changes.cc "if (!may_move) return" "if (std::exchange(may_move, false) || !may_move) return" "denies a row")
 
 set(test NoInterleavingOfShardsBreaksThePromise)

@@ -2,9 +2,10 @@
 
 import {addChart, drawChart} from './chart.js';
 import {copy, fromTemplate, make, setChildren, setLines, setText} from './dom.js';
+import {showGate} from './gate.js';
 import {addLookup, fitLookup} from './lookup.js';
 import {count, moment, percent, rate, visible} from './text.js';
-import {FATES, keptOff, ofGuard, sum} from './timeline.js';
+import {FATES, keptOff, ofGate, ofGuard, sum} from './timeline.js';
 import {levelOf} from './troubles.js';
 
 const MEANINGS = {
@@ -86,5 +87,6 @@ export function showCard(card, name, guard, troubles, timeline) {
   Object.assign(card.querySelector('progress'), {hidden: !rebuild.running, value: rebuild.scanned / (rebuild.expected || 1)});
   setChildren(card.querySelector('.absent'), new Map(guard.most_requested_absent.map(({key, requests}) => [key, requests])),
     newAbsentKey, (item, requests) => setText(item.querySelector('span'), count(requests)));
+  showGate(card.querySelector('.gate'), guard.gate, timeline.recent(ofGate(name)));
   fitLookup(card.querySelector('form'), guard.settings);
 }

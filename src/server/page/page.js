@@ -5,7 +5,7 @@ import {setChildren, setLines, setText} from './dom.js';
 import {newCard, showCard} from './guard.js';
 import {showDatabases, showOverview} from './overview.js';
 import {clock, moment} from './text.js';
-import {RECENT, Timeline, addUp, ofGuard, sum} from './timeline.js';
+import {RECENT, Timeline, addUp, ofGate, ofGuard, sum} from './timeline.js';
 import {LEVELS, alertsOf, levelOf, troublesOf} from './troubles.js';
 
 const MOST_OPEN_AT_FIRST = 3;
@@ -23,7 +23,7 @@ function showGuards() {
   // The troubled come first, and then the busy. Rates count by their number of digits, so that cards seldom move.
   const guards = Object.entries(status.guards).map(([name, guard]) => {
     const counts = addUp(minute, ofGuard(name));
-    const troubles = troublesOf(guard, addUp(recent, ofGuard(name)), counts);
+    const troubles = troublesOf(guard, addUp(recent, ofGuard(name)), counts, addUp(recent, ofGate(name)));
     return [name, troubles, 100 * LEVELS.indexOf(levelOf(troubles)) - `${sum(Object.values(counts))}`.length];
   }).sort((a, b) => a[2] - b[2]);
   const create = name => Object.assign(newCard(name), {open: guards.length <= MOST_OPEN_AT_FIRST});

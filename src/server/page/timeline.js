@@ -24,6 +24,7 @@ export function keptOff(counts) {
 
 // These pick counts from one second.
 export const ofGuard = name => second => second.guards.filter(([each]) => each === name);
+export const ofGate = name => second => second.gates.filter(([each]) => each === name);
 export const ofAllGuards = second => second.guards;
 export const ofDatabase = name => second => second.databases.filter(([each]) => each === name);
 
@@ -55,7 +56,8 @@ export class Timeline {
   add({now, seconds}) {
     this.offset = now - performance.now();
     const added = seconds.map(
-      second => ({...second, guards: Object.entries(second.guards), databases: Object.entries(second.databases)}));
+      ({start, end, guards, gates, databases}) =>
+        ({start, end, guards: Object.entries(guards), gates: Object.entries(gates), databases: Object.entries(databases)}));
     // A daemon that starts again may have an earlier clock.
     this.seconds = [...this.seconds, ...added].filter(({end}) => end > now - SPAN && end <= now);
   }

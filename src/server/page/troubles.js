@@ -1,12 +1,32 @@
 // What an operator should know about a guard. "bad" needs action now, and "note" is over or was chosen.
 
 import {clock, count} from './text.js';
+import {RECENT} from './timeline.js';
 
 const lastError = ({last_failure: failure}) => failure ? `The last error, at ${clock(failure.at)}: ${failure.reason}` : '';
 const errorsIn = ({shed = 0, failed = 0}) => shed + failed;
 
+// Of the requests that the gate must let through, these say what to do when they flood.
+const LEAKS = {
+  'unsure': 'misses had to pass. Either the table could not be read in time, or the gateway cannot refuse with 429',
+  'other-method': 'misses came by POST or the like, which the gate never stops',
+  'no-key': 'URLs held no key. If they are not your pages, set malformed_keys = "reject"',
+};
+
+function leaksOf({gate}, requests) {
+  const floods = verdict => requests[verdict] > Math.max(gate.miss_allowance, 10) * RECENT / 1000;
+  const leaks = gate ? Object.keys(LEAKS).filter(floods) : [];
+  return leaks.map(verdict => `In 10 seconds, ${count(requests[verdict])} ${LEAKS[verdict]}.`).join(' ');
+}
+
+function floodOf({gate}) {
+  if (!gate || !gate.flood) return '';
+  const from = gate.clients.slice(0, 3).map(({client}) => client).join(', ');
+  return `misses come faster than miss_allowance, ${from ? `most of all from ${from}` : 'from no client in particular'}.`;
+}
+
 // Each has a level, a name, and a function that explains it if it applies.
-// That gets the guard, and its counts of the last 10 seconds and of the last minute.
+// That gets the guard, and its counts of the last 10 seconds and of the last minute, and the gate's of those 10 seconds.
 const TROUBLES = [
   ['bad', 'Audit miss', ({audit}) => audit.misses > 0 &&
     `${count(audit.misses)} denied keys had rows, written past the change log. Find that writer. To stop denials now: keysieve shadow GUARD on`],
@@ -18,6 +38,8 @@ const TROUBLES = [
   ['bad', 'Build fails', ({rebuild}) => rebuild.last_error],
   ['bad', 'Mirror fails', ({mirrors}) =>
     mirrors.filter(({problem}) => problem).map(({name, problem}) => `${name}: ${problem}`).join('; ')],
+  ['note', 'Flood', floodOf],
+  ['note', 'Flood gets through', (guard, recent, minute, requests) => leaksOf(guard, requests)],
   ['note', '503s have ended', (guard, recent, minute) => errorsIn(recent) === 0 && errorsIn(minute) > 0 &&
     `${count(errorsIn(minute))} in the last minute. ${lastError(guard)}`],
   ['note', 'Loading', ({state, rebuild}) => state === 'loading' && !rebuild.last_error && 'its first filter is not built yet.'],
@@ -33,8 +55,8 @@ const TROUBLES = [
 export const LEVELS = ['bad', 'note', 'good'];
 
 // The worst come first.
-export function troublesOf(guard, recent, minute) {
-  return TROUBLES.map(([level, name, explain]) => ({level, name, detail: explain(guard, recent, minute)})).filter(({detail}) => detail);
+export function troublesOf(guard, ...counts) {
+  return TROUBLES.map(([level, name, explain]) => ({level, name, detail: explain(guard, ...counts)})).filter(({detail}) => detail);
 }
 
 export const levelOf = troubles => troubles.length > 0 ? troubles[0].level : 'good';

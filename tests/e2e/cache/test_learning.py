@@ -15,7 +15,7 @@ def make_table(db):
 
 @pytest.mark.sanitized
 def test_a_deleted_id_stops_passing_until_it_is_inserted_again(db, serve):
-    daemon = serve(make_table(db), {"routes": ["/coupons/{key}"]})
+    daemon = serve(make_table(db), {"routes": ["/coupons/{key}"], "miss_allowance": 0})
     redis = daemon.resp()
     ways = [lambda key: daemon.get(key, route="check").status == 200,
             lambda key: daemon.request("GET", f"/v1/gate/coupons/{key}").status < 400,

@@ -46,7 +46,7 @@ def test_rows_inserted_just_after_their_lookup_are_no_misses(db, serve):
 
 
 def test_shadow_mode_rejects_nothing_and_counts(shop, serve):
-    guard = {**EXACT, "shadow": True, "routes": ["/c/{key}"], "malformed_keys": "reject"}
+    guard = {**EXACT, "shadow": True, "routes": ["/c/{key}"], "malformed_keys": "reject", "miss_allowance": 0}
     daemon = serve(shop, guard, listen={"token": "user", "admin_token": "admin"})
     redis = daemon.resp()
     redis("AUTH", "user")

@@ -8,7 +8,7 @@ from e2e.harness.shards import wait_for_shards
 from rig.process import wait_until
 
 WAIT = {"flags": ["--wait"], "wait": False}
-GUARD = {"table": "t", "key": "id", "columns": ["id", "v"], "routes": ["/p/{key}"]}
+GUARD = {"table": "t", "key": "id", "columns": ["id", "v"], "routes": ["/p/{key}"], "miss_allowance": 0}
 
 
 def ready(daemon):

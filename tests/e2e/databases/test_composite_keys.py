@@ -109,8 +109,9 @@ def test_a_scan_of_many_pages_loses_no_key(db, serve, index):
 def test_the_gate_takes_parts_by_name(sqlite, serve):
     sqlite.sql("CREATE TABLE t (tenant INT, sku TEXT, PRIMARY KEY (tenant, sku))")
     sqlite.sql("INSERT INTO t VALUES (7, 'AB-1'), (7, 'a:b')")
-    daemon = serve(sqlite, {**SKU, "routes": ["/shops/{tenant}/p/{sku}", "/p/{sku}-{tenant}", "/f/{tenant}/{sku*}",
-                                              "/item?sku={sku}&shop={tenant}"]})
+    daemon = serve(sqlite, {**SKU, "miss_allowance": 0,
+                            "routes": ["/shops/{tenant}/p/{sku}", "/p/{sku}-{tenant}", "/f/{tenant}/{sku*}",
+                                       "/item?sku={sku}&shop={tenant}"]})
     passed = ["/shops/7/p/AB-1", "/shops/7/p/a:b", "/shops/x/p/AB-1", "/shops/8/p/new", "/p/AB-1-7", "/item?shop=8",
               "/item?shop=7&sku=AB-1", "/item?shop=8&sku=AB-1&shop=7", "/item?shop[]=8&sku=x", "/f/7/AB-1/", "/f/8"]
     denied = ["/shops/8/p/AB-1", "/shops/7/p/AB-2", "/p/AB-1-8", "/item?shop=8&sku=AB-1", "/f/7/AB-1/x"]

@@ -47,7 +47,7 @@ def test_a_row_that_starts_to_match_is_never_denied(soft, serve, guard):
 
 
 def test_a_row_that_stops_matching_is_absent_also_at_the_gate(soft, serve):
-    daemon = serve(soft, {**LIVE, "routes": ["/p/{id}"]})
+    daemon = serve(soft, {**LIVE, "routes": ["/p/{id}"], "miss_allowance": 0})
     for _ in range(2):
         daemon.cache(7)
         assert [daemon.request("GET", "/v1/gate/p/7").status for _ in range(5)] == [200] * 5

@@ -129,8 +129,9 @@ class Reader:
 
     def ask(self, table, keys):
         guard = self.random.choice(table.guards)
-        way = self.random.choice([self.lookup, self.check, self.checks, self.batch, self.mget, self.mexists])
-        keys = keys[:1] if way in (self.lookup, self.check) else keys
+        way = self.random.choice([self.lookup, self.check, self.checks, self.batch, self.mget, self.mexists,
+                                  self.gate])
+        keys = keys[:1] if way in (self.lookup, self.check, self.gate) else keys
         start = time.monotonic()
         try:
             answers = [self.value(table.key(key), answer)
@@ -147,8 +148,8 @@ class Reader:
         self.http = self.http or http.client.HTTPConnection("127.0.0.1", self.node.http_port, timeout=4)
         self.http.request(method, path, body)
         response = self.http.getresponse()
-        assert response.status in (200, 404, 503), response.read()
-        return response.status, json.loads(response.read()).get("data")
+        assert response.status in (200, 404, 429, 503), response.read()
+        return response.status, json.loads(response.read() or "{}").get("data")
 
     def command(self, *words):
         if not self.resp:
@@ -172,6 +173,11 @@ class Reader:
 
     def check(self, guard, keys):
         return ["absent" if self.request("GET", f"/v1/check/{guard}/{path_of(keys[0])}")[0] == 404 else "maybe"]
+
+    def gate(self, guard, keys):
+        """A refusal is held to the promise too."""
+        path = f"/v1/gate/{guard}/{path_of(keys[0])}{self.random.choice(['', ';'])}"
+        return ["absent" if self.request("GET", path)[0] in (404, 429) else "maybe"]
 
     def checks(self, guard, keys):
         status, answers = self.request("POST", f"/v1/check/{guard}", json.dumps({"keys": keys}))

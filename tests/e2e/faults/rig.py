@@ -36,6 +36,10 @@ GUARDS = {"strict": GUARD, "bounded": {**GUARD, "consistency": "bounded"}, "text
           "composite": SOFT, "lists": {**SOFT, "rows": "all"}, "sharded": SHARDED,
           "sharded-uncached": {**SHARDED, "filter": "blocked", "ttl": "0s"},
           "sharded-bounded": {**SHARDED, "consistency": "bounded", "ttl": "0s"}}
+# Nearly all misses are past this allowance.
+GUARDS = {name: {**guard, "miss_allowance": 0.1,
+                 "routes": [f"/{name}/{{key}}" if guard["key"] == "id" else f"/{name}/{{shop}}/{{id}}"]}
+          for name, guard in GUARDS.items()}
 
 
 class Node:

@@ -1,4 +1,4 @@
-"""/v1/gate: what it denies, and above all what it does not."""
+"""/v1/gate without an allowance: what it denies, and above all what it does not."""
 
 import pytest
 
@@ -8,7 +8,7 @@ def gate(shop, serve):
     shop.sql("CREATE UNIQUE INDEX v ON t (v)")
     for key, code in enumerate(["é 1", "red-hat", "x,y", "%e4%b8%ad"], 7):
         shop.sql("UPDATE t SET v = ? WHERE id = ?", code, key)
-    exact = {"table": "t", "false_positive_rate": 1e-9}
+    exact = {"table": "t", "false_positive_rate": 1e-9, "miss_allowance": 0}
     return serve(shop, guards={
         "g": {**exact, "key": "id",
               "routes": ["/coupons/{key}", "/coupons/{key}.xml", "/shops/{shop}/c-{key}.json/", "/either/{key}",

@@ -10,7 +10,7 @@ from rig.process import wait_until
 
 ID = uuid.UUID("01563e3a-b5d3-d676-4c61-efb99302bd5b")
 ULID = "01ARZ3NDEKTSV4RRFFQ69G5FAV"  # The same bytes.
-EXACT = {"table": "t", "false_positive_rate": 1e-9}
+EXACT = {"table": "t", "false_positive_rate": 1e-9, "miss_allowance": 0}
 
 
 def swapped(value):

@@ -56,3 +56,21 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, guard: g}
             exp_annotations: {summary: Guard g cannot rebuild its filter}
+  - interval: 1m
+    input_series:
+      - {series: 'keysieve_gate_flood{guard="g"}', values: 0 1 0 1x9}
+      - {series: 'keysieve_gate_requests_total{guard="g",verdict="denied"}', values: 0+60000x12}
+      - {series: 'keysieve_gate_requests_total{guard="g",verdict="no-key"}', values: 0+60x3 60000+60000x9}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: KeysieveFlood, exp_alerts: []}
+      - {eval_time: 3m, alertname: KeysieveFloodGetsThrough, exp_alerts: []}
+      - eval_time: 9m
+        alertname: KeysieveFlood
+        exp_alerts:
+          - exp_labels: {severity: warning, guard: g}
+            exp_annotations: {summary: Guard g is flooded with absent keys}
+      - eval_time: 9m
+        alertname: KeysieveFloodGetsThrough
+        exp_alerts:
+          - exp_labels: {severity: warning, guard: g, verdict: no-key}
+            exp_annotations: {summary: "Guard g has to let a flood through: no-key"}

@@ -124,7 +124,7 @@ def test_a_proxy_on_this_machine_cannot_pass_admin_calls_on(shop, serve):
 
 
 def test_a_site_that_points_its_name_at_loopback_gets_nothing(shop, serve):
-    daemon = serve(shop, {"routes": ["/c/{key}"]}, listen={"admin_token": "admin-secret"})
+    daemon = serve(shop, {"routes": ["/c/{key}"], "miss_allowance": 0}, listen={"admin_token": "admin-secret"})
 
     def status(path, host, body=None, **headers):
         return daemon.request("POST" if body else "GET", path, body, {"Host": host, **headers}).status

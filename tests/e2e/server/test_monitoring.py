@@ -15,7 +15,8 @@ def promtool(*arguments, **options):
 
 
 def test_the_metrics_pass_and_all_that_are_named_exist(shop, serve, tmp_path):
-    metrics = serve(shop, {"mirrors": [{"layout": "file", "path": "m"}]}).request("GET", "/metrics").text
+    guard = {"mirrors": [{"layout": "file", "path": "m"}], "routes": ["/c/{key}"]}
+    metrics = serve(shop, guard).request("GET", "/metrics").text
     promtool("check", "metrics", input=metrics)
     exported = set(re.findall(r"^keysieve_\w+", metrics, re.M))
     for name in ("alerts.yml", "grafana.json"):

@@ -60,6 +60,22 @@ def boxes(browser, name):
     return [(float(start), float(end)) for start, end in re.findall(r"M(\S+) [^H]+H([^v]+)v", path or "")]
 
 
+def test_a_flood_at_the_gate(shop, serve, browser):
+    daemon = serve(shop, {"routes": ["/c/{key}"], "consistency": "bounded"})
+    visit(browser, daemon)
+
+    def flood():
+        for path in ("999", "top"):
+            daemon.request("GET", f"/v1/gate/c/{path}", headers={"Keysieve-Client": MARKUP})
+
+    with repeating(flood, pause=0.005):
+        wait_until(lambda: text(browser, "#alerts li") == ["Flood: g", "Flood gets through: g"])
+        wait_until(lambda: text(browser, ".clients code") == [MARKUP])
+        assert 'malformed_keys = "reject"' in text(browser, ".troubles")[0]
+    denied = f"{daemon.status()['gate']['requests']['denied']:,}"
+    wait_until(lambda: text(browser, ".gate [data-key=denied] td:last-child") == [denied])
+
+
 def test_figures_and_hostile_keys(sqlite, serve, browser):
     sqlite.sql("CREATE TABLE t (id TEXT PRIMARY KEY, v TEXT)")
     sqlite.sql("INSERT INTO t VALUES ('..', ?)", MARKUP)

@@ -83,6 +83,9 @@ def test_writes_during_and_after_the_upgrade_are_seen(shop, upgrade):
 
 def test_routes_aliases_and_tokens_mean_what_they_did(upgrade):
     daemon = upgrade()
+    wait_until(lambda: daemon.request("GET", "/v1/gate/coupons/5001").status == 404, pause=0)  # Past the allowance.
+    daemon.edit_config("routes =", "miss_allowance = 0\nroutes =")
+    daemon.reload()
     for path in ("/coupons/{}", "/shops/3/coupons/{}.json"):
         assert [daemon.request("GET", "/v1/gate" + path.format(key)).status for key in (7, 5000)] == [200, 404]
     assert daemon.request("POST", "/v1/rebuild/coupon").status == 403

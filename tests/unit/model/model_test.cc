@@ -12,6 +12,7 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "gate/visit.h"
 #include "guard/check.h"
 #include "mirror/file_keeper.h"
 #include "sync/learner.h"
@@ -58,7 +59,9 @@ class Simulation {
   Simulation(uint64_t seed, bool with_fence, Findings& findings)
       : seed_(seed),
         random_(seed),
-        world_({.filter = seed % 5 == 0 ? std::nullopt
+        world_({.table = {.key = composite() ? std::vector<std::string>{"a", "b"}
+                                             : std::vector<std::string>{"a"}},
+                .filter = seed % 5 == 0 ? std::nullopt
                                         : std::optional(seed % 11 < 5 ? FilterKind::kBlocked
                                                                       : FilterKind::kAuto),
                 .ttl = 2s,
@@ -66,10 +69,13 @@ class Simulation {
                 .preload = seed % 13 < 5 ? Preload::kAlways : Preload::kAuto,
                 .consistency = seed % 3 == 0 ? Consistency::kBounded : Consistency::kStrict,
                 .max_staleness = 20ms,
-                .reject_malformed_keys = seed % 4 < 2},
+                .reject_malformed_keys = seed % 4 < 2,
+                .routes = {composite() ? "/c/{a}/{b}" : "/c/{a}"},
+                .miss_allowance = 0.1},
                {.connections = 3, .max_wait = 200ms, .max_queued = 8, .max_batch = 4},
                CodecOf(KeyType::kInteger), seed % 2 == 0 ? &shared_ : nullptr),
         findings_(findings) {
+    routes_.Add(gated_);
     shared_.executor = &world_.executor;
     world_.db.unique = seed % 23 >= 6;
     world_.db.conditional = seed % 29 < 9;
@@ -87,6 +93,7 @@ class Simulation {
     world_.db.feed_down = world_.db.reads_fail = world_.db.reads_lag = world_.db.scans_fail = false;
     while (!held_.empty()) CompleteOne();
     for (const Question& question : questions_) world_.Finish(*question.asked);
+    for (const GateVisit& each : visits_) each.visit->GiveUp();
     Judge();
     findings_.answers["learned"] += static_cast<int>(world_.guard->tally().learned.Sum());
     findings_.answers["preloaded"] += static_cast<int>(world_.guard->tally().preloaded.Sum());
@@ -107,6 +114,11 @@ class Simulation {
     bool in_shadow;        // Ever since the arrival.
     bool fresh;
     std::shared_ptr<Asked> asked;
+  };
+
+  struct GateVisit {
+    Question question;
+    std::shared_ptr<Visit> visit;
   };
 
   int Below(size_t limit) { return static_cast<int>(random_() % std::max<size_t>(limit, 1)); }
@@ -181,6 +193,7 @@ class Simulation {
   void SetShadow(bool shadow) {
     world_.guard->SetShadow(shadow);
     for (Question& question : questions_) question.in_shadow &= shadow;
+    for (GateVisit& each : visits_) each.question.in_shadow &= shadow;
   }
 
   void Ask() {
@@ -204,6 +217,40 @@ class Simulation {
     const Way looks_up = fresh ? Way::kFreshLookup : Way::kLookup;
     question.asked = world_.Ask(question.keys, check ? checks : looks_up);
     questions_.push_back(std::move(question));
+  }
+
+  // Half of the URLs are unclear.
+  void AskGate() {
+    const auto [evidence, view] = world_.guard->Observe();
+    const std::string key =
+        SomeKey(Below(2) == 0 ? last_written_ : Below(kKeys), &view->source->codec());
+    std::string target = Cat("/c/", key, Below(2) == 0 ? "" : ";");
+    std::ranges::replace(target, ':', '/');
+    const auto visit = std::make_shared<Visit>(world_.guard, world_.executor);
+    visits_.push_back(
+        {{.keys = {key}, .arrival = world_.clock.Now(), .in_shadow = evidence.shadow}, visit});
+    visit->Start(routes_, {.target = target, .client = "10.0.0.1"});
+  }
+
+  void HurryOne() {
+    if (!visits_.empty()) visits_[Below(visits_.size())].visit->Hurry();
+  }
+
+  // Returns false if it is not decided yet.
+  bool JudgeVisit(const GateVisit& each) {
+    const auto& [question, visit] = each;
+    if (!visit->passage()) return false;
+    const std::string kind =
+        Cat(kPassageNames[static_cast<size_t>(*visit->passage())], " by the gate");
+    ++findings_.answers[kind];
+    if (*visit->passage() < Passage::kShadowed) return true;
+    if (!world_.guard->Observe().evidence.trusted())
+      ++findings_.answers["stopped without the feed"];
+    if (!WasSo(question.keys[0], std::nullopt, AsOf(question)))
+      Violation(question.keys[0], "a row is " + kind);
+    if (question.in_shadow && visit->passage() != Passage::kShadowed)
+      Violation(question.keys[0], "in shadow mode: " + kind);
+    return true;
   }
 
   // As another process would, which may still have an older file open.
@@ -245,6 +292,7 @@ class Simulation {
   }
 
   void Judge() {
+    std::erase_if(visits_, std::bind_front(&Simulation::JudgeVisit, this));
     std::erase_if(questions_, [&](const Question& question) {
       if (!question.asked->request->finished()) return false;
       const std::vector<Answer> answers = question.asked->answers();
@@ -318,6 +366,8 @@ class Simulation {
   const WeightedActions actions_ = {
       {120, [this] { Write(); }},
       {200, [this] { Ask(); }},
+      {60, [this] { AskGate(); }},
+      {15, [this] { HurryOne(); }},
       {50, [this] { world_.db.DeliverOne(); }},
       {80, [this] { Exclusively(fencing_, [&] { world_.fence.Send(); }); }},
       {120, [this] { ReadOne(); }},
@@ -346,6 +396,8 @@ class Simulation {
   UnreliableCache shared_;
   World world_;
   Findings& findings_;
+  GatedGuard gated_{world_.guard};
+  Routes routes_;
   Learner learner_{world_.guard};
   Preloader preloader_{*world_.guard};
   const std::string mirror_path_ = Cat(testing::TempDir(), "keysieve-model-", RandomSeed());
@@ -354,6 +406,7 @@ class Simulation {
   std::shared_ptr<const MirrorFile> mirror_;
   std::map<std::string, std::vector<Version>> history_;
   std::vector<Question> questions_;
+  std::vector<GateVisit> visits_;
   std::vector<FinishedRead> held_;
   int last_written_ = 0;
   int rows_written_ = 0;
@@ -381,8 +434,10 @@ TEST(Model, NoInterleavingBreaksThePromise) {
         "absent key that is not unique", "absent under a condition"}) {
     EXPECT_GT(findings.answers[kind], 500) << kind;
   }
-  EXPECT_GT(findings.answers["learned"], 50);
-  EXPECT_GT(findings.answers["would deny"], 50);
+  for (const char* kind : {"learned", "would deny", "denied by the gate", "refused by the gate",
+                           "shadowed by the gate", "stopped without the feed"}) {
+    EXPECT_GT(findings.answers[kind], 50) << kind;
+  }
 }
 
 TEST(Model, CatchesAFenceThatDoesNotWaitForTheFeed) {

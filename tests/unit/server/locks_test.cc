@@ -54,16 +54,22 @@ struct Locks : testing::Test {
                                  [&](auto* mutex) { return by_core[1].contains(mutex); });
   }
 
-  World world{{.name = "g", .consistency = Consistency::kBounded, .routes = {"/c/{key}"}}};
+  World world{{.name = "g",
+               .consistency = Consistency::kBounded,
+               .routes = {"/c/{key}"},
+               .miss_allowance = 0.1}};
   const Service service = ServiceFor(world);
   cpu_set_t allowed{};
   std::vector<int> cores;
 };
 
 TEST_F(Locks, CoresShareNoneForAKeyThatTheFilterRejects) {
+  ASSERT_TRUE(service.catalog.Get()->guards.at("g")->allowance->Allows("", "", world.clock.Now()));
   for (const std::string path : {"/v1/lookup/g/8", "/v1/check/g/8", "/v1/gate/c/8"}) {
-    EXPECT_EQ(
-        Shared(NewHttpSession, "GET " + path + " HTTP/1.1\r\nHost: h\r\n\r\n", "HTTP/1.1 404"), 0);
+    EXPECT_EQ(Shared(NewHttpSession,
+                     "GET " + path + " HTTP/1.1\r\nHost: h\r\nKeysieve-Client: ::1\r\n\r\n",
+                     "HTTP/1.1 404"),
+              0);
   }
   EXPECT_EQ(Shared(NewRespSession, "GET g:8\r\n", "$-1"), 0);
   EXPECT_EQ(Shared(NewRespSession, "BF.EXISTS g 8\r\n", ":0"), 0);

@@ -20,11 +20,15 @@ struct FakePeer final : Peer {
   }
   void Finish() override { finished = true; }
   Executor& executor() override { return loop; }
+  void After(Duration /*delay*/, std::function<void()> task) override {
+    later.push_back(std::move(task));
+  }
   bool loopback() const override { return true; }
   bool stopping() const override { return false; }
 
   Executor& loop;
   ReplyQueue replies;
+  std::vector<std::function<void()>> later;
   bool finished = false;
 };
 

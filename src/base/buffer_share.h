@@ -18,11 +18,11 @@ struct BufferLimit {
 
 // One client's share. Its first kFree bytes do not count, so that a small request is never refused
 // and writes nothing that other cores write. Thread-safe.
-class Allowance {
+class BufferShare {
  public:
   static constexpr size_t kFree = 8 << 10;
 
-  explicit Allowance(BufferLimit& all) : all_(all) {}
+  explicit BufferShare(BufferLimit& all) : all_(all) {}
 
   // Counts the bytes in any case. Returns false if they took the clients past the limit.
   bool Hold(size_t bytes) {

@@ -1,4 +1,4 @@
-#include "protocol/url.h"
+#include "gate/url.h"
 
 #include <algorithm>
 #include <array>
@@ -35,6 +35,7 @@ constexpr auto kInvisible = std::to_array<std::pair<std::string_view, std::strin
 });
 
 bool StartsInvisibly(std::string_view text) {
+  if (text[0] > ' ' && text[0] <= '~') return false;
   return std::ranges::any_of(kInvisible, [&](const auto& range) {
     return text >= range.first && text.substr(0, range.second.size()) <= range.second;
   });
@@ -42,21 +43,33 @@ bool StartsInvisibly(std::string_view text) {
 
 // Whether an application may trim the value, or decode it a second time.
 bool MayChange(std::string_view value) {
-  if (value.empty() || value.find_first_of("%\0"sv) != std::string_view::npos) return true;
-  size_t last = value.size() - 1;
-  while (last > 0 && (value[last] & 0xc0) == 0x80) --last;
-  return StartsInvisibly(value) || StartsInvisibly(value.substr(last));
+  return value.empty() || value.find_first_of("%\0"sv) != std::string_view::npos ||
+         TrimInvisible(value).size() < value.size();
 }
 
-// Equal for names that some application takes for one. PHP drops spaces at the start, ends a name
-// at a NUL, and turns some signs into underscores. Others ignore case.
-std::string Folded(std::string_view name) {
+}  // namespace
+
+std::string_view TrimInvisible(std::string_view value) {
+  const auto continues = [](char c) { return (c & 0xc0) == 0x80; };
+  while (!value.empty() && StartsInvisibly(value)) {
+    value = {std::find_if_not(value.begin() + 1, value.end(), continues), value.end()};
+  }
+  while (!value.empty()) {
+    size_t last = value.size() - 1;
+    while (last > 0 && continues(value[last])) --last;
+    if (!StartsInvisibly(value.substr(last))) break;
+    value = value.substr(0, last);
+  }
+  return value;
+}
+
+// PHP drops spaces at the start, ends a name at a NUL, and turns some signs into underscores.
+// Others ignore case.
+std::string FoldedName(std::string_view name) {
   std::string folded = Lower(Trim(name.substr(0, name.find('\0')), " "));
   std::ranges::replace_if(folded, [](char c) { return c == ' ' || c == '.' || c == '['; }, '_');
   return folded;
 }
-
-}  // namespace
 
 Result<std::string> FormDecode(std::string_view text) {
   std::string spaced(text);
@@ -96,17 +109,17 @@ std::optional<std::vector<std::string>> ValuesOf(std::string_view target, std::s
   const std::vector<std::string_view> parameters = Split(query, '&');
   if (parameters.size() > 1000) return std::nullopt;  // PHP drops the rest.
 
-  const std::string wanted = Folded(name);
+  const std::string wanted = FoldedName(name);
   size_t spelled_so = 0;
   for (const std::string_view parameter : parameters) {
     const size_t equals = std::min(parameter.find('='), parameter.size());
     const Result<std::string> given = FormDecode(parameter.substr(0, equals));
     if (!given.ok()) return std::nullopt;
     const size_t bracket = given->find('[');
-    if (bracket != std::string::npos && Folded(given->substr(0, bracket)) == wanted) {
+    if (bracket != std::string::npos && FoldedName(given->substr(0, bracket)) == wanted) {
       return std::nullopt;  // An array.
     }
-    if (Folded(*given) != wanted) continue;
+    if (FoldedName(*given) != wanted) continue;
     Result<std::string> value =
         FormDecode(parameter.substr(std::min(equals + 1, parameter.size())));
     if (!value.ok() || MayChange(*value)) return std::nullopt;

@@ -1,10 +1,12 @@
-#include "protocol/key_meanings.h"
+#include "gate/key_meanings.h"
 
 #include <algorithm>
 #include <cctype>
 #include <optional>
 
 #include "base/text.h"
+#include "gate/loose_integer.h"
+#include "gate/url.h"
 
 namespace keysieve {
 namespace {
@@ -76,6 +78,22 @@ void AddForBytes(const KeyCodec& column, std::string_view text, std::vector<std:
   }
 }
 
+// WordPress cleans a slug up before it looks for it.
+void AddAsSlug(std::string_view text, std::vector<std::string>& keys) {
+  if (text.find('/') != std::string_view::npos) return;
+  std::string slug;
+  for (const char c : text) {
+    if (c == '-' || c == '.' || c == ' ') {
+      if (!slug.empty() && slug.back() != '-') slug += '-';
+    } else if (std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '%' ||
+               (c & 0x80) != 0) {
+      slug += c;
+    }
+  }
+  if (slug.ends_with('-')) slug.pop_back();
+  if (!slug.empty() && slug != text && IsUtf8(slug)) AddOnce(std::move(slug), keys);
+}
+
 // Django, for one, stores a UUID without its dashes, and puts them into URLs.
 void AddForText(std::string_view text, std::vector<std::string>& keys) {
   const bool dashed = text.size() == 2 * kUuidBytes + 4 && text[8] == '-';
@@ -99,10 +117,46 @@ void AddOtherMeanings(const KeyCodec& column, std::string_view text,
   const KeyType type = column.type();
   if (type == KeyType::kText) {
     AddForText(text, keys);
+    AddAsSlug(text, keys);
   } else if (type == KeyType::kBinary || type == KeyType::kBinaryUuid ||
              type == KeyType::kSwappedUuid) {
     AddForBytes(column, text, keys);
   }
+}
+
+bool AddLooseMeanings(const KeyCodec& column, std::string_view text,
+                      std::vector<std::string>& keys) {
+  const auto add_if_well_formed = [&](std::string_view form) {
+    Key key;
+    const bool well_formed = column.Parse(form, key).ok();
+    if (well_formed) AddOnce(std::string(form), keys);
+    return well_formed;
+  };
+  std::vector<std::string> others;
+  AddOtherMeanings(column, text, others);
+  for (const std::string& other : others) AddOnce(other, keys);
+  if (column.is_integer()) {
+    const std::optional<std::string> number = LooseInteger(TrimInvisible(text));
+    if (number) add_if_well_formed(*number);
+    return number.has_value();
+  }
+  if (add_if_well_formed(text)) return true;
+  text = TrimInvisible(text);
+  if (column.type() == KeyType::kText) {
+    // A database may drop what is not UTF-8, and all after it.
+    add_if_well_formed({text.begin(), std::ranges::find_if(text, [](char c) { return c & 0x80; })});
+    return true;
+  }
+  if (text.starts_with("urn:uuid:")) text.remove_prefix(9);
+  text = Trim(text, "{}");
+  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789abcdefABCDEF-"));
+  bool found = !others.empty() || text.size() > kMaxKeyBytes;
+  for (const size_t length : {2 * kUuidBytes, 2 * kUuidBytes + 4}) {
+    if (digits.size() < length || !add_if_well_formed(digits.substr(0, length))) continue;
+    AddOtherMeanings(column, digits.substr(0, length), keys);
+    found = true;
+  }
+  return found;
 }
 
 }  // namespace keysieve

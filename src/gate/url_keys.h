@@ -4,12 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "guard/check.h"
-#include "protocol/route_pattern.h"
+#include "gate/route_pattern.h"
+#include "guard/guard.h"
 
 // From what a URL says to the keys that must all be absent before it is denied. The gate and the
 // checks of the clients' middleware share this.
 namespace keysieve {
+
+inline constexpr size_t kMostKeysOfAUrl = 256;
 
 // What a URL may mean by one part of the key.
 struct Choice {
@@ -25,8 +27,16 @@ struct Choice {
 
 Choice Choose(const KeyCodec& codec, bool rejects_malformed, Readings readings);
 
-// Adds a key for each way to make one choice for each part. Returns false if the URL must pass
-// without waiting for the check.
-bool AddKeys(std::span<const Choice> parts, Guard& guard, Check& check);
+// Adds a key for each way to make one choice for each part. Returns false if it had to leave some
+// out, as too many or too long.
+bool AddKeys(std::span<const Choice> parts, std::vector<std::string>& keys);
+
+// What a guard's filter and nulls say of a key as things stand, without a fence.
+enum class Seems {
+  kAbsent,
+  kUnreadable,  // It has characters that no stored key has, and only the table can compare it.
+  kPresent,
+};
+Seems Sift(Guard& guard, const std::string& text, TimePoint now);
 
 }  // namespace keysieve

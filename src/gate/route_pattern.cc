@@ -1,15 +1,15 @@
-#include "protocol/route_pattern.h"
+#include "gate/route_pattern.h"
 
 #include <algorithm>
 #include <functional>
 
 #include "base/text.h"
-#include "protocol/url.h"
+#include "gate/url.h"
 
 namespace keysieve {
 namespace {
 
-// A URL with more readings passes.
+// A URL with more readings is unclear.
 constexpr size_t kMostReadings = 64;
 constexpr size_t kMostBytes = 16 << 10;
 
@@ -105,17 +105,24 @@ std::optional<RoutePattern::Part> RoutePattern::Part::Parse(
   return part;
 }
 
-bool RoutePattern::Part::Matches(std::string_view text) const { return Fits(literals, text, 1); }
+RoutePattern::Outline::Ends RoutePattern::Part::ends() const {
+  return {literals.front(), literals.size() > 1 ? std::optional(literals.back()) : std::nullopt};
+}
+
+bool RoutePattern::Part::Matches(std::string_view text) const {
+  return ignores_case ? Fits(literals, Lower(text), 1) : Fits(literals, text, 1);
+}
 
 // Spring lets the other placeholders be empty, which gives more readings.
-bool RoutePattern::Part::AddKeys(std::string_view text, size_t literal,
+bool RoutePattern::Part::AddKeys(std::string_view written, size_t literal,
                                  std::vector<std::string>& texts) const {
+  const std::string lower = ignores_case ? Lower(written) : "";
+  const std::string_view text = ignores_case ? lower : written;
   const auto before = std::span(literals).first(literal);
   const auto after = std::span(literals).subspan(literal);
   const auto starts = before.size() == 1 ? std::vector<size_t>{0} : Places(text, before.back());
   const auto ends =
       after.size() == 1 ? std::vector{text.size() - after[0].size()} : Places(text, after[0]);
-  if (std::max(starts.size(), ends.size()) > kMostReadings) return false;
   size_t bytes = 0;
   for (size_t start : starts) {
     start += before.back().size();
@@ -124,19 +131,20 @@ bool RoutePattern::Part::AddKeys(std::string_view text, size_t literal,
       if (end <= start || !Fits(after, text.substr(end), 0)) continue;
       bytes += end - start;
       if (texts.size() == kMostReadings || bytes > kMostBytes) return false;
-      texts.emplace_back(text.substr(start, end - start));
+      texts.emplace_back(written.substr(start, end - start));
     }
   }
-  return true;
+  return std::max(starts.size(), ends.size()) <= kMostReadings;
 }
 
-bool RoutePattern::Part::Read(std::string_view text, bool certain,
+void RoutePattern::Part::Read(std::string_view text, bool certain,
                               std::vector<Readings>& readings) const {
   const bool in_one_way = literals.size() == 2;
-  return std::ranges::all_of(keys, [&](const KeyPlace& key) {
+  for (const KeyPlace& key : keys) {
     Readings& of_part = readings[key.part];
-    return AddKeys(text, key.literal, certain && in_one_way ? of_part.certain : of_part.possible);
-  });
+    of_part.cut_short |=
+        !AddKeys(text, key.literal, certain && in_one_way ? of_part.certain : of_part.possible);
+  }
 }
 
 bool RoutePattern::ParsePath(std::string_view path, std::span<const std::string> placeholders) {
@@ -144,7 +152,7 @@ bool RoutePattern::ParsePath(std::string_view path, std::span<const std::string>
   open_ended_ = segments.back() == "*";
   if (open_ended_) segments.pop_back();
   for (const std::string_view& segment : segments) {
-    std::string text = exception_ ? Lower(segment) : std::string(segment);
+    std::string text(segment);
     takes_rest_ = !open_ended_ && &segment == &segments.back() && text.rfind('{') == 0 &&
                   text.ends_with("*}");
     if (takes_rest_) text.erase(text.size() - 2, 1);
@@ -160,9 +168,7 @@ bool RoutePattern::ParseQuery(std::string_view query, std::span<const std::strin
     const size_t equals = parameter.find_first_of("={}[]*?+;");
     if (equals == 0 || equals >= parameter.size() - 1 || parameter[equals] != '=') return false;
     const Result<std::string> decoded = FormDecode(parameter.substr(equals + 1));
-    const auto value = decoded.ok()
-                           ? Part::Parse(exception_ ? Lower(*decoded) : *decoded, placeholders)
-                           : std::nullopt;
+    const auto value = decoded.ok() ? Part::Parse(*decoded, placeholders) : std::nullopt;
     if (!value) return false;
     parameters_.push_back({std::string(parameter.substr(0, equals)), *value});
   }
@@ -192,57 +198,71 @@ Result<RoutePattern> RoutePattern::Parse(std::string_view text,
       pattern.ParsePath(url.substr(0, mark), placeholders) &&
       (mark == kNone || pattern.ParseQuery(url.substr(mark + 1), placeholders));
   if (!parsed) return NotARoute(text, placeholders);
-  return pattern;
+  return pattern.exception_ ? pattern.IgnoringCase() : pattern;
 }
 
-bool RoutePattern::Matches(const Part& part, std::string_view text) const {
-  return exception_ ? part.Matches(Lower(text)) : part.Matches(text);
+RoutePattern RoutePattern::IgnoringCase() const {
+  const auto fold = [](Part& part) {
+    part.ignores_case = true;
+    for (std::string& literal : part.literals) literal = Lower(literal);
+  };
+  RoutePattern folded = *this;
+  std::ranges::for_each(folded.segments_, fold);
+  std::ranges::for_each(folded.parameters_, fold, &Parameter::value);
+  return folded;
 }
 
-std::optional<std::vector<Readings>> RoutePattern::Match(const std::vector<std::string>& segments,
-                                                         std::string_view target) const {
-  if (!takes_rest_ || segments.size() <= segments_.size()) return MatchFolded(segments, target);
+RoutePattern::Outline RoutePattern::outline() const {
+  Outline outline{.goes_on = open_ended_ || takes_rest_};
+  for (const Part& part : segments_) outline.segments.push_back(part.ends());
+  if (takes_rest_) outline.segments.pop_back();
+  for (const auto& [name, value] : parameters_) outline.parameters.emplace_back(name, value.ends());
+  return outline;
+}
+
+std::optional<RoutePattern::Found> RoutePattern::Match(const std::vector<std::string>& segments,
+                                                       const Values& values) const {
+  if (!takes_rest_ || segments.size() <= segments_.size()) return MatchFolded(segments, values);
   std::vector<std::string> folded(segments.begin(), segments.begin() + std::ssize(segments_));
   folded.back() = Join(std::span(segments).subspan(segments_.size() - 1), "/");
-  return MatchFolded(folded, target);
+  return MatchFolded(folded, values);
 }
 
 // With the rest of the path as one segment, if the route takes that.
-std::optional<std::vector<Readings>> RoutePattern::MatchFolded(
-    const std::vector<std::string>& segments, std::string_view target) const {
+std::optional<RoutePattern::Found> RoutePattern::MatchFolded(
+    const std::vector<std::string>& segments, const Values& values) const {
   if (open_ended_ ? segments.size() <= segments_.size() : segments.size() != segments_.size()) {
     return std::nullopt;
   }
   if (!std::equal(segments_.begin(), segments_.end(), segments.begin(),
-                  std::bind_front(&RoutePattern::Matches, this))) {
+                  std::mem_fn(&Part::Matches))) {
     return std::nullopt;
   }
 
-  std::vector<Readings> readings(key_parts_);
-  bool sure = !exception_;
-  const auto read = [&](const Part& part, std::string_view text, bool certain) {
-    sure = sure && part.Read(text, certain, readings);
-  };
-  for (size_t i = 0; i < segments_.size(); ++i) read(segments_[i], segments[i], true);
+  Found found{std::vector<Readings>(key_parts_), true};
+  for (size_t i = 0; i < segments_.size(); ++i) segments_[i].Read(segments[i], true, found.parts);
   // Magento looks a path up with and without a last slash.
-  if (takes_rest_) read(segments_.back(), segments.back() + "/", false);
+  if (takes_rest_) segments_.back().Read(segments.back() + "/", false, found.parts);
   for (const Parameter& parameter : parameters_) {
-    const auto values = ValuesOf(target, parameter.name);
-    sure &= values.has_value();
-    if (!values) continue;
-    const auto fits = [&](std::string_view value) { return Matches(parameter.value, value); };
-    if (std::ranges::none_of(*values, fits)) return std::nullopt;
-    sure &= std::ranges::all_of(*values, fits);
-    for (const std::string& value : *values) read(parameter.value, value, true);
+    const auto given = values(parameter.name);
+    found.sure &= given.has_value();
+    if (!given) continue;
+    const auto fits = [&](std::string_view value) { return parameter.value.Matches(value); };
+    if (std::ranges::none_of(*given, fits)) return std::nullopt;
+    if (!std::ranges::all_of(*given, fits)) {
+      found.sure = false;
+      continue;
+    }
+    for (const std::string& value : *given) parameter.value.Read(value, true, found.parts);
     // Spring joins the values of a repeated parameter.
-    if (values->size() > 1) read(parameter.value, Join(*values, ","), false);
+    if (given->size() > 1) parameter.value.Read(Join(*given, ","), false, found.parts);
   }
   const auto is_unread = [](const Readings& part) {
-    return part.certain.empty() && part.possible.empty();
+    return part.cut_short || (part.certain.empty() && part.possible.empty());
   };
-  if (!sure || std::ranges::any_of(readings, is_unread)) readings.clear();
-  std::ranges::for_each(readings, AddEncodedForms);
-  return readings;
+  found.sure &= exception_ || std::ranges::none_of(found.parts, is_unread);
+  std::ranges::for_each(found.parts, AddEncodedForms);
+  return found;
 }
 
 }  // namespace keysieve

@@ -14,4 +14,9 @@ namespace keysieve {
 void AddOtherMeanings(const KeyCodec& column, std::string_view text,
                       std::vector<std::string>& keys);
 
+// Adds those too, and each well-formed key that an application or its database may make of `text`,
+// as of "7x". Returns false if that is nothing like a key.
+bool AddLooseMeanings(const KeyCodec& column, std::string_view text,
+                      std::vector<std::string>& keys);
+
 }  // namespace keysieve

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,20 +17,41 @@ struct Readings {
   std::vector<std::string> certain;
   // These count only if they are well-formed: "99" and "99-red" in /p/99-red-hat.
   std::vector<std::string> possible;
+  bool cut_short = false;  // There were too many to list.
 };
 
 // One of a guard's `routes`, such as "/p/{key}-{slug}", "/product?id={key}" or "!/coupons/popular".
-// The gate matches each request against them all.
 class RoutePattern {
  public:
   // `columns` are those of the guard's key. They name its placeholders; a single one is also {key}.
   static Result<RoutePattern> Parse(std::string_view text, std::span<const std::string> columns);
 
-  // The readings of each part of the key. Null if the URL does not match. Empty if it matches an
-  // exception, or if what it asks for cannot be told. `segments` are the target's
-  // UnambiguousSegments().
-  std::optional<std::vector<Readings>> Match(const std::vector<std::string>& segments,
-                                             std::string_view target) const;
+  // The same route, in which A to Z match in either case.
+  RoutePattern IgnoringCase() const;
+  bool is_exception() const { return exception_; }
+  bool has_parameters() const { return !parameters_.empty(); }
+
+  // A parameter's values, as ValuesOf() gives them.
+  using Values = std::function<std::optional<std::vector<std::string>>(std::string_view name)>;
+  struct Found {
+    std::vector<Readings> parts;  // Of the key.
+    bool sure;                    // The URL can be read in no other way.
+  };
+  // Null if the URL does not match. `segments` are decoded.
+  std::optional<Found> Match(const std::vector<std::string>& segments, const Values& values) const;
+
+  // What all URLs that match have in common.
+  struct Outline {
+    struct Ends {
+      std::string first;
+      std::optional<std::string> last;  // Null if `first` is the whole text.
+    };
+
+    std::vector<Ends> segments;
+    bool goes_on;  // With at least one more segment.
+    std::vector<std::pair<std::string, Ends>> parameters;
+  };
+  Outline outline() const;
 
  private:
   // A segment of the path, or a parameter's value.
@@ -41,13 +63,15 @@ class RoutePattern {
 
     static std::optional<Part> Parse(std::string_view text,
                                      std::span<const std::string> placeholders);
+    Outline::Ends ends() const;
     bool Matches(std::string_view text) const;
-    // These return false if there are too many.
-    bool Read(std::string_view text, bool certain, std::vector<Readings>& readings) const;
-    bool AddKeys(std::string_view text, size_t literal, std::vector<std::string>& texts) const;
+    void Read(std::string_view text, bool certain, std::vector<Readings>& readings) const;
+    // Returns false if there are too many.
+    bool AddKeys(std::string_view written, size_t literal, std::vector<std::string>& texts) const;
 
     std::vector<std::string> literals;  // With a placeholder between each two.
     std::vector<KeyPlace> keys;
+    bool ignores_case = false;  // Then its literals are in lower case.
   };
   struct Parameter {
     std::string name;
@@ -56,16 +80,15 @@ class RoutePattern {
 
   bool ParsePath(std::string_view path, std::span<const std::string> placeholders);
   bool ParseQuery(std::string_view query, std::span<const std::string> placeholders);
-  bool Matches(const Part& part, std::string_view text) const;
-  std::optional<std::vector<Readings>> MatchFolded(const std::vector<std::string>& segments,
-                                                   std::string_view target) const;
+  std::optional<Found> MatchFolded(const std::vector<std::string>& segments,
+                                   const Values& values) const;
 
   size_t key_parts_ = 0;
   std::vector<Part> segments_;
   std::vector<Parameter> parameters_;
   bool open_ended_ = false;  // By "/*".
   bool takes_rest_ = false;  // By "/{name*}", the last of `segments_`.
-  bool exception_ = false;   // Its literals are in lower case.
+  bool exception_ = false;
 };
 
 }  // namespace keysieve

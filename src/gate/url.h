@@ -14,6 +14,12 @@ namespace keysieve {
 // A name or a value of a query, in which + is a space.
 Result<std::string> FormDecode(std::string_view text);
 
+// Equal for names of parameters that some application takes for one.
+std::string FoldedName(std::string_view name);
+
+// Without the controls, spaces and invisible characters at its ends, which Laravel trims.
+std::string_view TrimInvisible(std::string_view value);
+
 // The segments of a path that starts with a slash, without its trailing slashes.
 std::vector<std::string_view> SplitPath(std::string_view path);
 
