@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pytest
 
 from e2e.harness.once import made_once
 from rig import mysql, postgres
+from rig.process import output
 
 FLAVOURS = ["mariadb", "mysql"]
 SMALL = ["--innodb-buffer-pool-size=64M", "--innodb-flush-log-at-trx-commit=0", "--performance-schema=OFF",
@@ -17,8 +17,12 @@ SMALL = ["--innodb-buffer-pool-size=64M", "--innodb-flush-log-at-trx-commit=0", 
 # With more servers than cores, a thread that spins only keeps the one that it waits for from running.
 FRUGAL = ["--innodb-spin-wait-delay=0", "--innodb-sync-spin-loops=0", "--loose-innodb-log-writer-threads=OFF",
           "--innodb-doublewrite=OFF", "--innodb-log-buffer-size=4M", "--innodb-buffer-pool-load-at-startup=OFF"]
-MYSQL = [*SMALL, *FRUGAL, "--sync-binlog=0", "--local-infile", "--character-set-server=utf8mb4",
-         "--max-allowed-packet=256M"]
+# MySQL spins while each of its threads starts, and at shutdown until its event scheduler has ended.
+FEW_THREADS = ["--event-scheduler=OFF", "--innodb-read-io-threads=1", "--innodb-write-io-threads=2",
+               "--innodb-purge-threads=1"]
+SMALL_CACHES = ["--key-buffer-size=1M", "--loose-aria-pagecache-buffer-size=8M"]
+MYSQL = [*SMALL, *FRUGAL, *FEW_THREADS, *SMALL_CACHES, "--sync-binlog=0", "--local-infile",
+         "--character-set-server=utf8mb4", "--max-allowed-packet=256M"]
 SERVER_IDS = itertools.count(10_000)
 
 
@@ -48,7 +52,7 @@ def template(kind, templates, settings=()):
 def start_mysql(flavour, templates, folder, *options):
     # MySQL takes this one only when its data folder is made.
     fixed = [option for option in options if flavour != "mariadb" and option.startswith("--lower-case-table-names")]
-    shutil.copytree(template(flavour, templates, fixed), folder)
+    output("cp", "-a", "--sparse=always", template(flavour, templates, fixed), folder)  # Most of it is zeros.
     return mysql.MysqlServer(flavour, folder, [*MYSQL, f"--server-id={next(SERVER_IDS)}"], *options)
 
 
