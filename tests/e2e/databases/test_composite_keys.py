@@ -96,9 +96,8 @@ def test_changes_to_any_part_are_followed(skus, serve):
 @pytest.mark.parametrize("index", ["a, b, c", "c DESC, a, b DESC", "b, a DESC, c, v"])
 def test_a_scan_of_many_pages_loses_no_key(db, serve, index):
     db.sql(f"CREATE TABLE t (id {db.auto_id}, a INT, b VARCHAR(9), c INT, v INT)")
-    db.fill("t", 1, 40_000)
-    db.sql("UPDATE t SET a = id % 2, b = CASE WHEN id % 3 = 0 THEN 'x' ELSE 'y' END,"
-           " c = CASE WHEN id % 1000 > 0 THEN id END")
+    db.fill("t", 1, 40_000, a="id % 2", b="CASE WHEN id % 3 = 0 THEN 'x' ELSE 'y' END",
+            c="CASE WHEN id % 1000 > 0 THEN id END")
     db.sql(f"CREATE UNIQUE INDEX i ON t ({index})")
     daemon = serve(db, {**SKU, "key": ["a", "b", "c"]})
     keys = [":".join(map(str, row)) for row in db.sql("SELECT a, b, c FROM t WHERE c IS NOT NULL")]

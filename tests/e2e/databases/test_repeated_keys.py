@@ -171,8 +171,7 @@ def test_doctor_refuses_what_serve_refuses(sqlite, tmp_path):
 
 def test_runs_of_every_length_lose_no_key(db, serve):
     db.sql("CREATE TABLE t (id INT PRIMARY KEY, k INT, live INT DEFAULT 0)")
-    db.fill("t", 1, 40_000)
-    db.sql("UPDATE t SET k = CASE WHEN id < 9000 THEN id WHEN id < 20000 THEN id - id % 70 ELSE id - id % 3000 END")
+    db.fill("t", 1, 40_000, k="CASE WHEN id < 9000 THEN id WHEN id < 20000 THEN id - id % 70 ELSE id - id % 3000 END")
     db.sql("CREATE INDEX i ON t (k)")
     last = [last for last, in db.sql("SELECT max(id) FROM t GROUP BY k")]
     db.sql(f"UPDATE t SET live = 1 WHERE id IN ({', '.join(map(str, last))})")

@@ -17,6 +17,15 @@ class Database:
         for statement in statements:
             self.sql(statement)
 
+    def fill(self, table, first, last, **columns):
+        """Inserts rows with these ids. Each of `columns` is SQL that may name `id`."""
+        self.sql(f"INSERT INTO {table} ({', '.join(['id', *columns])})"
+                 f" {self.select_ids(first, last, ', '.join(['id', *columns.values()]))}")
+
+    def select_ids(self, first, last, values):
+        return (f"WITH RECURSIVE n(id) AS (SELECT {first} UNION ALL SELECT id + 1 FROM n WHERE id < {last})"
+                f" SELECT {values} FROM n")
+
     def log_old_rows(self, table):
         """Has the log tell the old values of all of the table's columns."""
         return self
@@ -39,11 +48,6 @@ class Sqlite(Database):
 
     def sql(self, statement, *parameters):
         return self.connection.execute(statement, parameters).fetchall()
-
-    def fill(self, table, first, last):
-        """Inserts rows with these ids."""
-        self.sql(f"WITH RECURSIVE n(i) AS (SELECT {first} UNION ALL SELECT i + 1 FROM n WHERE i < {last})"
-                 f" INSERT INTO {table} (id) SELECT i FROM n")
 
     def close(self):
         self.connection.close()
@@ -87,12 +91,11 @@ class Mysql(Database):
             cursor.execute(statement.replace("?", "%s") if parameters else statement, parameters or None)
             return list(cursor.fetchall())
 
-    def fill(self, table, first, last):
+    def select_ids(self, first, last, values):
         if self.is_57:
-            self.sql(f"INSERT INTO {table} (id) VALUES " + ",".join(f"({i})" for i in range(first, last + 1)))
-            return
-        self.sql(f"INSERT INTO {table} (id) WITH RECURSIVE n(i) AS"
-                 f" (SELECT {first} UNION ALL SELECT i + 1 FROM n WHERE i < {last}) SELECT i FROM n")
+            assert values == "id", "5.7 has no recursive queries"
+            return "VALUES " + ",".join(f"({i})" for i in range(first, last + 1))
+        return super().select_ids(first, last, values)
 
     def write_unnoticed(self, hidden, beside):
         """Hides an update from the binlog. The logged write to the same table hides it from the catalog."""
@@ -182,8 +185,8 @@ class Postgres(Database):
             session.sql("RESET ROLE")
             return [session.sql(statement) for statement in statements][-1]
 
-    def fill(self, table, first, last):
-        self.sql(f"INSERT INTO {table} (id) SELECT generate_series({first}, {last})")
+    def select_ids(self, first, last, values):
+        return f"SELECT {values} FROM generate_series({first}, {last}) id"
 
     def close(self):
         self.connection.close()

@@ -1,6 +1,7 @@
 """Seeded property tests of the decoder and the collations, against the servers themselves."""
 
 import functools
+import itertools
 import random
 import re
 import unicodedata
@@ -160,7 +161,7 @@ def test_a_collation_matches_as_the_server_does(mysql, serve, collation):
     asked = [respell(rng, text) for text in stored * 3]
     mysql.sql(f"CREATE TABLE asked (i INT, id VARCHAR(40) COLLATE {collation})")
     holdable = [(i, text) for i, text in enumerate(asked) if all(map(charset_has, text))]
-    mysql.sql("INSERT INTO asked VALUES " + ", ".join(["(?, ?)"] * len(holdable)), *sum(holdable, ()))
+    mysql.sql("INSERT INTO asked VALUES " + ", ".join(["(?, ?)"] * len(holdable)), *itertools.chain(*holdable))
     matches = dict(mysql.sql("SELECT i, n FROM asked JOIN t USING (id)"))
     expected = [matches.get(i) for i in range(len(asked))]
     assert 300 < len(matches) < len(asked) - 300

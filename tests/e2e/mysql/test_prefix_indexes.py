@@ -43,8 +43,7 @@ def test_a_spelling_that_the_index_misses_does_not_deny_one_that_it_finds(mysql,
 def test_a_scan_goes_by_the_primary_key_and_loses_no_row_that_moves(mysql, serve, primary):
     mysql.sql("CREATE TABLE t (id INT, at TIMESTAMP DEFAULT '2020-01-01', name VARCHAR(9) DEFAULT 'é', slug TEXT,"
               f" PRIMARY KEY ({primary}), KEY (slug(2)), KEY (id))")
-    mysql.fill("t", 1, 40_000)
-    mysql.sql("UPDATE t SET slug = CONCAT('slug-', id), at = at + INTERVAL id % 3 DAY")
+    mysql.fill("t", 1, 40_000, slug="CONCAT('slug-', id)", at="'2020-01-01' + INTERVAL id % 3 DAY")
     writer, redis = mysql.another_session(), (daemon := serve(mysql, SLUG)).resp()
     with repeating(lambda: writer.sql("UPDATE t SET id = -id WHERE id >= 39990 OR id <= -39990"), pause=0.002):
         for _ in range(5):
