@@ -4,6 +4,7 @@ import functools
 import gc
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -91,11 +92,29 @@ def start_mysql(tmp_path_factory, templates):
     return start
 
 
+@pytest.fixture(autouse=True)
+def awake():
+    """Shared servers that this test uses. They are stopped after it, as an idle MySQL wakes 100 times a second."""
+    yield (used := set())
+    for server in used:
+        server.process.send_signal(signal.SIGSTOP)
+
+
 @pytest.fixture(scope="session")
-def shared_mysql(start_mysql):
-    """One server of each flavour, for the tests that leave it as it was."""
+def kept_mysql(start_mysql):
     with contextlib.ExitStack() as stack:
-        yield functools.cache(lambda flavour: stack.enter_context(start_mysql(flavour)))
+        yield functools.cache(lambda flavour, number: stack.enter_context(start_mysql(flavour)))
+
+
+@pytest.fixture
+def shared_mysql(kept_mysql, awake):
+    """Servers of each flavour, by number, for the tests that leave them as they were."""
+    def wake(flavour, number=1):
+        awake.add(server := kept_mysql(flavour, number))
+        server.process.send_signal(signal.SIGCONT)
+        return server
+
+    return wake
 
 
 @pytest.fixture(params=FLAVOURS)
@@ -147,23 +166,17 @@ def db(request, tmp_path, shared_mysql):
         yield database
 
 
-@pytest.fixture(scope="session")
-def second_mysql(start_mysql):
-    with contextlib.ExitStack() as stack:
-        yield functools.cache(lambda flavour: stack.enter_context(start_mysql(flavour)))
-
-
 @pytest.fixture(params=["sqlite+sqlite", "mariadb+mariadb", "mysql+postgres"])
-def shards(request, tmp_path, shared_mysql, second_mysql, serve):
+def shards(request, tmp_path, shared_mysql, serve):
     """Two empty databases, of the kinds that the parameter names."""
-    def database(kind, name, start):
+    def database(kind, name, number):
         if kind == "postgres":
             return Postgres(request.getfixturevalue("shared_postgres"))
-        return Mysql(start(kind)) if kind in FLAVOURS else Sqlite(tmp_path / f"{name}.db")
+        return Mysql(shared_mysql(kind, number)) if kind in FLAVOURS else Sqlite(tmp_path / f"{name}.db")
 
     east_kind, west_kind = request.param.split("+")
-    with (contextlib.closing(database(east_kind, "east", shared_mysql)) as east,
-          contextlib.closing(database(west_kind, "west", second_mysql)) as west):
+    with (contextlib.closing(database(east_kind, "east", 1)) as east,
+          contextlib.closing(database(west_kind, "west", 2)) as west):
         yield Shards(east, west, serve)
 
 
