@@ -20,12 +20,14 @@ AnyServer = TypeVar("AnyServer", bound="Server")
 PORT_BLOCKS = [range(first, first + 500) for first in range(31_500, 10_000, -500)]
 
 
-def wait_until(condition: Callable[[], T | None], seconds: float = 30, pause: float = 0.01) -> T:
-    """Returns the first true result of `condition`."""
+def wait_until(condition: Callable[[], T | None], seconds: float = 30, pause: float = 0.01,
+               longest_pause: float = 0) -> T:
+    """Returns the first true result of `condition`. The pauses grow to `longest_pause`, if that is longer."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(pause)
+        pause = max(pause, min(1.5 * pause, longest_pause))
     return result
 
 

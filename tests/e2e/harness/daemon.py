@@ -5,6 +5,7 @@ import json
 import re
 import signal
 import socket
+import struct
 import subprocess
 import threading
 from collections import namedtuple
@@ -33,6 +34,12 @@ class Reply(namedtuple("Reply", "status headers text")):
 def run(*arguments, **options):
     return subprocess.run([BINARY, *map(str, arguments)], capture_output=True, text=True, timeout=120,
                           **options)
+
+
+def is_whole(reply):
+    head, end, body = reply.partition(b"\r\n\r\n")
+    length = head.lower().partition(b"\r\ncontent-length:")[2].partition(b"\r\n")[0]
+    return end and len(body) >= int(length or 0)
 
 
 class Daemon(Keysieve):
@@ -65,18 +72,17 @@ class Daemon(Keysieve):
 
     def status_of(self, number, guard="g", route="lookup"):
         """get(number).status for long loops, in which http.client would cost more than keysieve does."""
-        if not hasattr(self.local, "stream"):
-            with socket.create_connection(("127.0.0.1", self.port), timeout=30) as connection:
-                self.local.stream = connection.makefile("rwb")
-        stream, token = self.local.stream, f"Authorization: Bearer {self.token}\r\n" if self.token else ""
-        stream.write(f"GET /v1/{route}/{guard}/{number} HTTP/1.1\r\nHost: keysieve\r\n{token}\r\n".encode())
-        stream.flush()
-        status, length = int(stream.readline().split()[1]), 0
-        while line := stream.readline().strip().lower():
-            if line.startswith(b"content-length:"):
-                length = int(line.partition(b":")[2])
-        stream.read(length)
-        return status
+        if not hasattr(self.local, "socket"):
+            self.local.socket = socket.create_connection(("127.0.0.1", self.port))
+            # Python's own timeout would poll before each call, and hand the GIL over once more.
+            self.local.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 30, 0))
+        connection, token = self.local.socket, f"Authorization: Bearer {self.token}\r\n" if self.token else ""
+        connection.sendall(f"GET /v1/{route}/{guard}/{number} HTTP/1.1\r\nHost: keysieve\r\n{token}\r\n".encode())
+        reply = b""
+        while not is_whole(reply):
+            assert (part := connection.recv(4096)), "keysieve closed the connection"
+            reply += part
+        return int(reply.split(maxsplit=2)[1])
 
     def get_many(self, keys, guard="g"):
         return self.request("POST", f"/v1/lookup/{guard}", {"keys": list(keys)})
@@ -112,7 +118,7 @@ class Daemon(Keysieve):
         def all_trusted():
             guards = self.request("GET", "/v1/status").json["guards"].values()
             return all(g["state"] == "trusted" and g["generation"] >= generation for g in guards)
-        wait_until(all_trusted, 60)
+        wait_until(all_trusted, 60, longest_pause=0.1)
 
     def rebuild(self, guard="g"):
         before = self.status(guard)["generation"]
