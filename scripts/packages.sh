@@ -23,7 +23,8 @@ composer_packages() { echo composer git php-curl php-zip; }
 
 maven_packages() {
   echo default-jdk-headless maven libjakarta-servlet-api-java libmaven-compiler-plugin-java \
-    libmaven-install-plugin-java libmaven-jar-plugin-java libmaven-resources-plugin-java libsurefire-java
+    libmaven-install-plugin-java libmaven-jar-plugin-java libmaven-resources-plugin-java libsurefire-java \
+    libservlet-api-java libspring-context-java
 }
 
 # WordPress would bring Apache, unless nginx, php-fpm and php are named too.
@@ -42,6 +43,8 @@ test_packages() {
     chromium chromium-driver fonts-dejavu-core postgresql prometheus python3-psycopg2 python3-selenium \
     libjakarta-annotation-api-java libtomcat10-embed-java pgbouncer python3-yaml zsh \
     libspring-web-servlet-java libtomcat9-java \
+    libhibernate3-java libhikaricp-java libmariadb-java libpostgresql-jdbc-java libspring-jdbc-java libspring-orm-java \
+    libxerial-sqlite-jdbc-java \
     mydumper python3-django python3-mysqldb ruby-activerecord ruby-mysql2 ruby-pg ruby-sqlite3 sqlite3
 }
 
@@ -58,6 +61,8 @@ lint_packages() {
 
 bench_packages() {
   build_packages
+  maven_packages
+  echo libhikaricp-java libmariadb-java
   composer_packages
   wordpress_packages
   echo mariadb-server php-laravel-framework php-mysql php-redis python3 \

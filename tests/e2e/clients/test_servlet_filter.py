@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from e2e.harness.java_app import SHORT_RUN, TOMCAT, install_java
+from e2e.harness.java_app import JAVA, SHORT_RUN, TOMCAT, install_java, jdbc_class_path
 from rig import ROOT
 from rig.process import Server, free_port, freeze, wait_until
 
@@ -23,8 +23,11 @@ class Shop(Server):
         self.port = free_port()
         self.log_path = folder / "tomcat.log"
         with self.log_path.open("w") as log:
-            self.launch(["java", *SHORT_RUN, "-cp", f"{class_path}:{TOMCAT}", "Shop", str(self.port),
-                         f"http://127.0.0.1:{daemon.port}", token, guard, str(timeout_ms)], stderr=log, cwd=folder)
+            self.launch([*self.command(class_path), str(self.port), f"http://127.0.0.1:{daemon.port}", token, guard,
+                         str(timeout_ms)], stderr=log, cwd=folder)
+
+    def command(self, class_path):
+        return ["java", *SHORT_RUN, "-cp", f"{class_path}:{TOMCAT}", "Shop"]
 
     def passes(self, path, method="GET"):
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
@@ -35,6 +38,11 @@ class Shop(Server):
 
     def lines(self):
         return re.findall(r"^(\w+): keysieve at (.*)", self.log, re.M)
+
+
+class JavaxShop(Shop):
+    def command(self, class_path):
+        return [*JAVA, "-cp", jdbc_class_path(class_path), "JavaxShop"]
 
 
 @pytest.fixture
@@ -50,17 +58,24 @@ def test_absent_keys_are_stopped_and_anything_doubtful_passes(sqlite, daemon, gi
     class_path = install_java(tmp_path, git_url) if source == "git" else request.getfixturevalue("java_app")
     with Shop(class_path, tmp_path, daemon) as shop:
         stopped = ["/coupons/9", "/coupons/9/", "/coupons/9/reviews/1", "/coupons/%39?a=b", "/detail?x=1&id=9",
-                   "/shops/2/p?code=12", "/shops/1/p?code=a", "/c/none", "/codes/9"]
+                   "/shops/2/p?code=12", "/shops/1/p?code=a", "/c/none", "/codes/9", "/receipts/no-9.pdf"]
         found = ["/coupons/7", "/detail?id=7", "/shops/1/p?code=%C3%A9+b:c", "/c/%C3%A9%20b:c", "/codes/7", "/codes/12"]
         doubtful = ["/", "/coupons", "/coupons/abc", "/coupons/9.json", "/coupons/9;a=b", "/coupons//9",
                     "/coupons/9/../7", "/coupons/9/%2E%2E/7", "/coupons/" + "9" * 5000, "/detail", "/detail?id=",
                     "/detail?id=9&id=7", "/shops/1/p", "/shops/1/p?code=12%20", "/c/popular", "/c/new", "/c/a+b",
-                    "/c/a%2520b", "/shops/1/p?code=12,a", "/coupons/7?id=9", "/other/9"]
+                    "/c/a%2520b", "/shops/1/p?code=12,a", "/coupons/7?id=9", "/other/9", "/c/none.json",
+                    "/receipts/no-7.pdf", "/receipts/no-9xpdf"]
         assert [path for path in stopped if shop.passes(path)] == []
         assert [path for path in found + doubtful if not shop.passes(path)] == []
         assert [shop.passes("/coupons/9", method) for method in ("HEAD", "PUT", "POST")] == [False, True, True]
         sqlite.sql("INSERT INTO t (id) VALUES (9)")
         assert shop.passes("/coupons/9") and shop.lines() == []
+
+
+def test_the_javax_filter_denies_without_going_through_the_error_page(daemon, java_app, tmp_path):
+    with JavaxShop(java_app, tmp_path, daemon) as shop:
+        paths = ["/coupons/7", "/coupons/10", "/detail?id=7", "/coupons/9", "/detail?id=9"]
+        assert list(map(shop.passes, paths)) == [True, True, True, False, False]
 
 
 def test_requests_pass_while_keysieve_is_slow_or_down(daemon, java_app, tmp_path):

@@ -13,23 +13,10 @@ final class BackOff {
     periodNanos = period.toNanos();
   }
 
-  boolean isSet(String name) {
-    return starts.containsKey(name);
-  }
-
   /** True for one caller in each period. */
   boolean takeTurn(String name) {
     long now = System.nanoTime();
     Long start = starts.putIfAbsent(name, now);
     return start == null || now - start >= periodNanos && starts.replace(name, start, now);
-  }
-
-  /** Starts a period now. */
-  void set(String name) {
-    starts.put(name, System.nanoTime());
-  }
-
-  void clear(String name) {
-    starts.remove(name);
   }
 }

@@ -9,7 +9,7 @@ import java.util.List;
 import java.util.StringJoiner;
 import java.util.UUID;
 
-/** The little JSON that the daemon's batch routes need. The JDK has none. */
+/** The little JSON that the daemon's routes need. The JDK has none. */
 final class Json {
   private static final int MOST_KEY_BYTES = 4096;
   private static final String DATA = "{\"data\":[";
@@ -23,11 +23,11 @@ final class Json {
     StringJoiner json = parts.size() > 1 ? new StringJoiner(",", "[", "]") : new StringJoiner(",");
     int bytes = parts.size() - 1;
     for (Object part : parts) {
-      if (!isPart(part) || !UTF_8.newEncoder().canEncode(part.toString())) {
+      if (!isPart(part) || !isWellFormed(part.toString())) {
         return null;
       }
       bytes += part.toString().getBytes(UTF_8).length;
-      json.add(quote(part.toString()));
+      json.add(quote(part.toString(), new StringBuilder()));
     }
     return parts.isEmpty() || bytes > MOST_KEY_BYTES ? null : json.toString();
   }
@@ -37,7 +37,7 @@ final class Json {
    */
   static List<String> data(String reply) {
     if (!reply.startsWith(DATA) || !reply.endsWith("]}")) {
-      return List.of();
+      return Collections.emptyList();
     }
     List<String> elements = new ArrayList<>();
     int start = DATA.length();
@@ -79,11 +79,52 @@ final class Json {
         || part instanceof Short || part instanceof BigInteger || part instanceof UUID;
   }
 
-  private static String quote(String text) {
-    StringBuilder json = new StringBuilder("\"");
-    for (char c : text.toCharArray()) {
-      json.append(c < ' ' || c == '"' || c == '\\' ? String.format("\\u%04x", (int) c) : c);
+  /** False for a text with half a surrogate pair, which UTF-8 cannot hold. */
+  static boolean isWellFormed(String text) {
+    for (int at = 0; at < text.length(); at++) {
+      if (Character.isSurrogate(text.charAt(at))
+          && Character.isBmpCodePoint(text.codePointAt(at++))) {
+        return false;
+      }
     }
-    return json.append('"').toString();
+    return true;
+  }
+
+  static StringBuilder quote(String text, StringBuilder json) {
+    json.append('"');
+    int copied = 0;
+    for (int at = 0; at < text.length(); at++) {
+      char c = text.charAt(at);
+      if (c < ' ' || c == '"' || c == '\\') {
+        json.append(text, copied, at).append('\\').append(c < 16 ? "u000" : "u00")
+            .append(Integer.toHexString(c));
+        copied = at + 1;
+      }
+    }
+    return (copied == 0 ? json.append(text) : json.append(text, copied, text.length())).append('"');
+  }
+
+  /** The string that a flat object has under this name. Null if it has none. */
+  static String text(String object, String name) {
+    String start = "\"" + name + "\":\"";
+    if (!object.contains(start)) {
+      return null;
+    }
+    StringBuilder text = new StringBuilder();
+    try {
+      for (int at = object.indexOf(start) + start.length(); object.charAt(at) != '"'; at++) {
+        if (object.charAt(at) != '\\') {
+          text.append(object.charAt(at));
+        } else if (object.charAt(++at) == 'u') {
+          text.append((char) Integer.parseInt(object.substring(at + 1, at + 5), 16));
+          at += 4;
+        } else {
+          text.append("\"\\/\b\f\n\r\t".charAt("\"\\/bfnrt".indexOf(object.charAt(at))));
+        }
+      }
+    } catch (IndexOutOfBoundsException | NumberFormatException malformed) {
+      return null;
+    }
+    return text.toString();
   }
 }

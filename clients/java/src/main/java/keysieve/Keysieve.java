@@ -4,7 +4,6 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 import static java.util.stream.Collectors.toList;
 
 import java.net.URI;
-import java.net.http.HttpClient;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -15,11 +14,14 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
 import java.util.concurrent.CompletionStage;
+import java.util.concurrent.RejectedExecutionException;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.function.UnaryOperator;
 import javax.net.ssl.SSLContext;
+import javax.sql.DataSource;
+import keysieve.jdbc.GuardedDataSource;
 
 /**
  * Asks a keysieve daemon about rows. Whenever it is down, slow or unsure, a check says "maybe" and
@@ -30,7 +32,7 @@ import javax.net.ssl.SSLContext;
  * left to your query.
  *
  * <p>A wrong token or guard name gives a {@link ConfigurationException}. Other trouble is logged to
- * the {@link System.Logger} named "keysieve", at most once a minute.
+ * the {@code java.util.logging} logger named "keysieve", at most once a minute.
  */
 public final class Keysieve {
   private static final int MOST_KEYS_A_REQUEST = 1000;
@@ -53,32 +55,44 @@ public final class Keysieve {
    * {@code url} is like "http://127.0.0.1:8080".
    */
   public static Builder builder(String url) {
-    return new Builder(url);
+    return builder(url, new String[0]);
+  }
+
+  /** For several nodes. A request goes to the first of them that answers. */
+  public static Builder builder(String url, String... others) {
+    Builder builder = new Builder();
+    builder.add(url);
+    for (String other : others) {
+      builder.add(other);
+    }
+    return builder;
   }
 
   /** The settings of a client. */
   public static final class Builder {
-    private final HttpClient.Builder http = HttpClient.newBuilder()
-        .version(HttpClient.Version.HTTP_1_1)
-        .proxy(HttpClient.Builder.NO_PROXY);
-    private final String url;
+    private final List<URI> urls = new ArrayList<>();
+    private SSLContext sslContext;
     private String token = "";
     private Duration timeout = Duration.ofMillis(250);
     private Consumer<ConfigurationException> onMisconfigured;
 
-    private Builder(String url) {
-      this.url = url.strip().replaceAll("/+$", "");
-      if (!this.url.matches("https?://[^\\s@?#]+") || URI.create(this.url).getHost() == null) {
+    private Builder() {}
+
+    private void add(String given) {
+      String url = given.trim().replaceAll("/+$", "");
+      if (!url.matches("https?://[^\\s@?#]+") || URI.create(url).getHost() == null
+          || URI.create(url).getPort() > 65535) {
         throw new IllegalArgumentException(
             "keysieve's URL must be like http://127.0.0.1:8080, with no _ in its host");
       }
+      urls.add(URI.create(URI.create(url).toASCIIString()));
     }
 
     /**
      * The daemon's {@code listen.token}. Null stands for none.
      */
     public Builder token(String token) {
-      this.token = token == null ? "" : token.strip();
+      this.token = token == null ? "" : token.trim();
       if (!this.token.matches("[ -~]*")) {
         throw new IllegalArgumentException("keysieve's token must be printable ASCII");
       }
@@ -96,7 +110,7 @@ public final class Keysieve {
 
     /** For https, whom to trust in place of the JDK's authorities. */
     public Builder sslContext(SSLContext context) {
-      http.sslContext(context);
+      sslContext = Objects.requireNonNull(context);
       return this;
     }
 
@@ -111,8 +125,29 @@ public final class Keysieve {
 
     /** Makes the client. It does not connect yet. */
     public Keysieve build() {
-      return new Keysieve(new Daemon(http.build(), url, token), timeout, onMisconfigured, false);
+      List<Node> nodes =
+          urls.stream().map(url -> new Node(url, token, sslContext)).collect(toList());
+      return new Keysieve(new Daemon(new Nodes(nodes)), timeout, onMisconfigured, false);
     }
+  }
+
+  /**
+   * Guards the queries that go through the result: in a flood, those for absent keys get their
+   * empty result without a connection. Use the result in place of the pool everywhere.
+   *
+   * <p>Give it the pool itself. Any other DataSource may choose a database for each caller, so its
+   * queries all run, and a warning says so. A wrong token is logged, and never thrown.
+   */
+  public DataSource wrap(DataSource pool) {
+    return GuardedDataSource.of(pool, queryRoutes(), GuardedDataSource.isKnownPool(pool));
+  }
+
+  /**
+   * As {@link #wrap}, for a pool that keysieve does not know. You vouch that its connections do not
+   * depend on who asks for them. Otherwise one tenant's rows are denied for another's absent keys.
+   */
+  public DataSource wrapUnknownPool(DataSource pool) {
+    return GuardedDataSource.of(pool, queryRoutes(), true);
   }
 
   /** A view of this client whose lookups have every update that has been committed. */
@@ -126,7 +161,8 @@ public final class Keysieve {
    */
   public void verify(String... guards) {
     for (String guard : guards) {
-      await(daemon.check(new Daemon.Call(guard, FIRST_TIMEOUT, null), List.of()));
+      Nodes.Call call = new Nodes.Call("the guard " + guard, FIRST_TIMEOUT, null);
+      daemon.check(call, guard, Collections.emptyList(), false);
     }
   }
 
@@ -146,15 +182,14 @@ public final class Keysieve {
    * The answer of {@link #check} for each key, in order.
    */
   public List<Boolean> checkMany(String guard, List<?> keys) {
-    return await(checks(guard, keys));
+    return maybes(now(keys, checks(guard, false)));
   }
 
   /**
    * As {@link #checkMany}, without blocking.
    */
   public CompletableFuture<List<Boolean>> checkManyAsync(String guard, List<?> keys) {
-    // A timeout ends it on the JVM's one timer thread, which the caller's stages must not hold.
-    return checks(guard, keys).thenApplyAsync(Function.identity());
+    return later(keys, checks(guard, false)).thenApply(Keysieve::maybes);
   }
 
   /**
@@ -165,7 +200,7 @@ public final class Keysieve {
   public <K, T> Optional<T> lookup(
       String guard, K key, RowReader<T> reader, Function<? super K, Optional<T>> query) {
     Rows<K, T> rows = rows(guard, Collections.singleton(key), reader);
-    rows.take(await(ask(guard, rows.keys)));
+    rows.take(now(rows.keys, lookups(guard)));
     return rows.unanswered.isEmpty() ? Optional.ofNullable(rows.found.get(key)) : query.apply(key);
   }
 
@@ -175,7 +210,7 @@ public final class Keysieve {
   public <K, T> CompletableFuture<Optional<T>> lookupAsync(String guard, K key,
       RowReader<T> reader, Function<? super K, ? extends CompletionStage<Optional<T>>> query) {
     Rows<K, T> rows = rows(guard, Collections.singleton(key), reader);
-    return ask(guard, rows.keys).thenComposeAsync(answers -> {
+    return later(rows.keys, lookups(guard)).thenComposeAsync(answers -> {
       rows.take(answers);
       return rows.unanswered.isEmpty()
           ? completedFuture(Optional.ofNullable(rows.found.get(key)))
@@ -192,8 +227,9 @@ public final class Keysieve {
   public <K, T> Map<K, T> lookupMany(
       String guard, Collection<K> keys, RowReader<T> reader, Function<List<K>, Map<K, T>> query) {
     Rows<K, T> rows = rows(guard, keys, reader);
-    rows.take(await(ask(guard, rows.keys)));
-    return rows.with(rows.unanswered.isEmpty() ? Map.of() : query.apply(rows.unanswered));
+    rows.take(now(rows.keys, lookups(guard)));
+    return rows.with(
+        rows.unanswered.isEmpty() ? Collections.emptyMap() : query.apply(rows.unanswered));
   }
 
   /**
@@ -202,71 +238,81 @@ public final class Keysieve {
   public <K, T> CompletableFuture<Map<K, T>> lookupManyAsync(String guard, Collection<K> keys,
       RowReader<T> reader, Function<List<K>, ? extends CompletionStage<Map<K, T>>> query) {
     Rows<K, T> rows = rows(guard, keys, reader);
-    return ask(guard, rows.keys).thenComposeAsync(answers -> {
+    return later(rows.keys, lookups(guard)).thenComposeAsync(answers -> {
       rows.take(answers);
       return rows.unanswered.isEmpty()
-          ? completedFuture(rows.with(Map.of()))
+          ? completedFuture(rows.with(Collections.emptyMap()))
           : query.apply(rows.unanswered).thenApply(rows::with);
     });
   }
 
   /** A check of a key that the table may hold in another form than its URL has. */
   boolean checkFromUrl(String guard, Object key) {
-    String json = Json.key(key);
-    return json == null || !Daemon.isAbsent(await(daemon.checkFromUrl(call(guard), json)));
+    return !Daemon.isAbsent(now(Collections.singletonList(key), checks(guard, true)).get(0));
   }
 
   /** A view of this client that never throws a ConfigurationException from a check or a lookup. */
   Keysieve lenient() {
-    return onMisconfigured != null ? this : new Keysieve(daemon, timeout, Daemon::logError, fresh);
+    return onMisconfigured != null ? this : new Keysieve(daemon, timeout, Nodes::logError, fresh);
   }
 
-  private Daemon.Call call(String guard) {
-    return new Daemon.Call(guard, timeout, onMisconfigured);
+  private QueryRoutes queryRoutes() {
+    return new QueryRoutes(daemon.nodes, timeout, lenient().onMisconfigured);
+  }
+
+  private Nodes.Call call(String guard) {
+    return new Nodes.Call("the guard " + guard, timeout, onMisconfigured);
   }
 
   private <K, T> Rows<K, T> rows(String guard, Collection<K> keys, RowReader<T> reader) {
     return new Rows<>(keys, reader, error -> daemon.warnUnreadable(guard, error));
   }
 
-  private CompletableFuture<List<Boolean>> checks(String guard, List<?> keys) {
-    return inBatches(keys, batch -> daemon.check(call(guard), batch))
-        .thenApply(all -> all.stream().map(answer -> !Daemon.isAbsent(answer)).collect(toList()));
+  private UnaryOperator<List<String>> checks(String guard, boolean fromUrl) {
+    return batch -> daemon.check(call(guard), guard, batch, fromUrl);
   }
 
-  private CompletableFuture<List<String>> ask(String guard, List<?> keys) {
-    return inBatches(keys, batch -> daemon.lookup(call(guard), batch, fresh));
+  private UnaryOperator<List<String>> lookups(String guard) {
+    return batch -> daemon.lookup(call(guard), guard, batch, fresh);
   }
 
-  /** An answer for each key. One that cannot be sent gets "maybe". */
-  private static CompletableFuture<List<String>> inBatches(
-      List<?> keys, Function<List<String>, CompletableFuture<List<String>>> ask) {
-    List<String> json = keys.stream().map(Json::key).collect(toList());
-    List<String> sendable = json.stream().filter(Objects::nonNull).collect(toList());
-    List<String> answers = new ArrayList<>();
-    CompletableFuture<Void> done = completedFuture(null);
-    for (int at = 0; at < sendable.size(); at += MOST_KEYS_A_REQUEST) {
-      List<String> batch =
-          sendable.subList(at, Math.min(at + MOST_KEYS_A_REQUEST, sendable.size()));
-      done = done.thenCompose(nothing -> ask.apply(batch)).thenAccept(answers::addAll);
-    }
-    return done.thenApply(nothing -> {
-      Iterator<String> next = answers.iterator();
-      json.replaceAll(key -> key == null ? Daemon.MAYBE : next.next());
-      return json;
-    });
+  private static List<Boolean> maybes(List<String> answers) {
+    return answers.stream().map(answer -> !Daemon.isAbsent(answer)).collect(toList());
   }
 
-  /** The wait is bounded by the timeout, so it need not be interruptible. */
-  private static <T> T await(CompletableFuture<T> future) {
+  private static List<String> now(List<?> keys, UnaryOperator<List<String>> ask) {
+    return inBatches(toSend(keys), ask);
+  }
+
+  private static CompletableFuture<List<String>> later(
+      List<?> keys, UnaryOperator<List<String>> ask) {
+    List<String> json = toSend(keys);
     try {
-      return future.join();
-    } catch (CompletionException wrapper) {
-      if (wrapper.getCause() instanceof ConfigurationException) {
-        // Anew, for this thread's stack.
-        throw new ConfigurationException(wrapper.getCause().getMessage());
-      }
-      throw wrapper;
+      return CompletableFuture.supplyAsync(() -> inBatches(json, ask), Threads.WORKERS);
+    } catch (RejectedExecutionException allBusy) {
+      return completedFuture(Collections.nCopies(json.size(), Daemon.MAYBE));
     }
+  }
+
+  /** Each key's JSON, or null. A transaction sends none, since it may see rows of its own. */
+  private static List<String> toSend(List<?> keys) {
+    boolean inTransaction = GuardedDataSource.isInTransaction();
+    List<String> json = new ArrayList<>(keys.size());
+    keys.forEach(key -> json.add(inTransaction ? null : Json.key(key)));
+    return json;
+  }
+
+  /** Replaces each key with its answer. A null gets "maybe". */
+  private static List<String> inBatches(List<String> json, UnaryOperator<List<String>> ask) {
+    List<String> sendable = new ArrayList<>(json);
+    sendable.removeIf(Objects::isNull);
+    List<String> answers = new ArrayList<>();
+    for (int at = 0; at < sendable.size(); at += MOST_KEYS_A_REQUEST) {
+      answers.addAll(
+          ask.apply(sendable.subList(at, Math.min(at + MOST_KEYS_A_REQUEST, sendable.size()))));
+    }
+    Iterator<String> next = answers.iterator();
+    json.replaceAll(key -> key == null ? Daemon.MAYBE : next.next());
+    return json;
   }
 }

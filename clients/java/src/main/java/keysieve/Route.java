@@ -1,21 +1,30 @@
 package keysieve;
 
-import jakarta.servlet.http.HttpServletRequest;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Function;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 
-/** One of a filter's paths, such as "/shops/{shop}/p/{sku}", and where its key is. */
+/** One of a filter's paths, such as "/shops/{shop}/p/{sku}.json", and where its key is. */
 final class Route {
+  private static final String TEXT = "[^/{}*?%]";
+  private static final Pattern SHAPE = Pattern.compile(
+      "/|(/(" + TEXT + "+|" + TEXT + "*\\{\\w+}" + TEXT + "*))*(/\\*\\*)?");
+  private static final Pattern NAME = Pattern.compile("\\{(\\w+)}");
+  private static final Pattern PADDED = Pattern.compile(
+      "\\A[\\x00- \\p{javaWhitespace}]|[\\x00- \\p{javaWhitespace}]\\z");
+
   final String guard;
 
-  private final List<String> segments;
-  private final boolean openEnded;
+  private final Pattern pattern;
+  private final List<String> names = new ArrayList<>();
   private final List<String> parameters;
 
   Route(String path, String guard, List<String> parameters) {
-    if (!path.matches("/|(/([^/{}*?%]+|\\{\\w+}))*(/\\*\\*)?") || path.isEmpty()) {
-      throw new IllegalArgumentException(path + ": a path is like /coupons/{id} or /p/{id}/**."
-          + " A {name} is a whole segment, and a query parameter is only named after the guard");
+    if (!SHAPE.matcher(path).matches() || path.isEmpty()) {
+      throw new IllegalArgumentException(path + ": a path is like /coupons/{id}.json or /p/{id}/**."
+          + " A segment has at most one {name}, and a query parameter is named after the guard");
     }
     for (String name : parameters) {
       if (!name.matches("\\?.+") && !path.contains("{" + name + "}")) {
@@ -24,34 +33,34 @@ final class Route {
       }
     }
     this.guard = guard;
-    this.openEnded = path.endsWith("/**");
-    this.segments = split(openEnded ? path.substring(0, path.length() - 3) : path);
     this.parameters = parameters;
+    String fixed = path.replaceFirst("/(\\*\\*)?$", "");
+    StringBuilder regex = new StringBuilder();
+    int copied = 0;
+    for (Matcher name = NAME.matcher(fixed); name.find(); copied = name.end()) {
+      regex.append(Pattern.quote(fixed.substring(copied, name.start()))).append("([^/]+)");
+      names.add(name.group(1));
+    }
+    regex.append(Pattern.quote(fixed.substring(copied)));
+    pattern = Pattern.compile(regex + (path.endsWith("/**") ? "(?:/.*)?" : "/?"), Pattern.DOTALL);
   }
 
-  static List<String> split(String path) {
-    return path.length() <= 1 ? List.of() : List.of(path.substring(1).split("/"));
-  }
-
-  boolean matches(List<String> path) {
-    if (openEnded ? path.size() < segments.size() : path.size() != segments.size()) {
-      return false;
-    }
-    for (int i = 0; i < segments.size(); i++) {
-      if (!segments.get(i).startsWith("{") && !segments.get(i).equals(path.get(i))) {
-        return false;
-      }
-    }
-    return true;
+  /** The path is decoded. */
+  boolean matches(String path) {
+    return pattern.matcher(path).matches();
   }
 
   /** The key in a request that matches. Null if the application may read another. */
-  List<String> key(List<String> path, HttpServletRequest request) {
+  List<String> key(String path, Function<String, String[]> query) {
+    Matcher match = pattern.matcher(path);
+    if (!match.matches()) {
+      return null;
+    }
     List<String> key = new ArrayList<>();
     for (String name : parameters) {
       String[] values = name.startsWith("?")
-          ? request.getParameterValues(name.substring(1))
-          : new String[] {path.get(segments.indexOf("{" + name + "}"))};
+          ? query.apply(name.substring(1))
+          : new String[] {match.group(names.indexOf(name) + 1)};
       if (values == null || values.length != 1 || !isPlain(values[0])) {
         return null;
       }
@@ -62,7 +71,7 @@ final class Route {
 
   /** Applications trim values, split them at commas, and put their forms where a key would be. */
   private static boolean isPlain(String value) {
-    return !value.isEmpty() && value.equals(value.strip().trim()) && !value.contains(",")
+    return !value.isEmpty() && !PADDED.matcher(value).find() && !value.contains(",")
         && !value.equalsIgnoreCase("new") && !value.equalsIgnoreCase("create");
   }
 }

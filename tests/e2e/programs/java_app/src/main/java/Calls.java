@@ -29,7 +29,9 @@ public final class Calls {
 
   /** The settings are in the environment. */
   public static void main(String[] args) throws Exception {
-    Keysieve.Builder builder = Keysieve.builder(System.getenv("URL")).token(System.getenv("TOKEN"))
+    String[] urls = System.getenv("URL").split(",");
+    Keysieve.Builder builder = Keysieve.builder(urls[0], Arrays.copyOfRange(urls, 1, urls.length))
+        .token(System.getenv("TOKEN"))
         .timeout(Duration.ofMillis(Long.parseLong(System.getenv("TIMEOUT_MS"))));
     if (System.getenv("CA_FILE") != null) {
       builder.sslContext(trusting(Path.of(System.getenv("CA_FILE"))));

@@ -33,7 +33,9 @@ public final class Shop extends HttpServlet {
         .route("/codes/{code}", "code", "code")
         .route("/codes/{id}", args[3], "id")
         .route("/c/{code}", "code", "code")
-        .except("/c/popular");
+        .route("/receipts/no-{id}.pdf", args[3], "id")
+        .except("/c/popular")
+        .except("/c/{code}.json");
 
     Tomcat tomcat = new Tomcat();
     Context context = tomcat.addContext("/shop", null);

@@ -1,0 +1,53 @@
+package keysieve.jdbc;
+
+import java.lang.reflect.InvocationHandler;
+import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Method;
+import java.lang.reflect.Proxy;
+import java.lang.reflect.UndeclaredThrowableException;
+import java.sql.SQLException;
+import java.sql.Wrapper;
+
+/** Stands behind one of JDBC's interfaces, whichever version of it the JVM has. */
+abstract class Handler implements InvocationHandler {
+  abstract Object handle(Method method, Object[] args) throws SQLException;
+
+  /** What it stands for, if that exists yet. */
+  abstract Object target();
+
+  final <T> T proxy(Class<T> type) {
+    return type.cast(
+        Proxy.newProxyInstance(Handler.class.getClassLoader(), new Class<?>[] {type}, this));
+  }
+
+  @Override
+  public final Object invoke(Object proxy, Method method, Object[] args) throws SQLException {
+    Class<?> owner = method.getDeclaringClass();
+    if (owner == Object.class) {
+      return method.getName().equals("equals") ? (Object) (proxy == args[0])
+          : method.getName().equals("hashCode") ? (Object) System.identityHashCode(proxy)
+          : target() != null ? target().toString() : "keysieve, not yet connected";
+    }
+    if (owner == Wrapper.class && args[0] != null && ((Class<?>) args[0]).isInstance(proxy)) {
+      return method.getName().equals("unwrap") ? proxy : (Object) true;
+    }
+    return handle(method, args);
+  }
+
+  static Object forward(Object target, Method method, Object[] args) throws SQLException {
+    try {
+      return method.invoke(target, args);
+    } catch (InvocationTargetException wrapper) {
+      Throwable cause = wrapper.getCause();
+      if (cause instanceof SQLException) {
+        throw (SQLException) cause;
+      } else if (cause instanceof Error) {
+        throw (Error) cause;
+      }
+      throw cause instanceof RuntimeException
+          ? (RuntimeException) cause : new UndeclaredThrowableException(cause);
+    } catch (IllegalAccessException impossible) {
+      throw new AssertionError(impossible);
+    }
+  }
+}

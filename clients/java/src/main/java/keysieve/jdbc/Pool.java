@@ -1,0 +1,106 @@
+package keysieve.jdbc;
+
+import static java.util.concurrent.TimeUnit.HOURS;
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import java.lang.reflect.Method;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.logging.Logger;
+import javax.sql.DataSource;
+
+/** What all connections of one guarded pool share. Thread-safe. */
+final class Pool {
+  static final Logger LOG = Logger.getLogger("keysieve");
+
+  private static final int MOST_SQL_CHARS = 16 << 10;
+  private static final int QUERY_OVERHEAD_CHARS = 400;
+  private static final long MOST_CACHED_CHARS = 4 << 20;
+
+  final Judge judge;
+  final Map<Method, Object> driverFacts = new ConcurrentHashMap<>();
+
+  private final DataSource target;
+  private final Map<String, Query> queries = new ConcurrentHashMap<>();
+  private final AtomicLong cachedChars = new AtomicLong();
+  private final Period late = new Period();
+  private final Period distrust = new Period();
+  private volatile boolean examined;
+  private volatile Sessions sessions;
+
+  Pool(DataSource target, Judge judge, boolean guarded) {
+    this.target = target;
+    this.judge = judge;
+    examined = !guarded;
+  }
+
+  /** Null if no query of this pool is guarded. */
+  Sessions sessions() {
+    return sessions;
+  }
+
+  Connection borrow() throws SQLException {
+    Connection connection = target.getConnection();
+    if (!examined) {
+      examine(connection);
+    }
+    return connection;
+  }
+
+  boolean connectsLate() {
+    return late.lasts();
+  }
+
+  void onAsking() {
+    late.start(SECONDS.toNanos(2));
+  }
+
+  boolean isTrusted() {
+    return !distrust.lasts();
+  }
+
+  void onWrongAnswer(String sql) {
+    if (isTrusted()) {
+      distrust.start(HOURS.toNanos(1));
+      LOG.severe("keysieve called a row absent that the database has, so all queries of " + target
+          + " run for the next hour. Look for writes that are hidden from the change log, and"
+          + " rebuild the guard. The query was: " + SqlText.shape(sql));
+    }
+  }
+
+  /** What is known of a prepared statement's text. */
+  Query query(String sql) {
+    Query known = queries.get(sql);
+    if (known != null) {
+      return known;
+    } else if (sql.length() > MOST_SQL_CHARS) {
+      return new Query(this, sql);
+    }
+    if (cachedChars.addAndGet(sql.length() + QUERY_OVERHEAD_CHARS) > MOST_CACHED_CHARS) {
+      cachedChars.set(0);
+      queries.values().removeIf(query -> !query.isAsked());
+    }
+    return queries.computeIfAbsent(sql, text -> new Query(this, text));
+  }
+
+  private void examine(Connection connection) throws SQLException {
+    try {
+      Driver driver = Driver.of(connection);
+      Sessions found = driver == null ? null : new Sessions(driver, judge, connection);
+      synchronized (this) {
+        if (!examined && found == null) {
+          LOG.warning("keysieve guards no query of " + target + ": it knows only the drivers of"
+              + " MySQL, MariaDB, PostgreSQL and SQLite, and another may rewrite the SQL");
+        }
+        sessions = examined ? sessions : found;
+        examined = true;
+      }
+    } catch (SQLException | RuntimeException error) {
+      connection.close();
+      throw error;
+    }
+  }
+}
