@@ -97,11 +97,12 @@ class Wordpress(Nginx):
                 root /usr/share/wordpress;
                 add_header WordPress yes always;
                 location / {{ try_files $uri /index.php?$args; }}
-                location ~ \\.php(/|$) {{
+                location ~ ^/index\\.php(/|$) {{
                     fastcgi_split_path_info ^(.+?\\.php)(/.*)$;
                     fastcgi_param PATH_INFO $fastcgi_path_info;
                     {self.php.fastcgi(SITE / "index.php")}
                 }}
+                location ~ \\.php$ {{ return 404; }}
             }}""", EVENTS)
             on_failure.pop_all()
 
