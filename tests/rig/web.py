@@ -74,27 +74,34 @@ class Caddy(Server):
         return "serving initial configuration" in self.log
 
 
+def php_program(name: str) -> Path:
+    """php or php-fpm. KEYSIEVE_LARAVEL_PREFIX picks another than the system's, with the Laravel that it finds."""
+    if prefix := os.environ.get("KEYSIEVE_LARAVEL_PREFIX"):
+        return Path(prefix, "bin", name)
+    return Path(name) if name == "php" else max(Path("/usr/sbin").glob("php-fpm*"))
+
+
 class PhpServer(Server):
     """PHP's own web server, which hands every request to `script`."""
 
     def __init__(self, script: Path, environment: Mapping[str, str]) -> None:
         self.port = free_port()
         # By default an edited file is run as it was for up to two seconds.
-        self.launch(["php", "-d", "opcache.revalidate_freq=0", "-S", f"127.0.0.1:{self.port}", script],
+        self.launch([php_program("php"), "-d", "opcache.revalidate_freq=0", "-S", f"127.0.0.1:{self.port}", script],
                     env={**os.environ, **environment})
 
 
 class PhpFpm(Server):
-    """Eight workers, with the opcode cache on."""
+    """With the opcode cache on."""
 
-    def __init__(self, folder: Path, environment: Mapping[str, str], *settings: str) -> None:
+    def __init__(self, folder: Path, environment: Mapping[str, str], *settings: str, workers: int = 8) -> None:
         self.port = free_port()
         (folder / "fpm.conf").write_text(
             f"[global]\nerror_log = {folder}/fpm.log\n[www]\nlisten = 127.0.0.1:{self.port}\n"
-            "pm = static\npm.max_children = 8\n"
+            f"pm = static\npm.max_children = {workers}\n"
             + "".join(f'env[{name}] = "{value}"\n' for name, value in environment.items()))
         options = [word for setting in ("opcache.validate_timestamps=0", *settings) for word in ("-d", setting)]
-        self.launch([max(Path("/usr/sbin").glob("php-fpm*")), "-F", "-R", "-y", folder / "fpm.conf", *options])
+        self.launch([php_program("php-fpm"), "-F", "-R", "-y", folder / "fpm.conf", *options])
 
     def fastcgi(self, script: Path) -> str:
         """The directives with which nginx hands a location to a script."""

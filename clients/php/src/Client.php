@@ -6,7 +6,7 @@ namespace Keysieve;
 
 use Keysieve\Internal\BackOff;
 use Keysieve\Internal\Daemon;
-use Keysieve\Internal\Http;
+use Keysieve\Internal\Nodes;
 
 /**
  * Asks a keysieve daemon about rows. Whenever it is down, slow or unsure, a check says "maybe" and a
@@ -21,9 +21,11 @@ final class Client
 
     /** @internal The Laravel binding needs rows as text. */
     public readonly Daemon $daemon;
+    private readonly \Closure $holds;
 
     /**
-     * @param string $url "http://HOST:PORT", "https://HOST:PORT" or "unix:PATH".
+     * @param string $url "http://HOST:PORT", "https://HOST:PORT" or "unix:PATH". Several nodes have
+     *     commas between them, and the first that answers is asked.
      * @param float $timeout The seconds that one call may wait for keysieve.
      * @param ?string $caFile For https, the authorities to trust in place of the system's.
      * @param ?string $stateDir A writable folder, in which PHP's processes share the back-off.
@@ -31,6 +33,8 @@ final class Client
      * @param ?callable(ConfigurationException): mixed $onMisconfigured Is called, at most once a
      *     minute for each guard, in place of throwing. Your own query then runs.
      * @param bool $enabled If false, keysieve is never asked.
+     * @param ?callable(string): bool $holds Gets a guard's name, and says whether keysieve's answers
+     *     hold for your own query just now. They do not in a transaction, or on a tenant's database.
      */
     public function __construct(
         string $url = 'http://127.0.0.1:8080',
@@ -41,11 +45,14 @@ final class Client
         ?callable $log = null,
         ?callable $onMisconfigured = null,
         bool $enabled = true,
+        ?callable $holds = null,
     ) {
+        $this->holds = $holds === null ? fn () => true : $holds(...);
+        $backOff = new BackOff($stateDir ?? sys_get_temp_dir(), "$url $token");
         $this->daemon = new Daemon(
-            new Http($url, $token, $caFile),
+            new Nodes($url, $token, $caFile, $backOff),
             $timeout,
-            new BackOff($stateDir ?? sys_get_temp_dir(), "$url $token"),
+            $backOff,
             ($log ?? 'error_log')(...),
             $onMisconfigured === null ? null : $onMisconfigured(...),
             $enabled,
@@ -69,7 +76,8 @@ final class Client
      */
     public function checkMany(string $guard, array $keys): array
     {
-        return self::inBatches($keys, fn (array $batch) => $this->daemon->check($guard, $batch));
+        $answers = self::inBatches($keys, fn (array $batch) => $this->daemon->check($guard, $batch));
+        return $this->ifTheyHold($guard, $answers);
     }
 
     /**
@@ -96,6 +104,7 @@ final class Client
     public function lookupMany(string $guard, array $keys, callable $query, bool $fresh = false): array
     {
         $rows = self::inBatches($keys, fn (array $batch) => $this->daemon->lookup($guard, $batch, $fresh));
+        $rows = $this->ifTheyHold($guard, $rows);
         $unanswered = array_intersect_key($keys, array_filter($rows, fn (mixed $row) => $row === true));
         $rows = array_map(fn (mixed $row) => is_array($row) ? $row : null, $rows);
         foreach ($unanswered === [] ? [] : $query($unanswered) as $index => $row) {
@@ -105,6 +114,16 @@ final class Client
             $rows[$index] = $row === false ? null : $row;
         }
         return $rows;
+    }
+
+    /**
+     * @param array<mixed> $answers With true for each key that is left to the application.
+     * @return array<mixed>
+     */
+    private function ifTheyHold(string $guard, array $answers): array
+    {
+        $none = array_fill_keys(array_keys($answers), true);
+        return $answers === $none || ($this->holds)($guard) ? $answers : $none;
     }
 
     /**

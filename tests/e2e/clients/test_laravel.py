@@ -16,7 +16,7 @@ from e2e.harness.databases import Mysql, Postgres, Sqlite
 from rig import ROOT
 from rig.laravel import install_laravel
 from rig.process import freeze, output, wait_until
-from rig.web import PhpServer
+from rig.web import PhpServer, php_program
 
 pytestmark = pytest.mark.frameworks
 
@@ -47,18 +47,22 @@ class Site:
         return re.findall(r"^\[\d.*?\] \w+\.(.*)", path.read_text() if path.exists() else "", re.M)
 
 
+def settings(db, daemon):
+    """The application's environment. A busy machine must not make keysieve seem slow."""
+    url = (f"sqlite:///{db.path}" if isinstance(db, Sqlite) else
+           f"mysql://root@127.0.0.1:{db.server.port}/shop" if isinstance(db, Mysql) else
+           f"pgsql://postgres@127.0.0.1:{db.server.port}/shop")
+    return {"DATABASE_URL": url, "KEYSIEVE_URL": f"http://127.0.0.1:{daemon.port}", "KEYSIEVE_TOKEN": "secret",
+            "KEYSIEVE_TIMEOUT": "20"}
+
+
 @pytest.fixture
 def start(laravel_app, serve, tmp_path):
-    """Starts keysieve, and a copy of the application. A busy machine must not make keysieve seem slow."""
-    def start_both(db, app=None, guards=GUARDS, **environment):
-        daemon = serve(db, guards=guards, listen={"token": "secret"})
+    """Starts keysieve, and a copy of the application."""
+    def start_both(db, app=None, guards=GUARDS, daemon=None, **environment):
+        daemon = daemon or serve(db, guards=guards, listen={"token": "secret"})
         app = app or shutil.copytree(laravel_app, tmp_path / "app")
-        url = (f"sqlite:///{db.path}" if isinstance(db, Sqlite) else
-               f"mysql://root@127.0.0.1:{db.server.port}/shop" if isinstance(db, Mysql) else
-               f"pgsql://postgres@127.0.0.1:{db.server.port}/shop")
-        server = stack.enter_context(PhpServer(app / "public/index.php", {
-            "DATABASE_URL": url, "KEYSIEVE_URL": f"http://127.0.0.1:{daemon.port}", "KEYSIEVE_TOKEN": "secret",
-            "KEYSIEVE_TIMEOUT": "20", **environment}))
+        server = stack.enter_context(PhpServer(app / "public/index.php", {**settings(db, daemon), **environment}))
         return daemon, Site(app, server.port)
 
     with contextlib.ExitStack() as stack:
@@ -85,7 +89,7 @@ def test_it_is_found_by_auto_discovery(sqlite, start, git_url, tmp_path, source)
     assert [site("/checked/7"), site("/checked/999"), site("/bound/7"), site("/bound/999")] == [
         (200, 1), (404, 0), (200, 0), (404, 0)]
     assert site.get("/facade").json == [True, [True, False], 7, [None, 8]]
-    output("php", app / "artisan", "vendor:publish", "--tag", "keysieve")
+    output(php_program("php"), app / "artisan", "vendor:publish", "--tag", "keysieve")
     assert "KEYSIEVE_URL" in (app / "config/keysieve.php").read_text()
     assert site("/checked/999") == (404, 0) and site.log == []
 
@@ -248,9 +252,9 @@ def test_a_binary_column_is_left_to_eloquent(db, start):
 
 
 @pytest.mark.parametrize("route, switch", [
-    *itertools.product(["checked", "bound"], ["shop", "tenant", "replicas", "prefix", "name"]), ("second", "second"),
+    *itertools.product(["checked", "bound"], ["shop", "tenant", "replicas", "prefix", "name", "using", "temporary"]),
     *itertools.product(["primary", "primary-checked"], ["second", "write-prefix"]),
-    ("shard", "shards.eu"), ("shard-checked", "shards.eu")])
+    ("second", "second"), ("shard", "shards.eu"), ("shard-checked", "shards.eu")])
 def test_keysieve_is_not_asked_about_a_tenants_database(sqlite, start, tmp_path, route, switch):
     site = start(coupons(sqlite))[1]
     with contextlib.closing(Sqlite(tmp_path / "tenant.db")) as tenant:
@@ -260,8 +264,32 @@ def test_keysieve_is_not_asked_about_a_tenants_database(sqlite, start, tmp_path,
     query = f"tenant={tenant.path}&as={switch}"
     assert [site.get(f"/{route}/7?{query}").json["code"], site.get(f"/{route}/999?{query}").status] == ["own", 200]
     [line] = site.log
-    assert "another database" in line
+    assert "keysieve's guard coupon is not used" in line
     wait_until(lambda: site(f"/{route}/999") == (404, 0))
+
+
+def test_a_denial_is_the_bindings_own_exception(sqlite, start):
+    site = start(coupons(sqlite))[1]
+    for checked, plain in [("checked", "coupons"), ("explicit", "plain-explicit")]:
+        assert site(f"/{checked}/999") == (404, 0)
+        assert site.get(f"/{checked}/999").json == site.get(f"/{plain}/999").json
+    assert "App\\Coupon] 999" in site.get("/checked/999").json["message"]
+    assert site.get("/fallback/999").json["id"] == 8
+
+
+def test_a_binding_keeps_what_scopes_callbacks_and_attributes_add(sqlite, start):
+    site = start(coupons(sqlite))[1]
+    assert site("/scoped/7") == (200, 1) and site.get("/scoped/7").json["parent"]["id"] == 8
+    assert [site("/attributed/7"), site("/attributed/999"), site.log] == [(200, 0), (404, 0), []]
+    if site.get("/version").json["major"] >= 11:  # Earlier ones have no afterQuery().
+        assert [site("/filtered/7"), site("/filtered/8")] == [(200, 1), (404, 1)]
+
+
+def test_a_database_without_the_guards_table_is_not_taken_for_a_tenants(sqlite, start):
+    daemon, site = start(coupons(sqlite))
+    if "table" not in daemon.request("POST", "/v1/query/tables", '{"session": "", "guard": "coupon"}').json:
+        pytest.skip("this daemon does not name the guard's table")
+    assert [site("/logged/999"), site("/logged/7"), site.log] == [(404, 0), (200, 1), []]
 
 
 @pytest.mark.parametrize("setting, cause", [
@@ -334,7 +362,7 @@ def test_an_applications_own_tests_do_not_ask_keysieve(sqlite, start, setting):
 
 def test_cached_config_keeps_the_settings(sqlite, start):
     daemon, site = start(coupons(sqlite), KEYSIEVE_TOKEN="wrong")
-    output("php", site.app / "artisan", "config:cache", env={
+    output(php_program("php"), site.app / "artisan", "config:cache", env={
         **os.environ, "DATABASE_URL": f"sqlite:///{sqlite.path}", "KEYSIEVE_URL": f"http://127.0.0.1:{daemon.port}",
         "KEYSIEVE_TOKEN": "secret", "KEYSIEVE_TIMEOUT": "20"})
     assert [site("/bound/7"), site("/checked/999")] == [(200, 0), (404, 0)]

@@ -5,12 +5,10 @@ declare(strict_types=1);
 namespace Keysieve\Internal;
 
 use Closure;
-use Illuminate\Contracts\Routing\UrlRoutable;
 use Illuminate\Http\Request;
 use Illuminate\Pipeline\Pipeline;
 use Illuminate\Routing\Middleware\SubstituteBindings;
 use Illuminate\Routing\Route;
-use Illuminate\Support\Arr;
 use Illuminate\Support\Str;
 use Keysieve\Laravel\RejectAbsent;
 
@@ -65,7 +63,7 @@ final class CheckedBindings extends SubstituteBindings
         return $here === false ? [] : array_filter(
             $listed,
             fn (string $each, int $place) => str_starts_with($each, RejectAbsent::class . ':')
-                && ($place < $here || self::isBound($route, self::keyOf($each))),
+                && ($place < $here || KeyBinding::of($route, self::keyOf($each))),
             ARRAY_FILTER_USE_BOTH,
         );
     }
@@ -75,22 +73,5 @@ final class CheckedBindings extends SubstituteBindings
     {
         $arguments = array_map('trim', explode(',', Str::after($use, ':')));
         return array_slice($arguments, 1) ?: $arguments;
-    }
-
-    /**
-     * Whether the part of the key that comes last in the URL is bound. Those before it name other
-     * rows, as the shop does in /shops/{shop}/items/{sku}.
-     *
-     * @param list<string> $key
-     */
-    private static function isBound(Route $route, array $key): bool
-    {
-        if (array_diff($key, $route->parameterNames())) {
-            return false;
-        }
-        $last = Arr::last(array_intersect($route->parameterNames(), $key));
-        $takesIt = fn (\ReflectionParameter $each) => in_array($last, [$each->name, Str::snake($each->name)], true);
-        return app('router')->getBindingCallback($last)
-            || array_filter($route->signatureParameters(UrlRoutable::class), $takesIt);
     }
 }

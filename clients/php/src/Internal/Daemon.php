@@ -15,13 +15,12 @@ use Keysieve\ConfigurationException;
  */
 final class Daemon
 {
-    private const BACK_OFF_SECONDS = 1;
     private const QUIET_SECONDS = 60;
     private const MOST_KEY_BYTES = 4096;
 
     public function __construct(
-        private readonly Http $http,
-        private readonly float $timeout,
+        public readonly Nodes $nodes,
+        public readonly float $timeout,
         private readonly BackOff $backOff,
         private readonly Closure $log,
         private readonly ?Closure $onMisconfigured,
@@ -46,14 +45,14 @@ final class Daemon
      */
     public function check(string $guard, array $keys, ?float $deadline = null): array
     {
-        $reply = $this->ask('check', $guard, $keys, $deadline ?? self::now() + $this->timeout);
+        $reply = $this->ask('check', $guard, $keys, $deadline ?? Nodes::now() + $this->timeout);
         return array_map(fn (mixed $maybe) => $maybe !== false, $reply['data'] ?? array_fill(0, count($keys), true));
     }
 
     /** As a check, for a key that the table may hold in another form than its URL has. */
     public function checkFromUrl(string $guard, mixed $key): bool
     {
-        $deadline = self::now() + $this->timeout;
+        $deadline = Nodes::now() + $this->timeout;
         $reply = self::canSend($key) ? $this->ask('check', $guard, [$key], $deadline, '?from_url=1') : null;
         return ($reply['data'][0] ?? true) !== false;
     }
@@ -66,7 +65,7 @@ final class Daemon
      */
     public function lookup(string $guard, array $keys, bool $fresh, ?string &$body = null): array
     {
-        $deadline = self::now() + $this->timeout;
+        $deadline = Nodes::now() + $this->timeout;
         $reply = $this->ask('lookup', $guard, $keys, $deadline, $fresh ? '?fresh=1' : '');
         $body = $reply['body'] ?? null;
         return $reply['data'] ?? $this->check($guard, $keys, $deadline);
@@ -97,45 +96,34 @@ final class Daemon
     private function ask(string $route, string $guard, array $keys, float $deadline, string $query = ''): ?array
     {
         $path = "/v1/$route/" . rawurlencode($guard);
-        $seconds = $deadline - self::now();
-        $failing = $this->backOff->isSet($path);
-        if (!$this->enabled || $seconds <= 0 || $failing && !$this->backOff->takeTurn($path, self::BACK_OFF_SECONDS)) {
-            return null;
-        }
         $keys = array_map(fn (mixed $key) => is_array($key) && count($key) === 1 ? $key[0] : $key, $keys);
-        $request = json_encode(['keys' => $keys], JSON_THROW_ON_ERROR | JSON_UNESCAPED_UNICODE);
-        [$status, $body] = $this->http->post($path . $query, $request, $seconds);
-        $reply = json_decode($body, true, flags: JSON_BIGINT_AS_STRING);
-        $data = $status === 200 ? $reply['data'] ?? null : null;
-        if (is_array($data) && array_is_list($data) && count($data) === count($keys)) {
-            if ($failing) {
-                $this->backOff->clear($path);
-            }
-            return ['data' => $data, 'body' => $body];
-        }
-        $error = is_string($reply['error'] ?? null) ? $reply['error'] : "a reply that is not keysieve's";
-        $this->onFailure($path, $guard, $status, $status === 0 ? $body : $error);
-        return null;
+        $answer = !$this->enabled ? null : $this->nodes->ask(
+            $path . $query,
+            ['keys' => $keys],
+            $deadline,
+            fn (array $reply) => is_array($data = $reply['data'] ?? null) && array_is_list($data)
+                && count($data) === count($keys),
+            fn (string $node, int $status, string $cause) => $this->onFailure($node, $path, $guard, $status, $cause),
+        );
+        return $answer === null ? null : ['data' => $answer[0]['data'], 'body' => $answer[1]];
     }
 
-    private function onFailure(string $path, string $guard, int $status, string $cause): void
+    /** Whether to back off. A malformed key must not cause that, or any visitor could turn the protection off. */
+    public function onFailure(string $node, string $path, ?string $guard, int $status, string $cause): bool
     {
-        $prefix = "keysieve at {$this->http->address}";
+        $prefix = "keysieve at $node";
         if ($status === 401 || $status === 400 && str_starts_with($cause, 'unknown ')) {
-            $this->misconfigured("guard $guard", "$prefix refused a request for the guard $guard: $cause");
-            $this->backOff->set($path);
+            $subject = $guard === null ? $path : "the guard $guard";
+            $this->misconfigured("guard $guard", "$prefix refused a request for $subject: $cause");
         } elseif ($status === 400 && str_starts_with($cause, 'the body must')) {
             $this->warn("parts $guard", "$prefix got a key with the wrong number of parts for the guard $guard");
-        } elseif ($status !== 400 || !str_starts_with($cause, 'keys[')) {
-            // A malformed key starts no back-off, or any visitor could turn the protection off.
-            $this->backOff->set($path);
+            return false;
+        } elseif ($status === 400 && str_starts_with($cause, 'keys[')) {
+            return false;
+        } else {
             $cause = $status === 0 ? $cause : "$status, $cause";
             $this->warn('failure', "$prefix gave no answer for $path, so the application's queries run: $cause");
         }
-    }
-
-    private static function now(): float
-    {
-        return hrtime(true) / 1e9;
+        return true;
     }
 }

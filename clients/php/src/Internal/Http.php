@@ -46,17 +46,25 @@ final class Http
         ], fn (mixed $value) => $value !== null));
     }
 
-    /** @return array{int, string} The status and the body; or 0 and why no reply came. */
-    public function post(string $path, string $body, float $seconds): array
+    /**
+     * @param ?string $body Null for a GET.
+     * @return array{int, string} The status and the body; or 0 and why no reply came.
+     */
+    public function send(string $path, ?string $body, float $seconds): array
     {
-        curl_setopt_array($this->curl, [
+        curl_setopt_array($this->curl, ($body === null ? [CURLOPT_HTTPGET => true] : [CURLOPT_POSTFIELDS => $body]) + [
             CURLOPT_URL => $this->base . $path,
-            CURLOPT_POSTFIELDS => $body,
             CURLOPT_TIMEOUT_MS => (int) ceil($seconds * 1000),
         ]);
         $reply = curl_exec($this->curl);
         return is_string($reply)
             ? [curl_getinfo($this->curl, CURLINFO_RESPONSE_CODE), $reply]
             : [0, curl_error($this->curl)];
+    }
+
+    /** Whether the last request did. */
+    public function timedOut(): bool
+    {
+        return curl_errno($this->curl) === CURLE_OPERATION_TIMEDOUT;
     }
 }

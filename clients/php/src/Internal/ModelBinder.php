@@ -9,6 +9,7 @@ use Illuminate\Database\Eloquent\Model;
 use Illuminate\Database\Query\Builder as Query;
 use Illuminate\Database\QueryException;
 use Keysieve\Client;
+use Keysieve\Internal\Sessions\Tables;
 
 /**
  * Answers a route binding's query from keysieve as far as the result is sure to be the same: by a
@@ -18,46 +19,52 @@ use Keysieve\Client;
  */
 final class ModelBinder
 {
-    public function __construct(private readonly Client $keysieve, private readonly HomeDatabase $home)
+    public function __construct(private readonly Client $keysieve, private readonly Tables $tables)
     {
     }
 
     /** @param array<string, string> $guards By column. */
     public function first(Builder $query, array $guards): ?Model
     {
-        $sql = $query->toBase();  // With the global scopes.
-        $test = self::keyTest($query->getModel(), $sql, $guards);
-        $kinds = $test === null ? null : $this->kindsIfGuarded($query->getModel(), $test[0]);
+        $scoped = $query->applyScopes();
+        $sql = $scoped->getQuery();
+        $test = self::hasCallbacks($scoped) ? null : self::keyTest($query->getModel(), $sql, $guards);
+        $kinds = $test === null ? null : $this->kindsIfGuarded($query, $guards[$test[0]], $test[0]);
         if ($kinds === null) {
             return self::run($query);
         }
         [$column, $key] = $test;
         // A request that may write the model needs the row as the database has it.
         if (request()->isMethodCacheable() && self::isPlain($query->getModel(), $sql)) {
-            return $this->lookUp($query, $guards[$column], $column, $key, $kinds);
+            return $this->lookUp($query, $scoped, $guards[$column], $column, $key, $kinds);
         }
-        return $this->keysieve->check($guards[$column], $key) ? self::run($query) : null;
+        return $this->keysieve->daemon->check($guards[$column], [$key])[0] ? self::run($query) : null;
+    }
+
+    /** afterQuery() may drop a row or supply one, and beforeQuery() may change the query. */
+    private static function hasCallbacks(Builder $query): bool
+    {
+        $after = fn () => get_object_vars($this)['afterQueryCallbacks'] ?? [];
+        return $after->call($query) || $after->call($query->getQuery()) || $query->getQuery()->beforeQueryCallbacks;
     }
 
     /**
      * @return ?array<string, string> The kinds of the model's columns. Null if what keysieve says of
      *     a value in `$column` may not hold for the model's query.
      */
-    private function kindsIfGuarded(Model $model, string $column): ?array
+    private function kindsIfGuarded(Builder $query, string $guard, string $column): ?array
     {
         $daemon = $this->keysieve->daemon;
-        if (!$daemon->enabled) {
+        $model = $query->getModel();
+        if (!$daemon->enabled || !$this->tables->holdsForQuery($guard, $query->getQuery())) {
             return null;
         }
-        $cause = 'it is on another database than at the start';
         try {
-            if ($this->home->isInUseBy($model)) {
-                $kinds = ColumnKinds::of($model);
-                if (!ColumnKinds::isBinary($kinds, $column)) {
-                    return $kinds;
-                }
-                $cause = "its column $column is binary";
+            $kinds = ColumnKinds::of($model);
+            if (!ColumnKinds::isBinary($kinds, $column)) {
+                return $kinds;
             }
+            $cause = "its column $column is binary";
         } catch (\Exception $error) {
             $cause = "its columns cannot be read: {$error->getMessage()}";
         }
@@ -65,9 +72,18 @@ final class ModelBinder
         return null;
     }
 
-    /** @param array<string, string> $kinds */
-    private function lookUp(Builder $query, string $guard, string $column, int|string $key, array $kinds): ?Model
-    {
+    /**
+     * @param Builder $scoped The query with its global scopes, which may load relations and add casts.
+     * @param array<string, string> $kinds
+     */
+    private function lookUp(
+        Builder $query,
+        Builder $scoped,
+        string $guard,
+        string $column,
+        int|string $key,
+        array $kinds,
+    ): ?Model {
         $daemon = $this->keysieve->daemon;
         [$row] = $daemon->lookup($guard, [$key], Settings::isFresh(), $body);
         if (!is_array($row)) {
@@ -84,9 +100,10 @@ final class ModelBinder
         }
         if (method_exists($model, 'getDeletedAtColumn') && isset($attributes[$model->getDeletedAtColumn()])) {
             // A row that is not trashed may have the same value in another column than the primary key.
-            return $column === $model->getKeyName() && count($query->toBase()->wheres) > 1 ? null : self::run($query);
+            return $column === $model->getKeyName() && count($scoped->getQuery()->wheres) > 1
+                ? null : self::run($query);
         }
-        return $query->eagerLoadRelations($query->hydrate([$attributes])->all())[0];
+        return $scoped->eagerLoadRelations($scoped->hydrate([$attributes])->all())[0];
     }
 
     /**
@@ -95,11 +112,8 @@ final class ModelBinder
      */
     private static function keyTest(Model $model, Query $sql, array $guards): ?array
     {
-        // keysieve cannot see what an open transaction has written.
-        if (
-            $model->getConnection()->transactionLevel() > 0 || $sql->from !== $model->getTable() || $sql->unions
-            || array_diff(array_column($sql->wheres, 'boolean'), ['and'])
-        ) {
+        $joiners = array_column($sql->wheres, 'boolean');
+        if ($sql->from !== $model->getTable() || $sql->unions || array_diff($joiners, ['and'])) {
             return null;
         }
         foreach ($sql->wheres as $where) {

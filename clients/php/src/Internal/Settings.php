@@ -23,6 +23,21 @@ final class Settings
         return self::flag('fresh') ?? true;
     }
 
+    /** @throws \InvalidArgumentException */
+    public static function guardsQueries(): bool
+    {
+        // Octane's workers say that they are not in a console.
+        return (self::flag('queries') ?? true) && !app()->runningInConsole();
+    }
+
+    /** @throws \InvalidArgumentException */
+    public static function floodRate(): float
+    {
+        $rate = config('keysieve.flood_rate');
+        return blank($rate) ? 20 : (is_numeric($rate) && $rate >= 0 ? (float) $rate
+            : throw new \InvalidArgumentException("keysieve's setting flood_rate must be a number, 0 or more"));
+    }
+
     /** @return array<string, mixed> Named arguments of Client's constructor. */
     public static function ofClient(): array
     {

@@ -4,6 +4,8 @@ declare(strict_types=1);
 
 namespace Keysieve\Laravel;
 
+use Illuminate\Database\Connection;
+use Illuminate\Database\Events\ConnectionEstablished;
 use Illuminate\Foundation\Http\Events\RequestHandled;
 use Illuminate\Routing\Middleware\SubstituteBindings;
 use Illuminate\Routing\Router;
@@ -11,19 +13,36 @@ use Illuminate\Support\Facades\Log;
 use Illuminate\Support\ServiceProvider;
 use Keysieve\Client;
 use Keysieve\Internal\CheckedBindings;
-use Keysieve\Internal\HomeDatabase;
+use Keysieve\Internal\Notes;
+use Keysieve\Internal\Queries\Floods;
+use Keysieve\Internal\Queries\QueryGuard;
+use Keysieve\Internal\QueryRoutes;
+use Keysieve\Internal\Sessions\AnnouncingFactory;
+use Keysieve\Internal\Sessions\Connections;
+use Keysieve\Internal\Sessions\Proofs;
+use Keysieve\Internal\Sessions\Tables;
 use Keysieve\Internal\Settings;
 
 final class KeysieveServiceProvider extends ServiceProvider
 {
     private const CONFIG = __DIR__ . '/../../config/keysieve.php';
 
+    private ?Connections $connections = null;
+
     public function register(): void
     {
         $this->mergeConfigFrom(self::CONFIG, 'keysieve');
-        $this->app->instance(HomeDatabase::class, new HomeDatabase(config('database', [])));
+        $atStart = config('database', []);
+        $this->app->singleton(Tables::class, fn () => new Tables($this->connections(), self::notes(), $atStart));
         $this->app->singleton(Client::class, self::client(...));
         $this->app->extend(SubstituteBindings::class, fn (object $bindings) => new CheckedBindings($bindings));
+
+        $watch = fn (Connection $connection) => $this->connections()->watch($connection);
+        if (class_exists(ConnectionEstablished::class)) {
+            $this->app['events']->listen(ConnectionEstablished::class, fn (object $made) => $watch($made->connection));
+        } else {
+            $this->app->extend('db.factory', fn (object $factory) => new AnnouncingFactory($factory, $watch));
+        }
     }
 
     public function boot(Router $router): void
@@ -31,6 +50,34 @@ final class KeysieveServiceProvider extends ServiceProvider
         $this->publishes([self::CONFIG => config_path('keysieve.php')], 'keysieve');
         $router->aliasMiddleware('keysieve', RejectAbsent::class);
         $this->app['events']->listen(RequestHandled::class, RejectAbsent::forbidCaching(...));
+        $this->app['events']->listen(RequestHandled::class, fn () => $this->connections?->endRequest());
+    }
+
+    /** The provider keeps them, since Octane forgets what a request has put into the container. */
+    private function connections(): Connections
+    {
+        if ($this->connections === null) {
+            $routes = new QueryRoutes(fn () => app(Client::class)->daemon);
+            $notes = self::notes();
+            $proofs = new Proofs($routes, $notes);
+            try {
+                $guard = Settings::isEnabled() && Settings::guardsQueries()
+                    ? new QueryGuard($routes, $proofs, new Floods($notes, Settings::floodRate()), $notes) : null;
+            } catch (\InvalidArgumentException $error) {
+                $guard = null;
+            }
+            // Before the report, which may use the database.
+            $this->connections = new Connections($routes, $proofs, $guard);
+            if (isset($error)) {
+                rescue(fn () => $routes->daemon()->misconfigured('settings', $error->getMessage()));
+            }
+        }
+        return $this->connections;
+    }
+
+    private static function notes(): Notes
+    {
+        return new Notes(storage_path('framework/cache/keysieve'));
     }
 
     private static function client(): Client
@@ -47,7 +94,8 @@ final class KeysieveServiceProvider extends ServiceProvider
                 return $off();
             }
             Settings::isFresh();  // A bad value is reported here, and not thrown by a binding.
-            return new Client(...$reporting, ...Settings::ofClient());
+            $holds = fn (string $guard) => app(Tables::class)->holdsForAnyQuery($guard);
+            return new Client(...$reporting, ...Settings::ofClient(), holds: $holds);
         } catch (\InvalidArgumentException | \TypeError $error) {
             return tap($off(), fn (Client $client) => $client->daemon->misconfigured('settings', $error->getMessage()));
         }

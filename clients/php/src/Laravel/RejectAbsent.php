@@ -12,7 +12,8 @@ use Illuminate\Http\Request;
 use Illuminate\Support\Arr;
 use Keysieve\Client;
 use Keysieve\Internal\CheckedBindings;
-use Keysieve\Internal\HomeDatabase;
+use Keysieve\Internal\KeyBinding;
+use Keysieve\Internal\Sessions\Tables;
 
 /**
  * The middleware `keysieve:GUARD,PARAMETER...`. It answers a GET or HEAD for a row that surely does
@@ -22,7 +23,7 @@ final class RejectAbsent
 {
     private const DENIED = 'keysieve.denied';
 
-    public function __construct(private readonly Client $keysieve, private readonly HomeDatabase $home)
+    public function __construct(private readonly Client $keysieve, private readonly Tables $tables)
     {
     }
 
@@ -36,14 +37,20 @@ final class RejectAbsent
             return $next($request);
         }
         $route = $request->route();
-        $key = array_map(fn (string $name) => $this->valueOf($request, trim($name)), $parameters ?: [$guard]);
+        $parameters = array_map('trim', $parameters ?: [$guard]);
+        $guard = trim($guard);
+        $key = array_map(fn (string $name) => $this->valueOf($request, $name), $parameters);
         // A route that shows trashed rows finds some that a guard's `where` calls absent.
-        $passes = !$request->isMethodCacheable() || $route->allowsTrashedBindings() || !$this->mayAsk();
-        if ($passes || $this->keysieve->daemon->checkFromUrl(trim($guard), $key)) {
+        $passes = !$request->isMethodCacheable() || $route->allowsTrashedBindings();
+        if ($passes || $this->keysieve->daemon->checkFromUrl($guard, $key)) {
+            return $next($request);
+        }
+        $binding = KeyBinding::of($route, $parameters);
+        if ($binding?->hasFallback || !$this->holds($guard, $binding?->model())) {
             return $next($request);
         }
         $request->attributes->set(self::DENIED, true);
-        $exception = new ModelNotFoundException("$guard not found");
+        $exception = $binding?->failure() ?? new ModelNotFoundException("$guard not found");
         return ($route->getMissing() ?? throw $exception)($request, $exception);
     }
 
@@ -59,17 +66,11 @@ final class RejectAbsent
         }
     }
 
-    private function mayAsk(): bool
+    /** A bound model may still take its connection from its parent, so the page's others count too. */
+    private function holds(string $guard, ?Model $model): bool
     {
-        if (!$this->keysieve->daemon->enabled) {
-            return false;
-        }
-        $name = $this->home->switchedConnection();
-        if ($name !== null) {
-            $line = "keysieve is not asked: the connection $name leads to another database than at the start";
-            $this->keysieve->daemon->warn('database', $line);
-        }
-        return $name === null;
+        return ($model === null || $this->tables->holdsForQuery($guard, $model->newModelQuery()->getQuery()))
+            && $this->tables->holdsForAnyQuery($guard);
     }
 
     /** Null, which no check rejects, if the application may read another value. */

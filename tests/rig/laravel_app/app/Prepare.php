@@ -22,6 +22,17 @@ class Prepare
         return $next($request);
     }
 
+    /** @param array<string, mixed> $settings */
+    public static function connectUsing(string $name, array $settings): void
+    {
+        if (method_exists(app('db'), 'connectUsing')) {
+            DB::connectUsing($name, $settings, true);
+        } else {
+            DB::extend($name, fn () => app('db.factory')->make($settings, $name));
+            DB::purge($name);
+        }
+    }
+
     private static function switchTo(string $path, string $how): void
     {
         $tenant = ['driver' => 'sqlite', 'database' => $path];
@@ -33,6 +44,8 @@ class Prepare
                 ['database.connections.shop.read', 'database.connections.shop.write'],
                 $tenant,
             )),
+            'using' => self::connectUsing('shop', $tenant),
+            'temporary' => DB::unprepared("ATTACH '$path' AS o; CREATE TEMP TABLE coupons AS SELECT * FROM o.coupons"),
             'prefix' => DB::connection()->setTablePrefix('tenant_'),
             'name' => DB::connection()->setPdo(new \PDO("sqlite:$path"))->setDatabaseName($path),
         };

@@ -14,6 +14,10 @@ $app->singleton(Contracts\Console\Kernel::class, Foundation\Console\Kernel::clas
 $app->singleton(Contracts\Debug\ExceptionHandler::class, Foundation\Exceptions\Handler::class);
 $app->booted(fn () => $app['router']->middleware('web')->group(base_path('routes/web.php')));
 $app->booted(fn () => $app['router']->group([], base_path('routes/ungrouped.php')));
+$app->booted(fn () => $app['router']->middleware('web')->group(base_path('routes/api.php')));
+if (getenv('OTHER_PACKAGE')) {
+    $app->booting(fn () => App\OtherConnection::install(getenv('OTHER_PACKAGE')));
+}
 if (getenv('OWN_BINDINGS')) {
     $app->bind(Illuminate\Routing\Middleware\SubstituteBindings::class, App\OwnBindings::class);
 }

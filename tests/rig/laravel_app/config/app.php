@@ -8,6 +8,7 @@ return [
     'locale' => 'en',
     'fallback_locale' => 'en',
     'aliases' => [],
+    'maintenance' => ['driver' => 'file'],
     'providers' => [
         Illuminate\Cache\CacheServiceProvider::class,
         Illuminate\Database\DatabaseServiceProvider::class,
@@ -15,6 +16,7 @@ return [
         Illuminate\Foundation\Providers\ConsoleSupportServiceProvider::class,
         Illuminate\Queue\QueueServiceProvider::class,
         Illuminate\Translation\TranslationServiceProvider::class,
+        Illuminate\Validation\ValidationServiceProvider::class,
         Illuminate\View\ViewServiceProvider::class,
     ],
 ];

@@ -3,14 +3,18 @@
 declare(strict_types=1);
 
 use App\ActiveCoupon;
+use App\AttributedCoupon;
 use App\BoundCoupon;
 use App\Coupon;
 use App\CouponPage;
 use App\FamilyCoupon;
+use App\FilteredCoupon;
 use App\MockDatabase;
 use App\Prepare;
 use App\PrimaryCoupon;
+use App\ScopedCoupon;
 use App\ShardCoupon;
+use App\UseLogs;
 use Illuminate\Contracts\Support\Jsonable;
 use Illuminate\Database\Eloquent\Model;
 use Illuminate\Support\Facades\Route;
@@ -58,6 +62,15 @@ Route::get('/moved/{coupon}', fn (Coupon $coupon) => $page($coupon))->middleware
     ->missing(fn () => response('gone', 410));
 Route::get('/trash/{coupon}', fn (BoundCoupon $coupon) => $page($coupon))->middleware('keysieve:coupon')->withTrashed();
 
+Route::model('fallback', Coupon::class, fn () => Coupon::find(8));
+Route::get('/fallback/{fallback}', fn ($coupon) => $page($coupon))->middleware('keysieve:coupon,fallback');
+Route::get('/plain-explicit/{named}', fn ($coupon) => $page($coupon));
+Route::get('/logged/{id}', fn (string $id) => $page(Coupon::find($id)))
+    ->middleware([UseLogs::class, 'keysieve:coupon,id']);
+
+Route::get('/scoped/{coupon}', fn (ScopedCoupon $coupon) => $page($coupon));
+Route::get('/filtered/{coupon}', fn (FilteredCoupon $coupon) => $page($coupon));
+Route::get('/attributed/{coupon}', fn (AttributedCoupon $coupon) => $page($coupon));
 Route::get('/codes/{coupon:code}', fn (BoundCoupon $coupon) => $page($coupon));
 Route::get('/active/{coupon}', fn (ActiveCoupon $coupon) => $page($coupon));
 Route::get('/family/{coupon}', fn (FamilyCoupon $coupon) => $page($coupon));

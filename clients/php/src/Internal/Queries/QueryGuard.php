@@ -1,0 +1,158 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Keysieve\Internal\Queries;
+
+use Illuminate\Support\Facades\Log;
+use Keysieve\ConfigurationException;
+use Keysieve\Internal\Notes;
+use Keysieve\Internal\QueryRoutes;
+use Keysieve\Internal\Sessions\Proofs;
+use Keysieve\Internal\Sessions\Session;
+
+/**
+ * Answers a flooded SELECT for an absent key with what the database gave for another such key a
+ * moment ago. The runs that renew that result are also a sample of keysieve's answers.
+ *
+ * @internal
+ */
+final class QueryGuard
+{
+    /** A request's further runs of a statement are a loop. They are not counted, and wait for no fence. */
+    private const RUNS_A_REQUEST = 2;
+    private const STATEMENTS_A_REQUEST = 256;
+    private const MOST_SQL_BYTES = 16384;
+    private const RESULT_SECONDS = 1;
+    private const RENEWAL_SECONDS = 0.6;
+    private const MOST_PAUSE_SECONDS = 600;
+    private const STOP_SECONDS = 600;
+
+    /** @var array<string, int> This request's, by their SQL. */
+    private array $runs = [];
+    private ?float $provenAt = null;
+    /** While true, a query is one of a log channel that writes to the database. */
+    private bool $isAsking = false;
+
+    public function __construct(
+        private readonly QueryRoutes $routes,
+        private readonly Proofs $proofs,
+        private readonly Floods $floods,
+        private readonly Notes $notes,
+    ) {
+    }
+
+    public function prepare(Session $session, string $sql): \PDOStatement|false
+    {
+        $passes = $this->isAsking || strlen($sql) > self::MOST_SQL_BYTES
+            || count($this->runs) >= self::STATEMENTS_A_REQUEST
+            || ($this->runs[$sql] = ($this->runs[$sql] ?? 0) + 1) > self::RUNS_A_REQUEST;
+        return $passes ? $session->pdo()->prepare($sql) : new LateStatement($session, $sql, $this->answer(...));
+    }
+
+    public function endRequest(): void
+    {
+        $this->runs = [];
+    }
+
+    /** @return array<mixed> */
+    private function answer(LateStatement $select): array
+    {
+        $name = "{$select->session->settings} {$select->shape()}";
+        try {
+            $this->isAsking = true;
+            $rows = $this->floods->has($name) ? $this->ifAbsent($select, $name) : null;
+        } catch (ConfigurationException $error) {
+            $this->routes->daemon()->warn('queries', $error->getMessage());  // Thrown, it would be the query's error.
+        } finally {
+            $this->isAsking = false;
+        }
+        $rows ??= $select->run();
+        $this->floods->count($name, self::isNothing($select, $rows));
+        return $rows;
+    }
+
+    /** @return ?array<mixed> The rows, if keysieve calls the key absent. */
+    private function ifAbsent(LateStatement $select, string $name): ?array
+    {
+        $parameters = $select->parameters();
+        $isOff = $parameters === null || $this->isPaused('stop', '') || $this->isPaused('pause', $name);
+        $proof = $isOff ? null : $this->proofs->known($select->session) ?? $this->proveIfWorthIt($select->session);
+        $isAbsent = fn () => $this->isAbsent($proof, $select->queryString, $parameters, $name);
+        if ($proof === null || !$isAbsent()) {
+            return null;
+        }
+        $result = $this->notes->read('result', $proof . $name);
+        $age = Notes::age($result['at'] ?? null);
+        $isDue = $age > self::RENEWAL_SECONDS && $this->notes->takeTurn($proof . $name, self::RENEWAL_SECONDS / 2);
+        if (!$isDue) {
+            return $age < self::RESULT_SECONDS ? $result['rows'] : null;
+        }
+        return $this->proofs->prove($select->session) === $proof ? $this->sample($select, $proof . $name, $isAbsent)
+            : null;
+    }
+
+    /** A proof costs what one query does. So one worker proves for all, or each at most once a second. */
+    private function proveIfWorthIt(Session $session): ?string
+    {
+        if ($this->proofs->mayShare($session)) {
+            $isWorthIt = $this->notes->takeTurn("prove $session->settings", self::RENEWAL_SECONDS / 2);
+        } else {
+            $isWorthIt = $session->hasOutlivedRequest && Notes::age($this->provenAt) > 1;
+            $this->provenAt = $isWorthIt ? microtime(true) : $this->provenAt;
+        }
+        return $isWorthIt ? $this->proofs->prove($session) : null;
+    }
+
+    /** @param list<int|string|null> $parameters */
+    private function isAbsent(string $proof, string $sql, array $parameters, string $name): bool
+    {
+        $reply = $this->routes->query($proof, $sql, $parameters);
+        if (is_numeric($reply['pause'] ?? null)) {
+            $this->pause('pause', $name, min((float) $reply['pause'], self::MOST_PAUSE_SECONDS));
+        }
+        return $reply['absent'] ?? false;
+    }
+
+    /**
+     * Runs a SELECT that keysieve has just called absent, and keeps its result if keysieve still does.
+     *
+     * @param \Closure(): bool $isAbsent
+     * @return array<mixed>
+     */
+    private function sample(LateStatement $select, string $name, \Closure $isAbsent): array
+    {
+        $at = microtime(true);
+        $rows = $select->run();
+        if (!$isAbsent()) {
+            return $rows;
+        }
+        if (self::isNothing($select, $rows)) {
+            $this->notes->write('result', $name, compact('at', 'rows'));
+        } elseif (!self::isNothing($select, $select->run()) && $isAbsent()) {  // Not a row that came and went.
+            $this->pause('stop', '', self::STOP_SECONDS);
+            $sql = preg_replace('/\'(?:[^\'\\\\]|\\\\.)*+\'|\b\d+\b/s', '?', $select->queryString);
+            Log::critical('keysieve called a row absent that the database has, so it is asked about no query for '
+                . self::STOP_SECONDS . " seconds. Was a write hidden from the change log? The query was: $sql");
+        }
+        return $rows;
+    }
+
+    /** @param array<mixed> $rows */
+    private static function isNothing(LateStatement $select, array $rows): bool
+    {
+        return $rows === [] || count($rows) === 1 && !array_filter((array) $rows[0])
+            && preg_match('/^\s*select\s+(count|exists)\s*\(/i', $select->queryString);
+    }
+
+    private function pause(string $kind, string $name, float $seconds): void
+    {
+        $this->notes->write($kind, $name, ['at' => microtime(true), 'seconds' => $seconds]);
+    }
+
+    private function isPaused(string $kind, string $name): bool
+    {
+        $note = $this->notes->read($kind, $name);
+        return $note !== [] && Notes::age($note['at']) < $note['seconds'];
+    }
+}
