@@ -16,10 +16,9 @@ JAVAX_STACK = ":".join(f"/usr/share/java/{name}.jar" for name in """
     spring3-context spring3-aop spring3-expression spring3-jdbc spring3-orm spring3-transaction hibernate3 antlr dom4j
     hibernate-commons-annotations commons-collections3 javassist geronimo-jta-1.2-spec geronimo-jpa_2.0_spec
     tomcat9-catalina tomcat9-coyote tomcat9-api tomcat9-util tomcat9-util-scan tomcat9-juli tomcat9-jni
-    tomcat9-servlet-api tomcat9-annotations-api tomcat9-jaspic-api""".split())
-# KEYSIEVE_JAVA names another JVM for the programs that use JDBC. Spring 4's proxies need java.lang opened from 16 on.
-JAVA = [os.environ.get("KEYSIEVE_JAVA", "java"), *SHORT_RUN, "-XX:+IgnoreUnrecognizedVMOptions",
-        "--add-opens=java.base/java.lang=ALL-UNNAMED"]
+    tomcat9-servlet-api tomcat9-annotations-api tomcat9-jaspic-api tomcat9-dbcp tomcat9-jdbc""".split())
+# KEYSIEVE_JAVA names another JVM for the programs that use JDBC.
+JAVA = [os.environ.get("KEYSIEVE_JAVA", "java"), *SHORT_RUN]
 
 
 def install_java(folder, git_url=None):

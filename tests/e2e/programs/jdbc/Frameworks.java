@@ -10,6 +10,7 @@ import java.util.concurrent.Callable;
 import javax.sql.DataSource;
 import keysieve.Keysieve;
 import org.hibernate.SessionFactory;
+import org.springframework.beans.factory.annotation.Qualifier;
 import org.springframework.context.annotation.AnnotationConfigApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.core.env.MapPropertySource;
@@ -46,7 +47,7 @@ public final class Frameworks {
     }
 
     @Bean
-    DataSource router(HikariDataSource home, HikariDataSource other) {
+    DataSource router(@Qualifier("home") DataSource home, @Qualifier("other") DataSource other) {
       AbstractRoutingDataSource router = new AbstractRoutingDataSource() {
         @Override
         protected Object determineCurrentLookupKey() {
@@ -108,9 +109,11 @@ public final class Frameworks {
     }
     HikariDataSource pool;
     try (AnnotationConfigApplicationContext context = startGuarded()) {
-      pool = context.getBean("home", HikariDataSource.class);
+      // Debian's Spring cannot make a proxy of a class, so this is the plain wrapper.
+      DataSource bean = context.getBean("home", DataSource.class);
+      Rig.expect(true, Rig.finds(bean, 7));
+      pool = bean.unwrap(HikariDataSource.class);
       Rig.expect(4, pool.getMaximumPoolSize());
-      Rig.expect(true, Rig.finds(pool, 7) && pool.isWrapperFor(HikariDataSource.class));
     }
     Rig.expect(true, pool.isClosed());
   }

@@ -4,6 +4,7 @@ import java.sql.PreparedStatement;
 import java.util.Optional;
 import javax.sql.DataSource;
 import keysieve.Keysieve;
+import org.apache.tomcat.dbcp.dbcp2.BasicDataSource;
 import org.springframework.jdbc.datasource.DelegatingDataSource;
 
 /** OwnRows SCENARIO...: in a flood, a session still finds the rows that only it can see. */
@@ -94,10 +95,10 @@ public final class OwnRows {
   static void leftInThePool() throws Exception {
     if (!Rig.SQLITE) {
       inFlood(Rig.pool(Rig.URL, 1), guarded -> {
+        Rig.sql(guarded, Rig.use(true), Rig.use(false));
+        Rig.expect(false, Rig.spared(() -> Rig.finds(guarded, 1001)));
         Rig.sql(guarded, Rig.use(true));
         expectFound(guarded, 1001);
-        Rig.sql(guarded, Rig.use(false));
-        Rig.expect(false, Rig.spared(() -> Rig.finds(guarded, 1001)));
       });
     }
     if (Rig.POSTGRES) {
@@ -142,6 +143,33 @@ public final class OwnRows {
         }
       }
     }
+  }
+
+  /** Tomcat's pool does not undo what a borrower has left. The other is a copy of DBCP 2. */
+  static void otherPools() throws Exception {
+    org.apache.tomcat.jdbc.pool.DataSource untidy = new org.apache.tomcat.jdbc.pool.DataSource();
+    untidy.setUrl(Rig.URL);
+    untidy.setDriverClassName(java.sql.DriverManager.getDriver(Rig.URL).getClass().getName());
+    untidy.setMaxActive(1);
+    BasicDataSource dbcp = new BasicDataSource();
+    dbcp.setUrl(Rig.URL);
+    for (DataSource pool : new DataSource[] {dbcp, untidy}) {
+      DataSource guarded = KEYSIEVE.wrap(pool);
+      try (Crowd flood = Crowd.flood(() -> Rig.finds(guarded, Rig.absent()))) {
+        for (boolean spared = false; !spared; Thread.sleep(10)) {
+          try (Connection connection = guarded.getConnection()) {
+            spared = !Rig.finds(connection, -1) && connection.toString().contains("not yet");
+          }
+          Rig.expect(true, flood.done.get() < 10_000);
+        }
+        try (Connection connection = guarded.getConnection()) {
+          connection.setAutoCommit(false);
+          Rig.sql(connection, "INSERT INTO t (id) VALUES (450)");
+        }
+        Rig.expect(pool == untidy, Rig.finds(guarded, 450));
+      }
+    }
+    untidy.close();
   }
 
   static void poolThatBeginsTransactions() throws Exception {

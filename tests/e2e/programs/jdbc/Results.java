@@ -33,8 +33,8 @@ public final class Results {
     Binder byId = (statement, id) -> statement.setLong(1, id);
     compare("SELECT * FROM t WHERE id = ?", byId);
     compare("/* a\tcomment */ select count(*) as n from t where id=?", byId);
-    compare("SELECT EXISTS (SELECT 1 FROM t WHERE id = ?)", byId);
-    compare("SELECT v AS \"é\" FROM t WHERE id IN (?, ?)", (statement, id) -> {
+    compare("SELECT EXISTS (SELECT 1 FROM t WHERE id = ?) AS e", byId);
+    compare("SELECT v AS shown FROM t WHERE id IN (?, ?)", (statement, id) -> {
       statement.setObject(2, id, Types.BIGINT);
       statement.setInt(1, -1);
       statement.setMaxRows(5);
@@ -64,6 +64,17 @@ public final class Results {
           Rig.expect(transcript(POOL, Rig.FIND, binder, id),
               transcript(guarded, Rig.FIND, binder, id));
         }
+      }
+    }
+  }
+
+  static void labelWithTheKeyInIt() throws Exception {
+    Binder byId = (statement, id) -> statement.setLong(1, id);
+    String sql = "SELECT EXISTS (SELECT 1 FROM t WHERE id = ?)";
+    try (Crowd flood = Crowd.flood(() -> transcript(GUARDED, sql, byId, Rig.absent()))) {
+      while (flood.done.get() < 300) {
+        Rig.expect(transcript(POOL, sql, byId, -1), transcript(GUARDED, sql, byId, -1));
+        Thread.sleep(20);
       }
     }
   }
@@ -102,21 +113,20 @@ public final class Results {
   private static List<Object> transcript(DataSource source, String sql, Binder binder, long id)
       throws Exception {
     List<Object> seen = new ArrayList<>();
-    ResultSetMetaData columns;
     try (Connection connection = source.getConnection();
         PreparedStatement statement = connection.prepareStatement(sql)) {
       seen.add(connection.getAutoCommit());
       binder.bind(statement, id);
       seen.add(statement.execute());
       try (ResultSet rows = statement.getResultSet()) {
-        columns = rows.getMetaData();
+        ResultSetMetaData columns = rows.getMetaData();
+        seen.add(describe(columns));
         seen.addAll(Arrays.asList(rows.getType(), rows.isClosed(), rows.getStatement() == statement,
             rows.findColumn(columns.getColumnLabel(1))));
         while (rows.next()) {
           seen.addAll(Arrays.asList(rows.getObject(1), rows.getObject(1).getClass(),
               rows.getString(columns.getColumnLabel(1)), rows.wasNull(), rows.getRow()));
         }
-        seen.add(describe(columns));
       }
       seen.addAll(Arrays.asList(
           statement.getConnection().getMetaData().supportsMultipleResultSets(),

@@ -5,9 +5,12 @@ import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.regex.Pattern;
 
 /** A copy of a result's metadata. It is whole, since callers keep that after they have closed. */
 final class Columns {
+  private static final Pattern SUBQUERY = Pattern.compile("(?is)\\(.*select");
+
   private final Map<Call, Object> answers = new HashMap<>();
 
   /** Gives the driver's own metadata. */
@@ -26,6 +29,12 @@ final class Columns {
         }
       }
     }
+  }
+
+  /** MySQL names an EXISTS (...) that has no alias by its text, with the key in it. */
+  boolean mayShowParameters() {
+    return answers.values().stream()
+        .anyMatch(answer -> answer instanceof String && SUBQUERY.matcher((String) answer).find());
   }
 
   /** A call that the copy cannot answer goes to the source. */

@@ -49,6 +49,12 @@ public final class GuardedDataSource implements DataSource, Closeable {
 
   /** A subclass that has a getConnection() of its own is not known. */
   public static boolean isKnownPool(DataSource target) {
+    for (Class<?> type = target.getClass(); type != null; type = type.getSuperclass()) {
+      // DBCP's pool for JTA gives each caller the connection of its transaction.
+      if (type.getName().endsWith(".BasicManagedDataSource")) {
+        return false;
+      }
+    }
     try {
       return POOLS.contains(
           target.getClass().getMethod("getConnection").getDeclaringClass().getName());

@@ -43,14 +43,17 @@ final class Query {
   boolean isAbsent(String session, List<Object> parameters) {
     Verdict verdict = pool.judge.ask(session, sql, parameters);
     if (verdict.pauseNanos > 0) {
-      paused.start(verdict.pauseNanos);
-      if (logged.takeTurn(HOURS.toNanos(1))) {
-        Pool.LOG.info("keysieve does not guard a query that often finds nothing ("
-            + String.valueOf(verdict.reason).replaceAll("\\p{Cntrl}", " ") + "): "
-            + SqlText.shape(sql));
-      }
+      pause(verdict.pauseNanos, String.valueOf(verdict.reason));
     }
     return verdict == Verdict.ABSENT;
+  }
+
+  void pause(long nanos, String reason) {
+    paused.start(nanos);
+    if (logged.takeTurn(HOURS.toNanos(1))) {
+      Pool.LOG.info("keysieve does not guard a query that often finds nothing ("
+          + reason.replaceAll("\\p{Cntrl}", " ") + "): " + SqlText.shape(sql));
+    }
   }
 
   /** The key has all else that a result depends on: the session, the types and the options. */

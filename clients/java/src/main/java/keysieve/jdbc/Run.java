@@ -1,5 +1,7 @@
 package keysieve.jdbc;
 
+import static java.util.concurrent.TimeUnit.MINUTES;
+
 import java.lang.reflect.Method;
 import java.sql.ResultSet;
 import java.sql.ResultSetMetaData;
@@ -121,7 +123,9 @@ final class Run {
     if (steps != null && steps.size() < MOST_STEPS) {
       Object kept =
           answer instanceof ResultSetMetaData ? new Columns((ResultSetMetaData) answer) : answer;
-      if (kept == Tape.RESULT || kept instanceof Columns || Parameters.isImmutable(kept)) {
+      if (kept instanceof Columns && ((Columns) kept).mayShowParameters()) {
+        statement.query.pause(MINUTES.toNanos(1), "its column needs an alias");
+      } else if (kept == Tape.RESULT || kept instanceof Columns || Parameters.isImmutable(kept)) {
         steps.add(new Step(call, onResult, kept));
         recorded = steps;
       }

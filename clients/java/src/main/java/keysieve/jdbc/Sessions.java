@@ -96,7 +96,7 @@ final class Sessions {
       String value = pooled.getAutoCommit() == autoCommit ? prove(pooled) : null;
       keep(physical, value == null ? DOUBTFUL : new Proof(value, start));
       return value;
-    } catch (SQLException error) {
+    } catch (SQLException | RuntimeException error) {
       shared = null;
       if (failed.takeTurn(SECONDS.toNanos(10))) {
         Pool.LOG.warning("keysieve cannot tell which database a connection has, so the"

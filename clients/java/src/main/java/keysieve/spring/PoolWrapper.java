@@ -1,5 +1,6 @@
 package keysieve.spring;
 
+import java.sql.Connection;
 import java.util.logging.Logger;
 import javax.sql.DataSource;
 import keysieve.Keysieve;
@@ -11,6 +12,7 @@ import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.core.Ordered;
+import org.springframework.util.ClassUtils;
 
 /** Wraps each bean that is a pool, before anything else does. It leaves a router as it is. */
 public final class PoolWrapper implements BeanPostProcessor, Ordered, SmartInitializingSingleton {
@@ -58,6 +60,11 @@ public final class PoolWrapper implements BeanPostProcessor, Ordered, SmartIniti
 
   /** Applications inject a pool by its class, such as HikariDataSource, to tune or to watch it. */
   private static Object keepingItsClass(Object pool, DataSource guarded) {
+    // Druid's returns a class of its own, which a guarded connection is not.
+    if (ClassUtils.getMethod(pool.getClass(), "getConnection", new Class<?>[0]).getReturnType()
+        != Connection.class) {
+      return guarded;
+    }
     ProxyFactory factory = new ProxyFactory(pool);
     factory.setProxyTargetClass(true);
     factory.addAdvice((MethodInterceptor) call -> {
@@ -70,7 +77,8 @@ public final class PoolWrapper implements BeanPostProcessor, Ordered, SmartIniti
     });
     try {
       return factory.getProxy();
-    } catch (AopConfigException | UnsupportedOperationException cannotSubclass) {
+    } catch (AopConfigException | UnsupportedOperationException error) {
+      LOG.info("The guarded pool can be injected only as a DataSource: " + error);
       return guarded;
     }
   }
