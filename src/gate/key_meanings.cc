@@ -80,9 +80,15 @@ void AddForBytes(const KeyCodec& column, std::string_view text, std::vector<std:
 
 // WordPress cleans a slug up before it looks for it.
 void AddAsSlug(std::string_view text, std::vector<std::string>& keys) {
-  if (text.find('/') != std::string_view::npos) return;
+  if (text.ends_with(".html")) return;  // Such keys are paths, and would each cost a second key.
   std::string slug;
-  for (const char c : text) {
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    // A tag or an entity goes as a whole.
+    constexpr size_t kLongest = 32;
+    const size_t length =
+        c == '<' || c == '&' ? text.substr(at, kLongest).find(c == '<' ? '>' : ';') : 0;
+    if (length != std::string_view::npos) at += length;
     if (c == '-' || c == '.' || c == ' ') {
       if (!slug.empty() && slug.back() != '-') slug += '-';
     } else if (std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '%' ||
@@ -142,11 +148,7 @@ bool AddLooseMeanings(const KeyCodec& column, std::string_view text,
   }
   if (add_if_well_formed(text)) return true;
   text = TrimInvisible(text);
-  if (column.type() == KeyType::kText) {
-    // A database may drop what is not UTF-8, and all after it.
-    add_if_well_formed({text.begin(), std::ranges::find_if(text, [](char c) { return c & 0x80; })});
-    return true;
-  }
+  if (column.type() == KeyType::kText) return true;
   if (text.starts_with("urn:uuid:")) text.remove_prefix(9);
   text = Trim(text, "{}");
   const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789abcdefABCDEF-"));

@@ -82,8 +82,13 @@ std::optional<std::string> AsPhpDoes(std::string_view text) {
 }  // namespace
 
 std::optional<std::string> LooseInteger(std::string_view text) {
-  const auto whole = AsSpringDoes(text);
-  return whole ? whole : AsPhpDoes(text);
+  if (auto whole = AsSpringDoes(text)) return whole;
+  auto start = AsPhpDoes(text);
+  auto stem = AsSpringDoes(text.substr(0, text.rfind('.')));  // Spring 4 cuts off a suffix.
+  // The shorter is only how the longer begins, unless it has an exponent.
+  const bool has_exponent = text.find_first_of("eE", text.rfind('.')) != std::string_view::npos;
+  if (!stem || !start) return stem ? stem : start;
+  return !has_exponent && stem->size() > start->size() ? stem : start;
 }
 
 }  // namespace keysieve

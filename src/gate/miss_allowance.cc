@@ -109,6 +109,12 @@ MissAllowance::Tables& MissAllowance::tables() const {
   return *reinterpret_cast<Tables*>(pages_.words());
 }
 
+void MissAllowance::SetRate(double misses_a_second) {
+  if (rate_.exchange(misses_a_second) >= misses_a_second) return;
+  for (Backlog* each : {&tables().taken, &tables().misses, &tables().of_slow_clients})
+    each->Clear();
+}
+
 // Without an allowance, a flood is still told by the default one.
 Duration MissAllowance::interval() const {
   const double rate = rate_;

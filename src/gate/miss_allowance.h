@@ -30,7 +30,8 @@ class MissAllowance {
   explicit MissAllowance(double misses_a_second);
 
   double rate() const { return rate_; }
-  void SetRate(double misses_a_second) { rate_ = misses_a_second; }
+  // A higher one ends a flood, until the misses outrun that too.
+  void SetRate(double misses_a_second);
 
   // Counts a miss. A `page` names a URL that may be a page of the site and only look like a key.
   // Once that has been allowed in calm times, it counts against its clients only.

@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <map>
-#include <optional>
 #include <set>
 #include <unordered_map>
 
 #include "base/text.h"
-#include "gate/spellings.h"
 #include "gate/url.h"
 
 namespace keysieve {
@@ -52,7 +50,7 @@ struct RouteIndex::Node {
 
 class RouteIndex::Search {
  public:
-  explicit Search(std::string_view target) : target_(target) {}
+  explicit Search(LooseQuery& query) : query_(query) {}
 
   void InPath(const Node& node, std::span<const std::string> segments) {
     if (segments.empty()) {
@@ -69,9 +67,8 @@ class RouteIndex::Search {
   void InQuery(const Node& node) {
     found.insert(found.end(), node.routes.begin(), node.routes.end());
     if (node.by_parameter.empty()) return;
-    if (!query_) query_ = ReadingsOfQuery(target_);
     std::set<const Node*> next;
-    for (const auto& [name, values] : *query_) {
+    for (const auto& [name, values] : query_.parameters()) {
       const auto named = node.by_parameter.find(name);
       if (named == node.by_parameter.end()) continue;
       for (const auto& forms : values) {
@@ -82,8 +79,7 @@ class RouteIndex::Search {
     for (const Node* each : next) InQuery(*each);
   }
 
-  const std::string_view target_;
-  std::optional<QueryReadings> query_;
+  LooseQuery& query_;
 };
 
 RouteIndex::RouteIndex() : root_(std::make_unique<Node>()) {}
@@ -94,13 +90,14 @@ void RouteIndex::Add(const RoutePattern::Outline& outline, size_t route) {
   for (const Ends& segment : outline.segments) node = &node->After(segment);
   node = &Node::Made(outline.goes_on ? node->after_any_path : node->after_path);
   for (const auto& [name, value] : outline.parameters)
-    node = &Node::Made(node->by_parameter[FoldedName(name)]).After(value);
+    node = &Node::Made(node->by_parameter[*parameter_names_.insert(FoldedName(name)).first])
+                .After(value);
   node->routes.push_back(route);
 }
 
 std::vector<size_t> RouteIndex::Find(std::span<const std::string> segments,
-                                     std::string_view target) const {
-  Search search(target);
+                                     LooseQuery& query) const {
+  Search search(query);
   search.InPath(*root_, segments);
   std::ranges::sort(search.found);
   return std::move(search.found);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "gate/route_pattern.h"
+#include "gate/spellings.h"
 
 namespace keysieve {
 
@@ -17,14 +18,16 @@ class RouteIndex {
 
   void Add(const RoutePattern::Outline& outline, size_t route);
 
-  // In order, each once. It leaves out none that matches in some reading of the target's query.
-  std::vector<size_t> Find(std::span<const std::string> segments, std::string_view target) const;
+  // In order, each once. It leaves out none that matches in some reading of the query.
+  std::vector<size_t> Find(std::span<const std::string> segments, LooseQuery& query) const;
+  const LooseQuery::Names& parameter_names() const { return parameter_names_; }
 
  private:
   struct Node;
   class Search;
 
   const std::unique_ptr<Node> root_;
+  LooseQuery::Names parameter_names_;
 };
 
 }  // namespace keysieve

@@ -171,6 +171,7 @@ bool RoutePattern::ParseQuery(std::string_view query, std::span<const std::strin
     const auto value = decoded.ok() ? Part::Parse(*decoded, placeholders) : std::nullopt;
     if (!value) return false;
     parameters_.push_back({std::string(parameter.substr(0, equals)), *value});
+    parameter_names_ += parameter.substr(0, equals + 1);
   }
   return true;
 }

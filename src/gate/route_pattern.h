@@ -29,7 +29,8 @@ class RoutePattern {
   // The same route, in which A to Z match in either case.
   RoutePattern IgnoringCase() const;
   bool is_exception() const { return exception_; }
-  bool has_parameters() const { return !parameters_.empty(); }
+  // Equal for routes with the same ones, and empty without any.
+  const std::string& parameter_names() const { return parameter_names_; }
 
   // A parameter's values, as ValuesOf() gives them.
   using Values = std::function<std::optional<std::vector<std::string>>(std::string_view name)>;
@@ -86,6 +87,7 @@ class RoutePattern {
   size_t key_parts_ = 0;
   std::vector<Part> segments_;
   std::vector<Parameter> parameters_;
+  std::string parameter_names_;
   bool open_ended_ = false;  // By "/*".
   bool takes_rest_ = false;  // By "/{name*}", the last of `segments_`.
   bool exception_ = false;

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/text.h"
-#include "gate/key_meanings.h"
+#include "gate/loose_match.h"
 #include "gate/spellings.h"
 #include "gate/url.h"
 #include "gate/url_keys.h"
@@ -12,16 +12,12 @@
 namespace keysieve {
 namespace {
 
-// Frameworks put these pages where a key would be, without their users ever typing the route.
-bool IsConventionalPage(std::string_view key) {
-  return EqualsIgnoringCase(key, "new") || EqualsIgnoringCase(key, "create");
-}
-
 struct Match {
   bool well_formed() const { return std::ranges::all_of(parts, &Choice::well_formed); }
 
   GatedGuard* gated;
   std::vector<Choice> parts;
+  std::string_view parameters;
 };
 
 // Null if it may be a page, or the table is not open yet.
@@ -58,95 +54,35 @@ bool DropMalformed(Match& match) {
   return std::ranges::count(match.parts, size_t{0}, &Choice::size) == 0;
 }
 
-// Null unless each match gives keys that can be judged.
-std::optional<Meaning> SureMeaning(std::vector<Match>& matches) {
-  Meaning meaning{.sure = true};
+// Empty unless each match gives keys that can be judged.
+std::vector<RouteKeys> SureKeys(std::vector<Match>& matches) {
+  std::vector<RouteKeys> found;
   for (Match& match : matches) {
     if (!match.well_formed()) {
       const auto explains = [&](const Match& other) { return Explains(other, match); };
       if (std::ranges::any_of(matches, explains)) {
         if (!DropMalformed(match)) continue;
       } else if (!match.gated->guard->options().reject_malformed_keys) {
-        return std::nullopt;
+        return {};
       }
     }
-    std::vector<std::string> keys;
-    if (!AddKeys(match.parts, keys)) return std::nullopt;
-    meaning.Add(match.gated, std::move(keys));
+    if (!AddKeys(match.parts,
+                 found.emplace_back(RouteKeys{match.parameters, {match.gated}}).keys.texts))
+      return {};
   }
-  return meaning.by_guard.empty() ? std::nullopt : std::optional(std::move(meaning));
+  return found;
 }
-
-// What one route has found in the readings of a URL that go together.
-struct LooseMatch {
-  // Returns false if it may be a page.
-  bool Add(std::span<const KeyCodec> codecs, const std::vector<Readings>& readings);
-
-  GatedGuard* gated;
-  std::vector<Choice> parts;
-  std::vector<std::string> numbers;  // For each part.
-  std::vector<bool> holds_key;       // The same.
-};
-
-// Where a number ends depends on who reads it, and its first digits are often a real key. So only
-// the longest counts: that of "9e+05" is 900000, although to some that is "9e 05".
-bool LooseMatch::Add(std::span<const KeyCodec> codecs, const std::vector<Readings>& readings) {
-  parts.resize(codecs.size());
-  numbers.resize(codecs.size());
-  holds_key.resize(codecs.size(), gated->guard->options().reject_malformed_keys);
-  for (size_t i = 0; i < parts.size(); ++i) {
-    const auto& [certain, possible, cut_short] = readings[i];
-    const bool is_number = codecs[i].is_integer() && !certain.empty();
-    std::vector<std::string> texts = certain;
-    if (!is_number) texts.insert(texts.end(), possible.begin(), possible.end());
-    std::erase(texts, kScript);
-    if (std::ranges::any_of(texts, IsConventionalPage)) return false;
-    bool holds = cut_short;
-    std::vector<std::string> found;
-    for (const std::string& text : texts)
-      holds |= AddLooseMeanings(codecs[i], text, is_number ? found : parts[i].texts);
-    holds_key[i] = holds_key[i] || holds;
-    if (!found.empty() && found[0].size() > numbers[i].size()) numbers[i] = found[0];
-  }
-  return true;
-}
-
-struct Fork {
-  void Add(size_t route, GatedGuard& gated, const std::vector<Readings>& readings) {
-    const auto view = gated.guard->trust().view();
-    const auto codecs = view->source->codec().parts();
-    is_page = is_page || readings.size() != codecs.size() ||  // The table is not open yet.
-              !matches.try_emplace(route, LooseMatch{&gated}).first->second.Add(codecs, readings);
-  }
-
-  void AddMeaningTo(std::vector<Meaning>& meanings) && {
-    Meaning meaning;
-    for (auto& [route, match] : matches) {
-      if (is_page || std::ranges::count(match.holds_key, false) > 0) continue;
-      for (size_t i = 0; i < match.parts.size(); ++i) {
-        if (!match.numbers[i].empty()) match.parts[i].texts.push_back(match.numbers[i]);
-      }
-      std::vector<std::string> keys;
-      AddKeys(match.parts, keys);
-      meaning.Add(match.gated, std::move(keys));
-    }
-    if (!meaning.by_guard.empty()) meanings.push_back(std::move(meaning));
-  }
-
-  std::map<size_t, LooseMatch> matches;  // By route.
-  bool is_page = false;
-};
 
 // Gives a route one form of one value of each parameter at a time.
 class QueryPicker {
  public:
-  explicit QueryPicker(const QueryReadings& query) : query_(query) {}
+  explicit QueryPicker(LooseQuery& query) : query_(query) {}
 
   size_t value() const { return value_; }
 
   std::vector<std::string> Pick(std::string_view name) {
-    const auto found = query_.find(FoldedName(name));
-    if (found == query_.end()) return {};
+    const auto found = query_.parameters().find(FoldedName(name));
+    if (found == query_.parameters().end()) return {};
     const auto& forms = found->second[std::min(value_, found->second.size() - 1)];
     more_values_ |= value_ + 1 < found->second.size();
     more_forms_ |= form_ + 1 < forms.size();
@@ -162,7 +98,7 @@ class QueryPicker {
   }
 
  private:
-  const QueryReadings& query_;
+  LooseQuery& query_;
   size_t value_ = 0;
   size_t form_ = 0;
   bool more_values_ = false;
@@ -170,29 +106,6 @@ class QueryPicker {
 };
 
 }  // namespace
-
-void Meaning::Add(GatedGuard* gated, std::vector<std::string> texts) {
-  const auto keys = std::ranges::find(by_guard, gated, &Keys::gated);
-  if (keys == by_guard.end()) return by_guard.push_back({gated, std::move(texts)});
-  for (std::string& text : texts) {
-    if (keys->texts.size() >= kMostKeysOfAUrl) {
-      sure = false;
-    } else if (std::ranges::count(keys->texts, text) == 0) {
-      keys->texts.push_back(std::move(text));
-    }
-  }
-}
-
-size_t Meaning::size() const {
-  size_t count = 0;
-  for (const Keys& keys : by_guard) count += keys.texts.size();
-  return count;
-}
-
-GatedGuard& Meaning::strictest() const {
-  const auto rate = [](const Keys& keys) { return keys.gated->allowance->rate(); };
-  return *std::ranges::min_element(by_guard, {}, rate)->gated;
-}
 
 void Routes::Add(GatedGuard& gated) {
   const GuardOptions& options = gated.guard->options();
@@ -205,23 +118,23 @@ void Routes::Add(GatedGuard& gated) {
 
 // A URL as all applications read it.
 struct Routes::Plain {
-  std::optional<Meaning> meaning;
+  std::vector<RouteKeys> found;
   GatedGuard* exception = nullptr;
   bool repeats_parameter = false;
 };
 
 Routes::Plain Routes::ReadPlainly(const std::vector<std::string>& segments,
-                                  std::string_view target) const {
+                                  LooseQuery& query) const {
   Plain plain;
   if (segments.empty()) return plain;
   const RoutePattern::Values values = [&](std::string_view name) {
-    auto given = ValuesOf(target, name);
+    auto given = ValuesOf(query.target(), name);
     plain.repeats_parameter |= given && given->size() > 1;
     return given;
   };
   std::vector<Match> matches;
   bool sure = true;
-  for (const size_t number : index_.Find(segments, target)) {
+  for (const size_t number : index_.Find(segments, query)) {
     const Route& route = routes_[number];
     auto found = route.pattern.Match(segments, values);
     if (!found) continue;
@@ -232,23 +145,21 @@ Routes::Plain Routes::ReadPlainly(const std::vector<std::string>& segments,
     auto match =
         sure && found->sure ? MatchFor(*route.gated, std::move(found->parts)) : std::nullopt;
     sure = match.has_value();
-    if (match) matches.push_back(std::move(*match));
+    if (match) matches.emplace_back(std::move(*match)).parameters = route.pattern.parameter_names();
   }
-  if (sure) plain.meaning = SureMeaning(matches);
+  if (sure) plain.found = SureKeys(matches);
   return plain;
 }
 
-void Routes::ReadLoosely(std::string_view target, UrlMeanings& url) const {
+void Routes::ReadLoosely(LooseQuery& query, UrlMeanings& url) const {
   // So that no URL takes long.
-  size_t tries_left = std::clamp<size_t>((256 << 10) / (target.size() + 1), 4, 256);
-  std::optional<QueryReadings> query;
-  std::map<std::pair<int, size_t>, Fork> forks;
-  for (const PathReading& path : ReadingsOfPath(target)) {
-    for (const size_t number : index_.Find(path.segments, target)) {
+  size_t tries_left = std::clamp<size_t>((128 << 10) / (query.target().size() + 1), 4, 256);
+  std::map<std::pair<int, size_t>, LooseMatches> forks;
+  for (const PathReading& path : ReadingsOfPath(query.target())) {
+    for (const size_t number : index_.Find(path.segments, query)) {
       const auto& [exact, pattern, gated] = routes_[number];
-      if (path.needs_parameters && !pattern.has_parameters()) continue;
-      if (!query) query = ReadingsOfQuery(target);
-      QueryPicker picker(*query);
+      if (path.needs_parameters && pattern.parameter_names().empty()) continue;
+      QueryPicker picker(query);
       const RoutePattern::Values values = std::bind_front(&QueryPicker::Pick, &picker);
       do {
         if (tries_left-- == 0 || picker.value() == kMostValues)
@@ -257,45 +168,48 @@ void Routes::ReadLoosely(std::string_view target, UrlMeanings& url) const {
         if (!found) continue;
         if (url.matched == nullptr || pattern.is_exception()) url.matched = gated;
         url.excepted |= pattern.is_exception();
-        Fork& fork = forks[{path.fork, picker.value()}];
-        fork.is_page |= pattern.is_exception();
-        fork.Add(number, *gated, found->parts);
+        forks[{path.fork, picker.value()}].Add(pattern, *gated, found->parts);
       } while (picker.Next());
     }
   }
   // An exception with a parameter holds whichever values the other parameters have.
   const auto is_page = [&forks](int fork) {
     return std::ranges::any_of(forks, [fork](const auto& each) {
-      return each.first.first == fork && each.second.is_page;
+      return each.first.first == fork && each.second.is_page();
     });
   };
-  for (auto& [which, fork] : forks) {
-    if (!url.excepted || !is_page(which.first)) std::move(fork).AddMeaningTo(url.meanings);
+  for (auto& [which, matches] : forks) {
+    if (!url.excepted || !is_page(which.first)) std::move(matches).AddMeaningsTo(url.meanings);
   }
+}
+
+// Rails and Spring take a suffix off a text key. A row that they would find so is never denied, but
+// unless the suffix is a known format, it does not cover for the whole text.
+void Routes::AddStem(std::vector<std::string> segments, LooseQuery& query,
+                     std::vector<Meaning>& meanings) const {
+  const size_t dot = segments.back().rfind('.');
+  if (dot == std::string::npos || dot == 0) return;
+  const bool is_format = IsFormat(std::string_view(segments.back()).substr(dot + 1));
+  segments.back().resize(dot);
+  std::vector<RouteKeys> found = ReadPlainly(segments, query).found;
+  if (!is_format && !found.empty()) meanings.push_back({meanings[0].by_guard});
+  for (auto& [parameters, keys] : found) meanings[0].Add(keys.gated, std::move(keys.texts));
 }
 
 UrlMeanings Routes::Read(std::string_view target) const {
   UrlMeanings url;
+  LooseQuery query(target, index_.parameter_names());
   std::vector<std::string> segments = UnambiguousSegments(target);
-  Plain plain = ReadPlainly(segments, target);
+  Plain plain = ReadPlainly(segments, query);
   if (plain.exception != nullptr) return {plain.exception, true};
   const auto is_script = [](const std::string& each) {
     return each.find(kScript) != std::string::npos;
   };
-  const bool may_fork =
-      plain.repeats_parameter ||
-      (!segments.empty() && std::any_of(segments.begin(), segments.end() - 1, is_script));
-  if (plain.meaning) {
-    // Rails and Spring take a format off a text key.
-    const size_t stem = segments.back().rfind('.');
-    if (stem != std::string::npos && stem > 0) {
-      segments.back().resize(stem);
-      const Meaning bare = ReadPlainly(segments, target).meaning.value_or(Meaning());
-      for (const auto& [gated, texts] : bare.by_guard) plain.meaning->Add(gated, texts);
-    }
-    url.meanings.push_back(std::move(*plain.meaning));
-  }
-  if (url.meanings.empty() || may_fork) ReadLoosely(target, url);
+  const bool is_all = !plain.found.empty() && !plain.repeats_parameter &&
+                      std::none_of(segments.begin(), segments.end() - 1, is_script);
+  AddMeanings(std::move(plain.found), /*sure=*/true, url.meanings);
+  if (!url.meanings.empty()) AddStem(std::move(segments), query, url.meanings);
+  if (!is_all) ReadLoosely(query, url);
   return url;
 }
 

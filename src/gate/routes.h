@@ -1,25 +1,9 @@
 #pragma once
 
-#include "gate/gated_guard.h"
+#include "gate/meaning.h"
 #include "gate/route_index.h"
 
 namespace keysieve {
-
-// One thing that a URL may ask for. It is a miss if all of its keys are absent, or it has none.
-struct Meaning {
-  struct Keys {
-    GatedGuard* gated;
-    std::vector<std::string> texts;
-  };
-
-  void Add(GatedGuard* gated, std::vector<std::string> texts);
-  size_t size() const;
-  // The guard whose allowance applies: the one with the least.
-  GatedGuard& strictest() const;
-
-  std::vector<Keys> by_guard;  // Never empty.
-  bool sure = false;           // No application takes the URL for anything else.
-};
 
 struct UrlMeanings {
   // Without meanings: the guard of a route that matched, if one did, and whether as an exception.
@@ -45,8 +29,10 @@ class Routes {
   };
   struct Plain;
 
-  Plain ReadPlainly(const std::vector<std::string>& segments, std::string_view target) const;
-  void ReadLoosely(std::string_view target, UrlMeanings& url) const;
+  Plain ReadPlainly(const std::vector<std::string>& segments, LooseQuery& query) const;
+  void AddStem(std::vector<std::string> segments, LooseQuery& query,
+               std::vector<Meaning>& meanings) const;
+  void ReadLoosely(LooseQuery& query, UrlMeanings& url) const;
 
   std::vector<Route> routes_;
   RouteIndex index_;

@@ -1,7 +1,7 @@
 #include "gate/spellings.h"
 
 #include <algorithm>
-#include <cctype>
+#include <array>
 
 #include "base/text.h"
 #include "gate/url.h"
@@ -33,15 +33,6 @@ std::string Spaced(std::string_view text) {
 
 std::string_view Before(std::string_view text, std::string_view signs) {
   return text.substr(0, text.find_first_of(signs));
-}
-
-// "7" for "7.json".
-std::string_view WithoutFormat(std::string_view segment) {
-  constexpr size_t kLongest = 5;
-  const size_t dot = segment.rfind('.');
-  if (dot == kNone || dot == 0 || segment.size() - dot > kLongest + 1) return segment;
-  const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0; };
-  return std::ranges::all_of(segment.substr(dot + 1), is_letter) ? segment.substr(0, dot) : segment;
 }
 
 // The steps that servers and frameworks take, each of which some leave out.
@@ -116,8 +107,9 @@ void EndWithScript(PathReading& path) {
 }
 
 void DropFormat(PathReading& path) {
-  if (path.segments.empty() || path.segments.back() == kScript) return;
-  path.segments.back().resize(WithoutFormat(path.segments.back()).size());
+  const size_t dot = path.segments.empty() ? kNone : path.segments.back().rfind('.');
+  if (dot != kNone && IsFormat(path.segments.back().substr(dot + 1)))
+    path.segments.back().resize(dot);
 }
 
 // Spring 4 maps /coupon to /coupon.anything too.
@@ -131,16 +123,20 @@ void DropLastSlashes(PathReading& path) {
   while (!path.segments.empty() && path.segments.back().empty()) path.segments.pop_back();
 }
 
-// Adds what `step` makes of each reading. Once they are many, it takes only the last further.
-void TakeOrLeave(void (*step)(PathReading&), std::vector<PathReading>& readings) {
-  constexpr size_t kMany = 16;
+// Adds what `step` makes of each reading, until they are `many`. The last has had all the steps.
+void Branch(void (*step)(PathReading&), size_t many, std::vector<PathReading>& readings) {
   const size_t count = readings.size();
   for (size_t i = 0; i < count; ++i) {
-    if (readings.size() >= kMany) i = count - 1;
+    if (readings.size() >= many) i = count - 1;
     PathReading next = readings[i];
     step(next);
     DropLastSlashes(next);
-    if (std::ranges::count(readings, next) == 0) readings.push_back(std::move(next));
+    const auto same = std::ranges::find(readings, next);
+    if (same == readings.end()) {
+      readings.push_back(std::move(next));
+    } else if (i == count - 1) {
+      std::swap(*same, readings.back());
+    }
   }
 }
 
@@ -156,16 +152,6 @@ std::vector<std::string> FormsOfValue(std::string_view encoded) {
   return forms;
 }
 
-void AddParameter(std::string_view parameter, QueryReadings& query) {
-  const size_t equals = std::min(parameter.find('='), parameter.size());
-  std::string name = Decoded(Spaced(parameter.substr(0, equals)));
-  if (name.find('[') < name.rfind(']') + 1) name.resize(name.find('['));
-  auto& values = query[FoldedName(name)];
-  if (values.size() > kMostValues) return;
-  auto forms = FormsOfValue(parameter.substr(std::min(equals + 1, parameter.size())));
-  if (std::ranges::count(values, forms) == 0) values.push_back(std::move(forms));
-}
-
 }  // namespace
 
 std::vector<PathReading> ReadingsOfPath(std::string_view target) {
@@ -175,21 +161,24 @@ std::vector<PathReading> ReadingsOfPath(std::string_view target) {
   std::vector<PathReading> readings = {{{segments.begin(), segments.end()}}};
   DropLastSlashes(readings[0]);
   const auto has = [path](std::string_view signs) { return path.find_first_of(signs) != kNone; };
+  const auto take_or_leave = [&](void (*step)(PathReading&)) {
+    Branch(step, path.size() > 512 ? 1 : 16, readings);
+  };
 
-  if (has("#")) TakeOrLeave(EndAt<'#'>, readings);
-  if (has(";")) TakeOrLeave(EachSegment<WithoutMatrix>, readings);
-  if (has("+")) TakeOrLeave(EachSegment<Spaced>, readings);
+  if (has("#")) take_or_leave(EndAt<'#'>);
+  if (has(";")) take_or_leave(EachSegment<WithoutMatrix>);
+  if (has("+")) take_or_leave(EachSegment<Spaced>);
   if (has("%+\\") || !std::ranges::all_of(path, [](char c) { return c > ' ' && c <= '~'; })) {
     std::ranges::for_each(readings, EachSegment<Decoded>);
     for (auto* step : {EachSegment<Decoded>, SplitAgain, EndAt<'\0'>, EndAt<'?'>,
                        EachSegment<WithoutMatrix>, EachSegment<TrimInvisible>}) {
-      TakeOrLeave(step, readings);
+      take_or_leave(step);
     }
   }
   for (auto* step : {DropEmpty, ResolveDots, StartAfterScript, DropScript, DropFormat})
-    TakeOrLeave(step, readings);
+    take_or_leave(step);
   if (path.size() < target.size()) {
-    for (auto* step : {DropAnySuffix, EndWithScript}) TakeOrLeave(step, readings);
+    for (auto* step : {DropAnySuffix, EndWithScript}) take_or_leave(step);
   }
   for (PathReading& reading : readings) {
     if (reading.segments.empty()) reading.segments = {""};
@@ -197,17 +186,38 @@ std::vector<PathReading> ReadingsOfPath(std::string_view target) {
   return readings;
 }
 
-QueryReadings ReadingsOfQuery(std::string_view target) {
-  QueryReadings query;
-  const size_t mark = target.find('?');
-  if (mark == kNone) return query;
-  for (const std::string_view parameter : Split(target.substr(mark + 1), '&')) {
-    AddParameter(parameter, query);
+bool IsFormat(std::string_view suffix) {
+  constexpr auto kFormats = std::to_array<std::string_view>(
+      {"atom", "csv", "gif", "htm", "html", "ics",  "jpeg", "jpg",  "js",  "json", "md",
+       "pdf",  "png", "rss", "svg", "txt",  "webp", "xls",  "xlsx", "xml", "yaml", "zip"});
+  return std::ranges::count(kFormats, Lower(suffix)) > 0;
+}
+
+void LooseQuery::Add(std::string_view parameter, Parameters& parameters) const {
+  const size_t equals = std::min(parameter.find('='), parameter.size());
+  std::string name = Decoded(Spaced(parameter.substr(0, equals)));
+  if (name.find('[') < name.rfind(']') + 1) name.resize(name.find('['));
+  name = FoldedName(name);
+  if (!wanted_.contains(name)) return;
+  auto& values = parameters[name];
+  if (values.size() > kMostValues) return;
+  auto forms = FormsOfValue(parameter.substr(std::min(equals + 1, parameter.size())));
+  if (std::ranges::count(values, forms) == 0) values.push_back(std::move(forms));
+}
+
+const LooseQuery::Parameters& LooseQuery::parameters() {
+  if (parameters_) return *parameters_;
+  Parameters& parameters = parameters_.emplace();
+  const size_t mark = target_.find('?');
+  if (mark == kNone) return parameters;
+  for (const std::string_view parameter : Split(target_.substr(mark + 1), '&')) {
+    Add(parameter, parameters);
     // Some split at a semicolon too.
-    const auto parts = Split(parameter, ';');
-    for (size_t i = 1; i < parts.size(); ++i) AddParameter(parts[i], query);
+    if (parameter.find(';') == kNone) continue;
+    for (const std::string_view part : Split(parameter.substr(parameter.find(';') + 1), ';'))
+      Add(part, parameters);
   }
-  return query;
+  return parameters;
 }
 
 }  // namespace keysieve

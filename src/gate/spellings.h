@@ -1,8 +1,10 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_set>
 #include <vector>
 
 // What some application may make of a URL that they do not all read in the same way. Each list
@@ -24,11 +26,29 @@ struct PathReading {
 
 std::vector<PathReading> ReadingsOfPath(std::string_view target);
 
-// By FoldedName(), without an array's brackets: each different value, in each of its forms.
-using QueryReadings = std::map<std::string, std::vector<std::vector<std::string>>, std::less<>>;
+// Whether a URL's suffix, such as "json", asks for a format.
+bool IsFormat(std::string_view suffix);
 
 inline constexpr size_t kMostValues = 64;  // Of one parameter. One more stands for all the rest.
 
-QueryReadings ReadingsOfQuery(std::string_view target);
+// The parameters of a target that some route names. They are read when they are first needed.
+class LooseQuery {
+ public:
+  using Names = std::unordered_set<std::string>;  // As FoldedName() gives them.
+  // By those, without an array's brackets: each different value, in each of its forms.
+  using Parameters = std::map<std::string, std::vector<std::vector<std::string>>, std::less<>>;
+
+  LooseQuery(std::string_view target, const Names& wanted) : target_(target), wanted_(wanted) {}
+
+  std::string_view target() const { return target_; }
+  const Parameters& parameters();
+
+ private:
+  void Add(std::string_view parameter, Parameters& parameters) const;
+
+  const std::string_view target_;
+  const Names& wanted_;
+  std::optional<Parameters> parameters_;
+};
 
 }  // namespace keysieve

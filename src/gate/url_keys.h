@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "gate/route_pattern.h"
-#include "guard/guard.h"
+#include "key/key.h"
 
 // From what a URL says to the keys that must all be absent before it is denied. The gate and the
 // checks of the clients' middleware share this.
@@ -30,13 +30,5 @@ Choice Choose(const KeyCodec& codec, bool rejects_malformed, Readings readings);
 // Adds a key for each way to make one choice for each part. Returns false if it had to leave some
 // out, as too many or too long.
 bool AddKeys(std::span<const Choice> parts, std::vector<std::string>& keys);
-
-// What a guard's filter and nulls say of a key as things stand, without a fence.
-enum class Seems {
-  kAbsent,
-  kUnreadable,  // It has characters that no stored key has, and only the table can compare it.
-  kPresent,
-};
-Seems Sift(Guard& guard, const std::string& text, TimePoint now);
 
 }  // namespace keysieve

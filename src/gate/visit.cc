@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "gate/url_keys.h"
 #include "guard/check.h"
 #include "guard/lookup.h"
+#include "guard/sift.h"
 
 namespace keysieve {
 namespace {
@@ -76,7 +76,8 @@ bool Visit::Start(const Routes& routes, const Visitor& visitor) {
     if (seems == Seems::kPresent) continue;
     distrusts_filter_ = seems == Seems::kUnreadable;
     miss_ = std::move(meaning);
-    OnMiss(visitor, now);
+    // One meaning could stay the same while another floods.
+    OnMiss(visitor, /*may_be_page=*/!miss_.sure && url.meanings.size() == 1, now);
     return passage_.has_value();
   }
   // A flooder can fill a URL with keys until one is a false positive.
@@ -92,7 +93,7 @@ bool Visit::Start(const Routes& routes, const Visitor& visitor) {
 // Learning which of the passed keys are absent costs reads, so it waits for the signs of a flood.
 void Visit::OnPass(GatedGuard& gated, const std::string& key, const Visitor& visitor,
                    TimePoint now) {
-  MissAllowance& allowance = *counted_at_->allowance;
+  MissAllowance& allowance = *std::exchange(counted_at_, &gated)->allowance;
   const bool suspect =
       allowance.NotePass(visitor.client, now) || allowance.flooded(now) || allowance.rate() == 0;
   if (!suspect || !MayPassAbsentKeys(*gated.guard)) return Pass(Passage::kPassed);
@@ -101,10 +102,10 @@ void Visit::OnPass(GatedGuard& gated, const std::string& key, const Visitor& vis
   Finish(Passage::kPassed);
 }
 
-void Visit::OnMiss(const Visitor& visitor, TimePoint now) {
+void Visit::OnMiss(const Visitor& visitor, bool may_be_page, TimePoint now) {
   counted_at_ = &miss_.strictest();
   if (!visitor.only_reads) return Pass(Passage::kOtherMethod);
-  const std::string page = miss_.sure ? "" : PageOf(visitor.target, miss_);
+  const std::string page = may_be_page ? PageOf(visitor.target, miss_) : "";
   if (!counted_at_->allowance->Allows(visitor.client, page, now)) return Ask();
   std::ranges::for_each(miss_.by_guard, OfferToAudit);
   Pass(Passage::kAllowed);

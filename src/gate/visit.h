@@ -50,7 +50,7 @@ class Visit : public std::enable_shared_from_this<Visit> {
     bool reads;
   };
 
-  void OnMiss(const Visitor& visitor, TimePoint now);
+  void OnMiss(const Visitor& visitor, bool may_be_page, TimePoint now);
   void OnPass(GatedGuard& gated, const std::string& key, const Visitor& visitor, TimePoint now);
   void Ask();
   std::optional<Asked> NewRequest(const Meaning::Keys& keys);

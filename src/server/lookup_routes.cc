@@ -6,6 +6,7 @@
 #include "gate/url_keys.h"
 #include "guard/check.h"
 #include "guard/lookup.h"
+#include "guard/sift.h"
 #include "key/composite.h"
 #include "protocol/key_list.h"
 #include "server/reply_when_done.h"

@@ -39,7 +39,8 @@ void Check(std::span<const std::string> columns, std::span<const std::string_vie
     Require(found->parts.size() == columns.size());
     RouteIndex index;
     index.Add(pattern->IgnoringCase().outline(), 0);
-    Require(index.Find(segments, url).size() == 1);
+    LooseQuery query(url, index.parameter_names());
+    Require(index.Find(segments, query).size() == 1);
     return pattern->is_exception() ? std::vector<Readings>() : found->parts;
   };
   readings_of(lines[1]);
@@ -49,7 +50,7 @@ void Check(std::span<const std::string> columns, std::span<const std::string_vie
       AddLooseMeanings(KeyCodec(type), path.segments.back(), keys);
     }
   }
-  ReadingsOfQuery(lines[1]);
+  LooseQuery(lines[1], {"id"}).parameters();
 
   // The gate may deny a link only after it has asked for the key that the link was made from.
   const auto values = lines.subspan(2);

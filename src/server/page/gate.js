@@ -4,10 +4,10 @@ import {make, setChildren, setText} from './dom.js';
 import {count, rate} from './text.js';
 
 const VERDICTS = {
-  'passed': ['Passed', 'The key may exist'],
+  'passed': ['May exist', 'So the request passes'],
   'allowed': ['Allowed', 'A miss within miss_allowance'],
   'denied': ['Denied', '404: the key is absent'],
-  'refused': ['Refused', '429: an unclear URL in a flood'],
+  'refused': ['Unclear', '429: refused as part of a flood'],
   'shadowed': ['Shadowed', 'Would be denied or refused, but for shadow mode'],
   'unsure': ['Unsure', 'A miss past the allowance that had to pass'],
   'other-method': ['Other method', 'A miss by POST or the like, which always passes'],

@@ -51,6 +51,16 @@ def test_a_new_row_passes_and_faults_fail_open(nginx, start_gate, shop):
     assert all(reached(visit(port, f"/t/{key}")) for key in (998, 7))
 
 
+def test_a_file_that_exists_is_no_miss(nginx, start_gate, tmp_path):
+    (tmp_path / "t").mkdir()
+    for name in ("998.png", "998.php"):
+        (tmp_path / "t" / name).write_text("")
+    port = nginx(start_gate(miss_allowance=1).port, front_controller=True)
+    flood(port)
+    assert [visit(port, f"/t/{name}", source=FLOODER).status for name in ("998.png?v=1", "997.png", "998.php")] == [
+        200, 429, 429]
+
+
 def test_a_wrong_token_fails_open(nginx, start_gate):
     assert reached(visit(nginx(start_gate().port, token="wrong"), "/t/999"))
 

@@ -34,7 +34,7 @@ PLACES = [Place("/coupons", "", 4711, "4711", "100"), Place("/coupon", "coupon_i
 MAY_BE_REFUSED = re.compile("|".join([
     r"=x(&|$)",  # A repeated parameter also has an absent value, which another application would look up.
     r"4710\.9",  # Only PHP rounds this up. To others it is an absent id.
-    r"/codes.*-24\.\d",  # Only Spring 4 cuts off a suffix of digits.
+    r"/codes.*-24\.(\d|php|decoy)",  # Only Spring 4 cuts off a suffix that is no known format.
     r"%3C|amp;",  # WordPress takes tags and entities out of a slug. The gate does not read HTML.
     r"name=.*(%A0|%FF|%25|%2F|%bl|%$)",  # It also drops these from ?name=, which to others are a part of the key.
     r"/x/\.\./index\.php/|index\.php%2F",  # Under /{key}/*, these also start with an absent slug.

@@ -102,6 +102,12 @@ TEST_F(MissAllowanceTest, OneAddressMayHammerAPageOnlyIfItAsksForRowsToo) {
   EXPECT_LE(allowed, 110);
 }
 
+TEST_F(MissAllowanceTest, AHigherRateHoldsAtOnce) {
+  Flood(200, 30s, 1);
+  allowance.SetRate(1000);
+  EXPECT_EQ(Flood(200, 1s, 1), 200);
+}
+
 TEST(ClientName, OneClientHasANetworkOfIpv6AndAnyPort) {
   for (const auto& [given, name] : std::to_array<std::pair<std::string_view, std::string_view>>(
            {{"2001:db8:1:2:3::4", "2001:db8:1:2::/64"},

@@ -136,9 +136,10 @@ TEST(Spellings, ARealKeyDoesNotCoverForAnAbsentOne) {
   for (int i = 0; i < 100; ++i) many += Cat("&id=7x", i);
   for (const std::string& url : std::vector<std::string>{
            "/q?id=7&id=999", "/q?id=999&id=7", "/q?id=7&id[]=999", "/q?id=7&ID=7&id=999&Id=7",
-           "/d/7/../999/x", "/d/999/../7/x", "/d/7/index.php/d/999/x", "/c/7e8", "/c/7.001e+05",
-           "/c/7%E2%80%83999", "/c/%0B7%1F999;a", "/c/7%20999", "/c/0x3E7", "/c/%233e7",
-           "/c/popular/../999", many + "&id=999", "/c/" + std::string(5000, '0') + "999"}) {
+           "/d/7/../999/x", "/d/999/../7/x", "/d/7/index.php/d/999/x", "/c/7e8", "/c/7%20999.9",
+           "/index.php/index.php/c/+0.999e%2B3%EF%BB%BF#/../7", "/c/7.001e+05", "/c/7%E2%80%83999",
+           "/c/%0B7%1F999;a", "/c/7%20999", "/c/0x3E7", "/c/%233e7", "/c/popular/../999",
+           many + "&id=999", "/c/" + std::string(5000, '0') + "999"}) {
     EXPECT_EQ(site.Ask(url), "refused") << url.substr(0, 50);
   }
   EXPECT_EQ(site.Ask("/q?id=998&id=999"), "denied");
@@ -161,12 +162,13 @@ TEST(Spellings, ATextKeyKeepsItsFormatAndItsLongSlug) {
   site.Flood();
   std::string slug;
   for (int i = 0; i < 100; ++i) slug += "-x";
-  for (const char* url : {"/c/red.json", "/c/red.0", "/c/-r!ed)"})
+  for (const char* url : {"/c/red.json", "/c/-r!ed)", "/q?id=%3Cb%3Ered%2F"})
     EXPECT_EQ(site.Ask(url), "passed") << url;
   EXPECT_EQ(site.Ask("/p/red" + slug), "passed");
   EXPECT_EQ(site.Ask("/c/blue.json"), "denied");
   for (const std::string& url : std::vector<std::string>{
-           "/p/blue" + slug, "/c/new.123", "/c/blue%FF", "/c/" + std::string(5000, 'x')})
+           "/p/blue" + slug, "/c/new.123", "/c/red.0", "/c/red.abc", "/c/red%FF1",
+           "/d/red/../blue/x", "/c/blue%FF", "/c/" + std::string(5000, 'x')})
     EXPECT_EQ(site.Ask(url), "refused") << url.substr(0, 50);
 }
 
@@ -181,6 +183,25 @@ TEST(Spellings, TheScriptIsNoSlug) {
        }) {
     EXPECT_EQ(site.Ask(With(url, "red")), "passed") << url;
     EXPECT_EQ(site.Ask(With(url, "blue")), "refused") << url;
+  }
+}
+
+TEST(Spellings, ARealPathDoesNotCoverForAnAbsentParameter) {
+  Site site({"/{key}", "/{any}?p={key}", "/{any}?page={key}"});
+  site.Flood();
+  for (const char* url : {"/7?p=999", "/7;?p=999", "/7?page=7&p=999"})
+    EXPECT_EQ(site.Ask(url), "refused") << url;
+  EXPECT_EQ(site.Ask("/999?p=7"), "passed");
+  EXPECT_EQ(site.Ask("/998?p=999"), "denied");
+}
+
+TEST(Visit, AUrlThatWasAllowedDoesNotOpenTheWayForOthers) {
+  for (const char* url : {"/q?id=7&id=999&id=$", "/d/999;/../$/x"}) {
+    Site site(SomeRoutes());
+    int allowed = 0;
+    for (int i = 1000; i < 1500; ++i)
+      allowed += site.Ask(With(url, Cat(i)), Cat("client ", i)) == "allowed" ? 1 : 0;
+    EXPECT_EQ(allowed, 100) << url;
   }
 }
 
@@ -283,7 +304,8 @@ TEST(RouteIndex, FindsFewOfManyRoutesOfEachShape) {
       index.Add(RoutePattern::Parse(With(shape, Cat(i)), columns)->IgnoringCase().outline(), i);
     std::string url = With(shape, "1234");
     url.replace(url.find('{'), url.find('}') - url.find('{') + 1, "7");
-    EXPECT_EQ(index.Find(UnambiguousSegments(url), url), std::vector<size_t>{1234}) << shape;
+    LooseQuery query(url, index.parameter_names());
+    EXPECT_EQ(index.Find(UnambiguousSegments(url), query), std::vector<size_t>{1234}) << shape;
   }
 }
 

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "guard/guard.h"
+
+namespace keysieve {
+
+// What a guard's filter and nulls say of a key as things stand, without a fence. It chooses what to
+// ask, and is no answer.
+enum class Seems {
+  kAbsent,
+  kUnreadable,  // It has characters that no stored key has, and only the table can compare it.
+  kPresent,
+};
+Seems Sift(Guard& guard, const std::string& text, TimePoint now);
+
+}  // namespace keysieve
