@@ -156,6 +156,13 @@ Status ShowStatus(const std::string& config_file) {
       line.append(row[i]).append(widths[i] + 2 - row[i].size(), ' ');
     std::cout << Trim(line) << '\n';
   }
+  if (const json::array* uncovered = status["uncovered"].if_array();
+      uncovered != nullptr && !uncovered->empty()) {
+    std::cout << "\nFlooded statements that no guard covers:\n";
+    for (const json::value& each : *uncovered)
+      std::cout << Printable(Text(each, "statement")) << "\n  " << Printable(Text(each, "reason"))
+                << '\n';
+  }
   return {};
 }
 

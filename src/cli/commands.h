@@ -1,16 +1,15 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "base/result.h"
 
 // The subcommands that work with a database or a daemon. main.cc calls them.
 namespace keysieve {
 
-struct InitOptions {
+struct ConnectOptions {
   std::string url;
-  std::string table;
-  std::string key;  // Columns, with commas between. If empty, the indexes decide.
   bool tls = false;
   std::string tls_ca;
   std::string tls_verify;  // As in the config. May be empty.
@@ -18,13 +17,21 @@ struct InitOptions {
   std::string tls_key;
 };
 
+struct InitOptions : ConnectOptions {
+  std::vector<std::string> tables;
+  std::string key;  // Columns, with commas between. If empty, the indexes decide.
+};
+
 // `keysieve demo`: attacks a real daemon over HTTP while its table grows, checks every answer
 // against the table, and prints the counts. Fails if an answer was wrong.
 // With `serve`, it prints the status page's address and attacks gently until it is stopped.
 Status RunDemo(bool serve);
 
-// `keysieve init`: prints a config that guards the table.
+// `keysieve init`: prints a config that guards the tables.
 Status Init(const InitOptions& options);
+// `keysieve discover`: the same for the lookups that often find nothing, by the server's
+// statistics.
+Status Discover(const ConnectOptions& options);
 
 // `keysieve doctor`: prints each finding with its fix. Fails if one would stop the daemon.
 Status Doctor(const std::string& config_file);

@@ -173,27 +173,36 @@ CLI::Option* AddConfig(CLI::App& to, Arguments& given) {
   return to.add_option("-c,--config", given.config, "The config file")->type_name("FILE");
 }
 
-void AddInit(CLI::App& app, InitOptions& init, Action& chosen) {
-  CLI::App& to =
-      *AddCommand(app, "init", "Print a config for a table", chosen, [&] { return Init(init); });
-  to.add_option("URL", init.url,
+void AddConnectOptions(CLI::App& to, ConnectOptions& connect) {
+  to.add_option("URL", connect.url,
                 "mysql://USER@HOST:PORT/DATABASE, postgres://... or sqlite:PATH. The password "
                 "may be in DB_PASSWORD")
       ->required();
-  to.add_option("TABLE", init.table, "The table to guard")->required();
-  to.add_option("--key", init.key, "The key's columns, with commas between, if not the primary key")
-      ->type_name("COLUMNS");
-  to.add_flag("--tls", init.tls, "Connect by TLS, and verify the server's certificate");
-  to.add_option("--tls-ca", init.tls_ca, "The same, with this authority")
+  to.add_flag("--tls", connect.tls, "Connect by TLS, and verify the server's certificate");
+  to.add_option("--tls-ca", connect.tls_ca, "The same, with this authority")
       ->type_name("FILE")
       ->check(CLI::ExistingFile);
-  to.add_option("--tls-verify", init.tls_verify, "The same, and check this much of the certificate")
+  to.add_option("--tls-verify", connect.tls_verify,
+                "The same, and check this much of the certificate")
       ->check(CLI::IsMember({"identity", "authority", "none"}));
   CLI::Option* cert =
-      to.add_option("--tls-cert", init.tls_cert, "The same, and log in with this certificate");
-  CLI::Option* key = to.add_option("--tls-key", init.tls_key, "The certificate's key");
+      to.add_option("--tls-cert", connect.tls_cert, "The same, and log in with this certificate");
+  CLI::Option* key = to.add_option("--tls-key", connect.tls_key, "The certificate's key");
   cert->type_name("FILE")->check(CLI::ExistingFile)->needs(key);
   key->type_name("FILE")->check(CLI::ExistingFile)->needs(cert);
+}
+
+void AddInit(CLI::App& app, InitOptions& init, Action& chosen) {
+  CLI::App& to =
+      *AddCommand(app, "init", "Print a config for tables", chosen, [&] { return Init(init); });
+  AddConnectOptions(to, init);
+  to.add_option("TABLE", init.tables, "The tables to guard")->required();
+  to.add_option("--key", init.key, "The key's columns, with commas between, if not the primary key")
+      ->type_name("COLUMNS");
+  AddConnectOptions(
+      *AddCommand(app, "discover", "Print a config for the lookups that often find nothing", chosen,
+                  [&] { return Discover(init); }),
+      init);
 }
 
 void AddStartCommands(CLI::App& app, Arguments& given) {

@@ -49,6 +49,15 @@ struct TableOutline {
   std::vector<Index> indexes;
 };
 
+// What a server's statistics say of one of the application's statements, for `discover`.
+struct SeenStatement {
+  std::string sql;
+  uint64_t calls = 0;
+  uint64_t rows = 0;                 // That those returned.
+  std::optional<uint64_t> examined;  // Rows that they read.
+  bool sampled = false;
+};
+
 // From a database's own list of a table's columns.
 template <typename Columns>
 Result<TableOutline> OutlineOf(const Columns& columns, Result<std::vector<Index>> indexes) {
@@ -73,6 +82,12 @@ class Database {
   // The tables that match, by names that a TableSpec can have.
   virtual Result<std::vector<std::string>> ListTables(std::span<const std::string> patterns) = 0;
   virtual Result<TableOutline> Outline(const std::string& table) = 0;
+  virtual Result<std::vector<SeenStatement>> Workload() {
+    return Error{
+        "this database keeps no statistics of statements; name the table to keysieve init, or "
+        "install a "
+        "client and see what keysieve status lists as not covered"};
+  }
 
   virtual Result<std::shared_ptr<Source>> Open(const TableSpec& spec) = 0;
   virtual std::unique_ptr<ChangeFeed> OpenFeed() = 0;

@@ -137,6 +137,11 @@ void HomeServer::FeedFollows(const ServerConnection& connection) {
   home_is_fit_ |= followed_ == home_;
 }
 
+std::string HomeServer::followed_instance() const {
+  const MutexLock lock(mutex_);
+  return followed_ && followed_ == home_ ? followed_->instance : "";
+}
+
 bool HomeServer::IsFollowed(const ServerConnection& connection) const {
   const MutexLock lock(mutex_);
   return connection.home() == followed_ && followed_ == home_;

@@ -29,6 +29,9 @@ class HomeServer {
   // Also true if there is no such feed.
   bool IsFollowed(const ServerConnection& connection) const;
 
+  // The instance() of the server whose log the feed follows. Empty if there is none.
+  std::string followed_instance() const;
+
   // Whether each connection stays wherever it lands.
   bool takes_any_server() const;
   void KeepToOneServer();

@@ -89,8 +89,18 @@ class SqlSource : public Source {
   std::string key_kind() const final { return KeyKindOf(table_); }
   bool has_unique_keys() const final { return table_.unique; }
   bool has_ranges() const final { return table_.has_plain_key(); }
+  std::vector<NamedTable> TablesNamed(std::string_view name) const final {
+    if (!name.empty() && !EqualsIgnoringCase(name, table_.bare_name)) return {};
+    std::vector<NamedTable> tables(1, {.name = table_.bare_name, .condition = table_.where});
+    for (const KeyPart& part : table_.key) tables[0].key.push_back({part.name});
+    Describe(tables[0]);
+    return tables;
+  }
 
  protected:
+  // Fills in what differs between databases.
+  virtual void Describe(NamedTable& table) const = 0;
+
   // A read's statement selects the key and the served columns from `from`. That and
   // `key_details` make up schema(), which snapshots and Redis entries store: keep their spelling.
   SqlSource(const Table& table, const std::string& from, const std::string& key_details)

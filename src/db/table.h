@@ -83,7 +83,8 @@ struct SqlTable {
   bool skips_rows() const { return !unique && scan_from.empty(); }
 
   TableSpec spec;
-  std::string origin;  // For Source::origin().
+  std::string bare_name;  // Without its schema or quotes.
+  std::string origin;     // For Source::origin().
   std::vector<KeyPart> key;
   KeyCodec codec{KeyType::kInteger};
   std::vector<Column> served;

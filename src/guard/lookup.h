@@ -20,7 +20,7 @@ class Lookup final : public Request {
   // Has every answer, rows included, show each commit that returned before the arrival.
   void RequireFresh() {
     fresh_ = true;
-    as_of_ = arrival_;
+    BeStrict();
   }
 
   // Its reads of keys that the filter lacks may then wait longer for others, to share a statement.

@@ -31,6 +31,8 @@ class Request : public std::enable_shared_from_this<Request> {
   void OnDone(Done done) { done_ = std::move(done); }
   // For one that waits. It is then neither answered nor counted.
   void Abandon();
+  // Before Start(): "absent" must hold as of its arrival, also if the guard is bounded.
+  void BeStrict() { as_of_ = arrival_; }
   // Before Start(): it goes on as if the feed were down.
   void SkipFence() { fence_failed_ = true; }
   bool finished() const { return view_ == nullptr; }

@@ -4,6 +4,7 @@
 #include <stop_token>
 
 #include "cache/row_source.h"
+#include "guard/named_table.h"
 
 namespace keysieve {
 
@@ -41,6 +42,9 @@ class Source : public RowSource {
   virtual std::string key_kind() const { return {}; }
   // Whether a key has one row at most, which is served as it is.
   virtual bool has_unique_keys() const { return true; }
+
+  // Its table, or those of its shards, whose name is this in some case. An empty name gives all.
+  virtual std::vector<NamedTable> TablesNamed(std::string_view /*name*/) const { return {}; }
 
   virtual bool has_ranges() const { return true; }
   // As Read(), for the first `limit` rows after that key, or from the start, in the order of their

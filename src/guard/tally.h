@@ -46,6 +46,7 @@ class Tally {
   Counter preloaded;
   Counter audited;
   Counter audit_misses;
+  std::array<Counter, 3> queries;  // Statements of the query guard, by their answer.
   AbsentSample absent_sample;
 
  private:

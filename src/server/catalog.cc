@@ -20,6 +20,7 @@ Catalog::Catalog(GuardMap by_name, Tokens required, std::string prefix,
   for (const auto& [name, served] : guards) {
     for (const std::string& alias : served->guard->options().aliases) filters[alias] = served;
     routes.Add(*served);
+    tables.Add(*served->guard);
   }
 }
 

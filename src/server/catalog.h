@@ -9,6 +9,8 @@
 #include "base/published.h"
 #include "gate/routes.h"
 #include "net/server.h"
+#include "query/guarded_tables.h"
+#include "query/uncovered.h"
 #include "server/history.h"
 #include "server/served_guard.h"
 
@@ -44,6 +46,7 @@ struct Catalog {
   const std::vector<ServedDatabase> databases;
   GuardMap filters;  // By name and by alias.
   Routes routes;
+  query::GuardedTables tables;
 };
 
 // The guard, for a request to hold. It counts on the catalog, whose count is this core's own.
@@ -59,6 +62,7 @@ struct Service {
   const Server& server;
   mutable std::atomic<bool> was_ready{false};  // /readyz has said so, and does not go back on it.
   History history;
+  mutable query::Uncovered uncovered;
   // Why the last reload was refused, if it was.
   Published<std::optional<std::string>> reload_error{
       std::make_shared<std::optional<std::string>>()};

@@ -47,6 +47,13 @@ inline constexpr std::string_view kGatePath = "/v1/gate";
 // Tells a gateway whether to pass a request on. In any doubt, it says yes.
 void Gate(const HttpCall& call);
 
+inline constexpr std::string_view kSessionPath = "/v1/query/session";
+
+// The query guard.
+void ShowSessionSql(const HttpCall& call);
+void AnswerQuery(const HttpCall& call);
+void CompareTables(const HttpCall& call);
+
 // The body of /v1/status.
 std::string StatusJson(const Service& service);
 

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/version.h"
+#include "query/question.h"
 
 namespace keysieve {
 namespace {
@@ -75,6 +76,11 @@ void AddGuard(Scrape& scrape, const ServedGuard& served) {
   scrape.Add("filter_false_positives_total",
              "Absent keys of row lookups that the filter let through.",
              counts.false_positives.Sum(), labels);
+  for (size_t i = 0; i < counts.queries.size(); ++i) {
+    scrape.Add("queries_total", "Statements that the query guard answered.",
+               counts.queries[i].Sum(),
+               {{"guard", name}, {"answer", std::string(query::Question::kAnswerNames[i])}});
+  }
   scrape.Add("guard_shadow", "1 in shadow mode.", guard.shadow(), labels);
   scrape.Add("would_reject_total", "Keys that shadow mode let through.", counts.would_reject.Sum(),
              labels);
@@ -146,6 +152,8 @@ std::string MetricsText(const Service& service) {
     const bool named = catalog->databases.size() > 1 || database.name != kDefaultDatabase;
     AddDatabase(scrape, database, named ? Labels{{"database", database.name}} : Labels());
   }
+  scrape.Add("uncovered_queries_total", "Statements that clients asked about, and no guard covers.",
+             service.uncovered.requests.Sum());
   scrape.Add("build_info", "Always 1.", 1, {{"version", std::string(Version())}});
   scrape.Add("start_time_seconds", "When the daemon started, since 1970.",
              std::chrono::system_clock::to_time_t(service.history.started_at));

@@ -6,8 +6,10 @@
 #include <boost/json/value.hpp>
 #include <numeric>
 
+#include "base/text.h"
 #include "base/version.h"
 #include "guard/all_fences.h"
+#include "query/question.h"
 
 namespace keysieve {
 namespace {
@@ -111,6 +113,25 @@ json::value GateOf(const ServedGuard& served) {
                       {"clients", std::move(clients)}};
 }
 
+json::object QueriesOf(const Tally& counts) {
+  json::object queries;
+  for (size_t i = 0; i < counts.queries.size(); ++i)
+    queries[query::Question::kAnswerNames[i]] = counts.queries[i].Sum();
+  return queries;
+}
+
+json::array ListOf(const query::Uncovered& uncovered) {
+  json::array list;
+  for (const auto& [shape, reason, requests, last_asked] :
+       uncovered.List(SystemClock().WallNow())) {
+    list.push_back(json::object{{"statement", Trim(shape)},
+                                {"reason", reason},
+                                {"requests", requests},
+                                {"last_asked", UtcText(last_asked)}});
+  }
+  return list;
+}
+
 json::object Describe(const ServedGuard& served) {
   Guard& guard = *served.guard;
   const Tally& counts = guard.tally();
@@ -145,6 +166,7 @@ json::object Describe(const ServedGuard& served) {
       {"answers", Answers(guard)},
       {"totals", Totals(guard)},
       {"gate", GateOf(served)},
+      {"queries", QueriesOf(counts)},
       {"started_at", UtcText(served.started_at)},
       {"settings", SettingsOf(guard.options())},
       {"row_error", OrNull(status.row_error)},
@@ -189,6 +211,7 @@ std::string StatusJson(const Service& service) {
                                       {"reload_error", OrNull(*service.reload_error.Get())},
                                       {"guards", std::move(guards)},
                                       {"databases", std::move(databases)},
+                                      {"uncovered", ListOf(service.uncovered)},
                                       {"feed", FeedOfAll(catalog->databases)}});
 }
 

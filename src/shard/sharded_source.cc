@@ -32,6 +32,16 @@ class ShardedSource final : public Source {
     return {};
   }
 
+  std::vector<NamedTable> TablesNamed(std::string_view name) const override {
+    std::vector<NamedTable> tables;
+    const auto layout = shards_.layout();
+    for (const Layout::Entry& entry : layout->entries) {
+      if (!entry.source || !entry.followed || !entry.in_filter) continue;
+      std::ranges::move(entry.source->TablesNamed(name), std::back_inserter(tables));
+    }
+    return tables;
+  }
+
   bool has_ranges() const override {
     return std::ranges::all_of(shards_.layout()->entries, [](const Layout::Entry& entry) {
       return !entry.source || entry.source->has_ranges();

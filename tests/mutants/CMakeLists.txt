@@ -51,6 +51,7 @@ keysieve_mutant(learning guard/check.cc
   "  const bool lacks_some = std::ranges::count(may_exist_, 0) > 0;\n  if (learns) AskNulls(*view);" "check denies")
 keysieve_mutant(gate_after_a_failed_read gate/visit.cc
   "answer.outcome != Outcome::kAbsent" "answer.outcome == Outcome::kFound" "a row is (denied|refused) by the gate")
+keysieve_mutant(bounded_query query/question.cc "check->BeStrict();" "" "the query guard denies")
 keysieve_mutant(condition key/key_changes.cc "if (!may_move) return" "if (std::exchange(may_move, false) || !may_move) return" "denies a row")
 
 set(test NoInterleavingOfShardsBreaksThePromise)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "db/mysql/binlog_stream.h"
 #include "db/mysql/client.h"
+#include "db/mysql/workload.h"
 #include "db/sql_database.h"
 
 namespace keysieve::mysql {
@@ -19,6 +20,11 @@ class MysqlDatabase final : public SqlDatabase<Client, Table> {
     KS_ASSIGN(const auto connection, client_.Take());
     KS_ASSIGN(const TableName name, ResolveTable(*connection, written));
     return OutlineTable(*connection, name);
+  }
+
+  Result<std::vector<SeenStatement>> Workload() override {
+    KS_ASSIGN(const auto connection, client_.Take());
+    return ReadWorkload(*connection, client_.endpoint().name);
   }
 
  private:

@@ -127,6 +127,16 @@ class MysqlSource final : public SqlSource<Table> {
   int scan_passes() const override { return 2; }
 
  private:
+  void Describe(NamedTable& named) const override {
+    named.server = client_.followed_instance();
+    named.schema = table_.name.schema;
+    named.names_ignore_case = table_.names_ignore_case;
+    for (size_t i = 0; i < named.key.size(); ++i) {
+      if (const auto& collation = table_.parts[i].collation)
+        named.key[i].charset = collation->weights();
+    }
+  }
+
   Result<ReadResult> Select(Connection& connection, std::span<const Key> keys) {
     if (keys.empty()) return ReadResult();
     if (!table_.unique) {

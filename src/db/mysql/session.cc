@@ -46,6 +46,7 @@ std::string IdentitySql(const ServerInfo& server) {
 
 // The end of a UUID() is the host's hardware address and a number that is drawn at each start.
 // MySQL draws it again if its clock is put back, which then looks like a restart.
+// query/session.cc has the application's sessions give the same value.
 std::string InstanceSql(const ServerInfo& server) {
   return Cat("HEX(CONCAT(RIGHT(UUID(), 17), @@datadir, ", IdentitySql(server), "))");
 }

@@ -156,6 +156,8 @@ Result<Table> DescribeTable(Connection& connection, const TableName& name, const
   Table table;
   table.spec = spec;
   table.name = name;
+  table.bare_name = name.table;
+  table.names_ignore_case = connection.server().names_ignore_case;
   table.row_error = chosen.row_error;
   table.stamp = stamps.Of(folded);
   // The shared cache's rows of a table that has been restored must not be taken for this one's.

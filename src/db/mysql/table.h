@@ -31,6 +31,7 @@ struct Table : SqlTable {
   };
 
   TableName name;
+  bool names_ignore_case = false;
   std::vector<Part> parts;                // For each of `key`.
   std::vector<Storage> storage;           // For each of `served`.
   std::vector<ColumnInfo> order_columns;  // For each of `order`.

@@ -89,8 +89,10 @@ Status Connection::Configure(const Endpoint& endpoint, bool replication) {
   if (encoding != nullptr && std::string_view(encoding) == "SQL_ASCII")
     settings.emplace_back("client_encoding = SQL_ASCII");
   const std::string set = Assignments(settings);
+  // query/session.cc has the application's sessions give the same identity.
   constexpr const char* kFacts =
-      "SELECT pg_postmaster_start_time(), current_database(), pg_is_in_recovery(),"
+      "SELECT extract(epoch FROM pg_postmaster_start_time()), current_database(), "
+      "pg_is_in_recovery(),"
       " current_setting('tcp_user_timeout')";
   const char* checks = pooled_ ? "" : "SET client_connection_check_interval = 1000; ";
   auto facts = SelectOne(Cat(set, checks, kFacts));

@@ -3,6 +3,7 @@
 #include "db/postgres/harm.h"
 #include "db/postgres/publication.h"
 #include "db/postgres/slot.h"
+#include "db/postgres/workload.h"
 #include "db/sql_database.h"
 
 namespace keysieve::postgres {
@@ -15,6 +16,11 @@ class PostgresDatabase final : public SqlDatabase<Client, Table> {
   Result<TableOutline> Outline(const std::string& table) override {
     KS_ASSIGN(const auto connection, client_.Take());
     return OutlineTable(*connection, table);
+  }
+
+  Result<std::vector<SeenStatement>> Workload() override {
+    KS_ASSIGN(const auto connection, client_.Take());
+    return ReadWorkload(*connection);
   }
 
   Status Uninstall(const std::function<void(const std::string&)>& ran) override {

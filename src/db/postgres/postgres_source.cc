@@ -111,6 +111,16 @@ class PostgresSource final : public SqlSource<Table> {
   }
 
  private:
+  void Describe(NamedTable& named) const override {
+    named.server = table_.server;
+    named.schema = table_.schema;
+    for (size_t i = 0; i < named.key.size(); ++i) {
+      const std::string& type = table_.parts[i].indexed_type;
+      if (type.ends_with("int2") || type == "smallint") named.key[i].bits = 16;
+      if (type.ends_with("int4") || type == "integer") named.key[i].bits = 32;
+    }
+  }
+
   Result<ReadResult> ReadPicked(std::span<const Key> keys, Pick pick) {
     std::vector<Writers> writers;
     for (const Key& key : keys) writers.push_back(client_.invisible.Touching(key));

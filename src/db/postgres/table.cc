@@ -142,9 +142,11 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
   table.from = table.unhinted_from = table.name + " t";
   KS_ASSIGN(const auto columns, ReadColumns(connection, table.name));
   constexpr const char* kFacts =
-      "SELECT current_setting('server_encoding'), row_security_active($1), "
-      "quote_ident(current_user)";
+      "SELECT current_setting('server_encoding'), row_security_active($1::text), "
+      "quote_ident(current_user), (parse_ident($1))[1], (parse_ident($1))[2]";
   KS_ASSIGN(const auto facts, connection.SelectOne(kFacts, {table.name}));
+  table.schema = facts[3];
+  table.bare_name = facts[4];
   const std::vector<std::string> names = NamesOf(columns);
   KS_ASSIGN(const TableSpec wanted, WithStoredNames(connection, spec));
   KS_ASSIGN(const ChosenColumns chosen, ChooseColumns(names, wanted, spec.table));

@@ -18,7 +18,8 @@ struct Table : SqlTable {
     std::string index_collation;  // A COLLATE clause, if its index has another than its column.
   };
 
-  std::string name;  // Quoted, with its schema.
+  std::string name;    // Quoted, with its schema.
+  std::string schema;  // Without quotes.
   std::string server;
   std::set<uint32_t> relations;  // It and its partitions.
   std::vector<Part> parts;       // For each of `key`.

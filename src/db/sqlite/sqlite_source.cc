@@ -113,6 +113,17 @@ class SqliteSource final : public SqlSource<Table> {
   }
 
  private:
+  void Describe(NamedTable& named) const override {
+    named.server = table_.file;
+    named.schema = "main";
+    named.names_ignore_case = true;
+    for (NamedTable::KeyColumn& column : named.key) {
+      column.holds_any_type = std::ranges::none_of(table_.indexes, [&](const Index& index) {
+        return index.name.empty() && index.parts[0].column == column.name;  // The rowid.
+      });
+    }
+  }
+
   // A file that is written without SQLite's locks, or read without them, may have given a mixture
   // of two states. Then it is read again.
   Result<ReadResult> Reading(const std::function<Result<ReadResult>(Connection&)>& read) {

@@ -176,7 +176,9 @@ Result<Table> DescribeTable(Connection& connection, const TableSpec& spec) {
   KS_ASSIGN(const auto file,
             connection.Strings("SELECT file FROM pragma_database_list WHERE name = 'main'"));
   table.from = table.unhinted_from = Quote(table.name, '"');
-  table.origin = Cat(table.from, " in ", file.at(0));
+  table.bare_name = table.name;
+  table.file = file.at(0);
+  table.origin = Cat(table.from, " in ", table.file);
   KS_ASSIGN(const Columns columns, ReadColumns(connection, table.name));
   for (const ColumnInfo& column : columns) {
     if (column.generated) table.generated.insert(column.name);

@@ -16,6 +16,7 @@ namespace keysieve::sqlite {
 // Names are spelled as the schema spells them.
 struct Table : SqlTable {
   std::string name;
+  std::string file;
   std::vector<std::string> collations;  // That each part of the key is compared by.
   std::vector<Index> indexes;           // The rowid is among them, as one without a name.
   std::set<std::string> generated;      // Columns.

@@ -58,6 +58,7 @@ function fieldsOf(guard, troubles, {counts, perSecond}) {
     predicted: percent(filter ? guard.predicted_false_positive_rate : NaN, 2),
     observed: percent(guard.observed_false_positive_rate, 2),
     rebuild: buildOf(guard),
+    queries: `${count(guard.queries.absent)} absent of ${count(sum(Object.values(guard.queries)))}`,
     audit: settings.has_audit ? `${count(audit.misses)} missed of ${count(audit.checked)}` : 'off',
   };
   for (const fate of Object.keys(FATES)) {

@@ -2,7 +2,7 @@
 
 import {addChart, drawChart} from './chart.js';
 import {make, setChildren, setText} from './dom.js';
-import {duration, percent, rate} from './text.js';
+import {clock, duration, percent, rate, visible} from './text.js';
 import {FATES, keptOff, ofAllGuards, ofDatabase, sum} from './timeline.js';
 
 const overview = document.querySelector('#overview');
@@ -34,4 +34,14 @@ export function showDatabases(databases, timeline) {
       duration(database.fences > 0 ? database.lag_seconds : NaN),
     ].forEach((text, i) => setText(row.cells[i + 1], text));
   });
+}
+
+export function showUncovered(statements) {
+  const section = document.querySelector('#uncovered');
+  section.hidden = statements.length === 0;
+  setChildren(section.querySelector('ol'), new Map(statements.map(each => [each.statement + each.reason, each])),
+    () => make('li', make('code'), make('small')), (item, {statement, reason, last_asked: at}) => {
+      setText(item.querySelector('code'), visible(statement));
+      setText(item.querySelector('small'), `${visible(reason)}. Last asked at ${clock(at)}.`);
+    });
 }

@@ -3,7 +3,7 @@
 import {Refusal, ask, token} from './api.js';
 import {setChildren, setLines, setText} from './dom.js';
 import {newCard, showCard} from './guard.js';
-import {showDatabases, showOverview} from './overview.js';
+import {showDatabases, showOverview, showUncovered} from './overview.js';
 import {clock, moment} from './text.js';
 import {RECENT, Timeline, addUp, ofGate, ofGuard, sum} from './timeline.js';
 import {LEVELS, alertsOf, levelOf, troublesOf} from './troubles.js';
@@ -40,6 +40,7 @@ function show() {
   if (!status) return [alerts, cards].forEach(list => list.replaceChildren());
   showOverview(timeline);
   showDatabases(status.databases, timeline);
+  showUncovered(status.uncovered);
   showGuards();
 }
 

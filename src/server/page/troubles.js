@@ -9,7 +9,7 @@ const errorsIn = ({shed = 0, failed = 0}) => shed + failed;
 // Of the requests that the gate must let through, these say what to do when they flood.
 const LEAKS = {
   'unsure': 'misses had to pass. Either the table could not be read in time, or the gateway cannot refuse with 429',
-  'other-method': 'misses came by POST or the like, which the gate never stops',
+  'other-method': 'misses came by POST or the like, which only the query guard can stop',
   'no-key': 'URLs held no key. If they are not your pages, set malformed_keys = "reject"',
 };
 
@@ -72,6 +72,7 @@ export function alertsOf(status, guards) {
   const lines = [
     ...alert('bad', 'Database down or behind', Object.keys(status.databases).filter(name => status.databases[name].problem)),
     ...alert('bad', 'Reload refused', status.reload_error ? [status.reload_error] : []),
+    ...(status.uncovered.length > 0 ? [{level: 'note', text: 'Flooded statements that no guard covers'}] : []),
     ...TROUBLES.flatMap(([level, kind]) => alert(level, kind, having(kind))),
   ];
   return lines.length > 0 ? lines : [{level: 'good', text: 'Nothing needs attention'}];

@@ -38,6 +38,10 @@ class Table:
 
     live = "v > 0"
 
+    @property
+    def find(self):
+        return f"SELECT * FROM {self.name.replace('*', '0')} WHERE id = ?"
+
     def stored(self, session):
         return dict(session.sql(f"SELECT id, v FROM {self.name} WHERE {self.live}"))
 
@@ -92,6 +96,7 @@ class SoftTable(TextTable):
     name = "c"
     guards = ["composite", "composite", "lists"]
     live = "live = 1"
+    find = "SELECT * FROM c WHERE shop = ? AND id = ? AND live = 1"
     FIRST = 4 * 10**9
     DORMANT = range(FIRST, FIRST + 5000, 2)
 
@@ -125,13 +130,14 @@ class Reader:
 
     def __init__(self, node, history, random):
         self.node, self.history, self.random = node, history, random
-        self.http = self.resp = None
+        self.http = self.resp = self.table = None
 
     def ask(self, table, keys):
         guard = self.random.choice(table.guards)
         way = self.random.choice([self.lookup, self.check, self.checks, self.batch, self.mget, self.mexists,
-                                  self.gate])
-        keys = keys[:1] if way in (self.lookup, self.check, self.gate) else keys
+                                  self.gate, self.query])
+        keys = keys[:1] if way in (self.lookup, self.check, self.gate, self.query) else keys
+        self.table, slack = table, 0 if way == self.query else SLACK.get(guard, 0)
         start = time.monotonic()
         try:
             answers = [self.value(table.key(key), answer)
@@ -141,7 +147,7 @@ class Reader:
             self.http = self.resp = None
         end = time.monotonic()
         via = f"{way.__name__} of {guard} on {self.node.name}"
-        self.history.reads.extend(Read(key, start, end, answer, SLACK.get(guard, 0), via, guard == "fresh")
+        self.history.reads.extend(Read(key, start, end, answer, slack, via, guard == "fresh")
                                   for key, answer in zip(keys, answers, strict=True))
 
     def request(self, method, path, body=None):
@@ -149,7 +155,8 @@ class Reader:
         self.http.request(method, path, body)
         response = self.http.getresponse()
         assert response.status in (200, 404, 429, 503), response.read()
-        return response.status, json.loads(response.read() or "{}").get("data")
+        reply = json.loads(response.read() or "{}")
+        return response.status, reply.get("data", reply.get("absent"))
 
     def command(self, *words):
         if not self.resp:
@@ -178,6 +185,13 @@ class Reader:
         """A refusal is held to the promise too."""
         path = f"/v1/gate/{guard}/{path_of(keys[0])}{self.random.choice(['', ';'])}"
         return ["absent" if self.request("GET", path)[0] in (404, 429) else "maybe"]
+
+    def query(self, _guard, keys):
+        """With the session that a writer last had, which may be of an earlier run of the server."""
+        statement = {"session": self.node.session, "sql": self.table.find, "params": str(keys[0]).split(":")}
+        absent = self.request("POST", "/v1/query", json.dumps(statement))[1]
+        self.history.counts["absent to the query guard"] += bool(absent)
+        return ["absent" if absent else "maybe"]
 
     def checks(self, guard, keys):
         status, answers = self.request("POST", f"/v1/check/{guard}", json.dumps({"keys": keys}))
@@ -215,7 +229,10 @@ class Writer:
         return [self.random.choice(keys) for keys in (list(self.recent), list(self.absent), self.present[:]) if keys]
 
     def connect(self):
-        self.session = self.session or self.db.another_session()
+        if not self.session:
+            self.session = self.db.another_session()
+            for node in (reader.node for reader in self.readers):
+                [(node.session,)] = self.session.sql(node.session_sql)
 
     def disconnect(self):
         if session := self.session:

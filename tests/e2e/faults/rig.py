@@ -52,6 +52,8 @@ class Node:
             state_dir=folder / name, cache={"memory": "1MB", "null_memory": "1MB"},
             redis={"nodes": [f"127.0.0.1:{redis_port}"]}, **{"databases.west": {"url": west_url}})
         self.start()
+        self.session = ""
+        self.session_sql = self.daemon.request("GET", f"/v1/query/session/{url.partition(':')[0]}").json["sql"]
 
     def start(self):
         """It refuses to start without its database, and on a busy machine the proxies can stall. Then it is

@@ -150,6 +150,7 @@ class Run:
         for node in self.rig.nodes:
             node.daemon.stop()
         counts = self.history.counts
+        assert self.history.violations or counts["absent to the query guard"] > 10, counts
         assert self.history.violations or min(counts[name] for name in ("promised", "absent", "found")) > 100, counts
         return self
 

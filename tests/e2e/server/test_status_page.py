@@ -11,6 +11,7 @@ from selenium.webdriver.chrome.service import Service
 
 from e2e.harness.daemon import Daemon
 from e2e.harness.promise import repeating
+from e2e.harness.query import Asker
 from rig.keysieve import BINARY
 from rig.process import free_port, wait_until
 
@@ -74,6 +75,15 @@ def test_a_flood_at_the_gate(shop, serve, browser):
         assert 'malformed_keys = "reject"' in text(browser, ".troubles")[0]
     denied = f"{daemon.status()['gate']['requests']['denied']:,}"
     wait_until(lambda: text(browser, ".gate [data-key=denied] td:last-child") == [denied])
+
+
+def test_the_query_guard(shop, serve, browser):
+    daemon = serve(shop)
+    ask = Asker(daemon, shop)
+    assert [ask(f"SELECT * FROM {table} WHERE id = 999") for table in ("t", f"`{MARKUP}`")] == [True, False]
+    visit(browser, daemon)
+    wait_until(lambda: text(browser, "#uncovered code") == [f"SELECT * FROM {MARKUP} WHERE id = ?"])
+    assert field(browser, "queries") == "1 absent of 1"
 
 
 def test_figures_and_hostile_keys(sqlite, serve, browser):

@@ -15,6 +15,7 @@
 #include "gate/visit.h"
 #include "guard/check.h"
 #include "mirror/file_keeper.h"
+#include "query/question.h"
 #include "sync/learner.h"
 #include "sync/preloader.h"
 #include "weighted_actions.h"
@@ -59,7 +60,8 @@ class Simulation {
   Simulation(uint64_t seed, bool with_fence, Findings& findings)
       : seed_(seed),
         random_(seed),
-        world_({.table = {.key = composite() ? std::vector<std::string>{"a", "b"}
+        world_({.table = {.table = "t",
+                          .key = composite() ? std::vector<std::string>{"a", "b"}
                                              : std::vector<std::string>{"a"}},
                 .filter = seed % 5 == 0 ? std::nullopt
                                         : std::optional(seed % 11 < 5 ? FilterKind::kBlocked
@@ -76,13 +78,14 @@ class Simulation {
                CodecOf(KeyType::kInteger), seed % 2 == 0 ? &shared_ : nullptr),
         findings_(findings) {
     routes_.Add(gated_);
+    tables_.Add(*world_.guard);
     shared_.executor = &world_.executor;
     world_.db.unique = seed % 23 >= 6;
     world_.db.conditional = seed % 29 < 9;
     world_.db.fence_skips_the_feed = !with_fence;
     world_.db.meanwhile = [this] {
       for (int steps = Below(6); steps > 0; --steps) Step();
-      if (preloading_ && Below(4) == 0) WriteAndDeliver();
+      for (int writes = preloading_ ? Below(4) : 0; writes > 0; --writes) WriteAndDeliver();
     };
     if (seed % 5 == 1) keeper_.emplace(*world_.guard, mirror_path_, no_threads_);
   }
@@ -232,6 +235,31 @@ class Simulation {
     visit->Start(routes_, {.target = target, .client = "10.0.0.1"});
   }
 
+  // It is judged when it is answered, as of its arrival also if the guard is bounded.
+  void AskQueryGuard() {
+    const std::vector<std::string> keys = {SomeKey(last_written_, nullptr),
+                                           SomeKey(Below(kKeys), nullptr)};
+    query::Statement statement{std::string(kFakeSession),
+                               composite() ? "SELECT * FROM t WHERE (shop, id) IN ((?, ?), (?, ?))"
+                                           : "SELECT * FROM t WHERE id IN (?, ?)"};
+    for (const std::string& key : keys) {
+      for (const std::string_view part : Split(key, ':'))
+        statement.parameters.push_back({query::Value::Kind::kText, std::string(part)});
+    }
+    const auto question = std::make_shared<query::Question>(world_.guard, world_.executor);
+    const auto judge = [this, keys, &asked = *question, arrival = world_.clock.Now()] {
+      if (asked.answer() == query::Question::Answer::kMaybe) return;
+      ++findings_.answers["absent by the query guard"];
+      if (world_.guard->shadow() && asked.answer() == query::Question::Answer::kAbsent)
+        Violation(keys[0], "in shadow mode: the query guard");
+      for (const std::string& key : keys) {
+        if (!WasSo(key, std::nullopt, arrival)) Violation(key, "the query guard denies a row");
+      }
+    };
+    question->OnDone(judge);
+    if (question->Start(tables_, statement, uncovered_)) judge();
+  }
+
   void HurryOne() {
     if (!visits_.empty()) visits_[Below(visits_.size())].visit->Hurry();
   }
@@ -368,6 +396,7 @@ class Simulation {
       {200, [this] { Ask(); }},
       {60, [this] { AskGate(); }},
       {15, [this] { HurryOne(); }},
+      {60, [this] { AskQueryGuard(); }},
       {50, [this] { world_.db.DeliverOne(); }},
       {80, [this] { Exclusively(fencing_, [&] { world_.fence.Send(); }); }},
       {120, [this] { ReadOne(); }},
@@ -398,6 +427,8 @@ class Simulation {
   Findings& findings_;
   GatedGuard gated_{world_.guard};
   Routes routes_;
+  query::GuardedTables tables_;
+  query::Uncovered uncovered_;
   Learner learner_{world_.guard};
   Preloader preloader_{*world_.guard};
   const std::string mirror_path_ = Cat(testing::TempDir(), "keysieve-model-", RandomSeed());
@@ -434,8 +465,9 @@ TEST(Model, NoInterleavingBreaksThePromise) {
         "absent key that is not unique", "absent under a condition"}) {
     EXPECT_GT(findings.answers[kind], 500) << kind;
   }
-  for (const char* kind : {"learned", "would deny", "denied by the gate", "refused by the gate",
-                           "shadowed by the gate", "stopped without the feed"}) {
+  for (const char* kind :
+       {"learned", "would deny", "denied by the gate", "refused by the gate",
+        "shadowed by the gate", "stopped without the feed", "absent by the query guard"}) {
     EXPECT_GT(findings.answers[kind], 50) << kind;
   }
 }

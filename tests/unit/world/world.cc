@@ -27,6 +27,12 @@ class FakeDatabase::Table final : public Source {
   const std::string& schema() const override { return schema_; }
   const std::string& origin() const override { return origin_; }
 
+  std::vector<NamedTable> TablesNamed(std::string_view /*name*/) const override {
+    NamedTable table{"fake.db", "main", "t", true, {{"id"}}, db_.condition};
+    if (codec_.parts().size() > 1) table.key = {{"shop"}, {"id"}};
+    return {table};
+  }
+
   Result<ReadResult> Read(std::span<const Key> keys) override {
     db_.reads.push_back(keys.size());
     if (db_.reads_fail || outdated()) return Error{"the read failed"};

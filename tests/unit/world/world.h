@@ -35,6 +35,9 @@ class ManualExecutor final : public Executor {
   std::deque<std::function<void()>> tasks_;
 };
 
+// To the query guard, the table is t in this session. Its key is id, or (shop, id).
+inline constexpr std::string_view kFakeSession = "sqlite 0 0 fake.db";
+
 // A table and its change log.
 class FakeDatabase final : public ChangeFeed {
  public:
@@ -61,6 +64,7 @@ class FakeDatabase final : public ChangeFeed {
 
   bool unique = true;
   bool conditional = false;  // Then a row may not match.
+  std::string condition;     // As the query guard sees it.
   bool reads_fail = false;
   bool reads_lag = false;           // They reach a replica that has no rows yet, and say so.
   size_t rows_per_read = SIZE_MAX;  // As if they were large.

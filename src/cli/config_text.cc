@@ -1,18 +1,13 @@
-#include "cli/commands.h"
+#include "cli/config_text.h"
 
 #include <algorithm>
 #include <boost/json/serialize.hpp>
 #include <cstdlib>
 #include <iostream>
 
-#include "base/log.h"
 #include "base/text.h"
-#include "cli/suggest.h"
 #include "cli/url_password.h"
 #include "config/config.h"
-#include "daemon/check_guards.h"
-#include "daemon/database_runtime.h"
-#include "daemon/redis_services.h"
 
 namespace keysieve {
 namespace {
@@ -77,24 +72,24 @@ std::string WhereLines(const Suggestion& guard) {
       Comment(evidence), guard.needs_where ? "" : "# ", "where = ", Literal(where), "\n");
 }
 
-void PrintGuard(const std::string& table, const Suggestion& guard) {
-  const std::string name = GuardNameFor(table);
+std::string GuardLines(const std::string& name, const std::string& table, const Suggestion& guard) {
   const bool single = guard.key.size() == 1;
   const std::string key_list = Cat("[", Literals(guard.key), "]");
-  std::cout << Comment(Cat("GET /v1/lookup/", name, "/", single ? "KEY" : Join(guard.key, "/")))
-            << "[guards." << name << "]\ntable = " << Literal(table) << "\n";
-  if (!guard.passed_over.empty()) std::cout << Comment(guard.passed_over);
-  std::cout << "key = " << (single ? Literal(guard.key[0]) : key_list) << "\n"
-            << KeyFormLines(guard.key_form) << WhereLines(guard);
+  std::string lines =
+      Cat(Comment(Cat("GET /v1/lookup/", name, "/", single ? "KEY" : Join(guard.key, "/"))),
+          "[guards.", name, "]\ntable = ", Literal(table), "\n");
+  if (!guard.passed_over.empty()) lines += Comment(guard.passed_over);
+  lines += Cat("key = ", single ? Literal(guard.key[0]) : key_list, "\n",
+               KeyFormLines(guard.key_form), WhereLines(guard));
   if (!guard.other_columns.empty()) {
-    std::cout << Comment("What a lookup returns. Add those of these that all clients may see:")
-              << Comment(Literals(guard.other_columns));
+    lines += Comment("What a lookup returns. Add those of these that all clients may see:");
+    lines += Comment(Literals(guard.other_columns));
   }
-  std::cout << "columns = " << key_list << "\n";
+  return Cat(lines, "columns = ", key_list, "\n");
 }
 
 // Returns the config's lines for the same settings.
-std::string SetTls(const InitOptions& options, Endpoint& endpoint) {
+std::string SetTls(const ConnectOptions& options, Endpoint& endpoint) {
   std::string lines;
   const auto set_file = [&lines](const char* name, const std::string& given, std::string& file) {
     if (given.empty()) return;
@@ -111,18 +106,9 @@ std::string SetTls(const InitOptions& options, Endpoint& endpoint) {
   return endpoint.tls ? "tls = true\n" + lines : "";
 }
 
-// A lookup by UUID would find no row.
-void CheckUuids(const GuardOptions& guard, Database& database, Findings& findings) {
-  const KeyForm form = FindKeyForm(database, guard.table);
-  const bool swaps = guard.table.binary_keys == KeyType::kSwappedUuid;
-  if (form != (swaps ? KeyForm::kPlainUuids : KeyForm::kSwappedUuids)) return;
-  findings.Warn(Cat("guard ", guard.name, ": going by its first rows, lookups by UUID need uuid = ",
-                    swaps ? R"("plain")" : R"("swapped")"));
-}
-
 }  // namespace
 
-Status Init(const InitOptions& options) {
+Result<ConfigText> ConfigText::For(const ConnectOptions& options) {
   KS_ASSIGN(Endpoint endpoint, ParseDatabaseUrl(options.url, std::filesystem::current_path()));
   const bool is_file = endpoint.kind == DatabaseKind::kSqlite;
   if (is_file && WithoutPassword(options.url) != options.url)
@@ -143,56 +129,38 @@ Status Init(const InitOptions& options) {
     settings += Comment("manage_publication = true");
   }
 
-  KS_ASSIGN(const Suggestion guard, Suggest(*NewDatabase(endpoint), options.table, options.key));
-  // The config usually goes into a file, so what is left to do is said on the terminal too.
-  if (!in_url.empty() && (variable == nullptr || in_url != variable))
+  ConfigText config;
+  config.endpoint_ = std::move(endpoint);
+  config.settings_ = std::move(settings);
+  config.drops_password_ = !in_url.empty() && (variable == nullptr || in_url != variable);
+  return config;
+}
+
+std::string ConfigText::NewName(const std::string& table, const Suggestion& guard) {
+  std::string name = GuardNameFor(table);
+  const std::string by_key = GuardNameFor(Cat(table, "_by_", Join(guard.key, "_")));
+  for (int number = 1; !names_.insert(name).second; ++number)
+    name = number == 1 ? by_key : Cat(by_key.substr(0, kMaxGuardName - 8), "_", number);
+  return name;
+}
+
+void ConfigText::AddGuard(const std::string& table, const Suggestion& guard,
+                          std::span<const std::string> comments) {
+  for (const std::string& blocker : guard.blockers) findings_.Block(blocker);
+  guards_ += "\n";
+  for (const std::string& comment : comments) guards_ += Comment(comment);
+  guards_ += GuardLines(NewName(table, guard), table, guard);
+}
+
+void ConfigText::Print() const {
+  if (drops_password_)
     std::cerr << "keysieve: the config leaves the password out; set DB_PASSWORD to it\n";
-  for (const std::string& blocker : guard.blockers) {
+  for (const std::string& blocker : findings_.blockers) {
     const std::string text = "doctor and serve refuse this config for now: " + blocker;
     std::cerr << "keysieve: " << Printable(text) << '\n';
     std::cout << Comment(text);
   }
-  std::cout << "[database]\n" << settings << "\n[listen]\nhttp = \"127.0.0.1:8080\"\n\n";
-  PrintGuard(options.table, guard);
-  return {};
-}
-
-Status DoctorOffline(const std::string& config_file) {
-  std::vector<std::string> unchecked;
-  KS_TRY(LoadConfig(config_file, &unchecked));
-  for (const std::string& text : unchecked) std::cout << "warning: " << Printable(text) << '\n';
-  std::cout << "ok: the file is valid; no database was asked\n";
-  return {};
-}
-
-Status Doctor(const std::string& config_file) {
-  KS_ASSIGN(const Config config, LoadConfig(config_file));
-  std::map<std::string, std::unique_ptr<Database>> databases;
-  Findings findings = CheckGuards(config, config.guards, [&](const std::string& name) -> Database& {
-    return *(databases[name] = NewDatabase(config.databases.at(name).endpoint));
-  });
-  for (const GuardOptions& guard : config.guards) {
-    if (findings.blockers.empty() && !guard.sharded())
-      CheckUuids(guard, *databases.at(guard.databases[0]), findings);
-  }
-  for (const auto& [name, database] : config.databases) {
-    if (!databases.contains(name))
-      findings.Warn(Cat("no guard uses database ", name, ", so it was not checked"));
-  }
-  if (const ListenConfig& listen = config.listen; !listen.tls_cert.empty())
-    findings.Require(LoadTlsIdentity(listen.tls_cert, listen.tls_key).status());
-  if (config.redis) {
-    SetLogLevel(LogLevel::kError);
-    KS_ASSIGN(const auto redis, RedisServices::Start(*config.redis));
-    findings.Append(redis->Check(config.guards));
-  }
-  for (const std::string& text : findings.blockers)
-    std::cout << "blocker: " << Printable(text) << '\n';
-  for (const std::string& text : findings.warnings)
-    std::cout << "warning: " << Printable(text) << '\n';
-  if (!findings.blockers.empty()) return Error{"fix the blockers, then run keysieve doctor again"};
-  std::cout << "ok: nothing stands in the way of keysieve serve\n";
-  return {};
+  std::cout << "[database]\n" << settings_ << "\n[listen]\nhttp = \"127.0.0.1:8080\"\n" << guards_;
 }
 
 }  // namespace keysieve

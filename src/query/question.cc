@@ -1,0 +1,83 @@
+#include "query/question.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "guard/sift.h"
+
+namespace keysieve::query {
+
+std::vector<Probe> Question::Read(const GuardedTables& tables, const Statement& statement,
+                                  std::vector<Token>& tokens) {
+  const auto refuse = [this](std::string reason) {
+    refusal_ = {std::move(reason), kPauseWithoutGuard, true};
+    return std::vector<Probe>();
+  };
+  Result<Session> session = Session::Parse(statement.session);
+  // Without a session, nothing tells which parts of the statement are secret.
+  if (!session.ok()) return refuse(session.error().message);
+  session_ = std::move(*session);
+  tokens = Tokenize(statement.sql, session_.syntax);
+  if (!session_.unfit.empty()) return refuse(session_.unfit);
+  if (statement.sql.size() > kMostSqlBytes)
+    return refuse(Cat("the statement is over the limit of ", FormatLimit(kMostSqlBytes)));
+  if (!session_.Carries(statement.sql))
+    return refuse("the statement has characters that the session's character set may change");
+  const Result<Select> select = ParseSelect(tokens, session_.syntax.product, &statement.parameters);
+  if (!select.ok()) return refuse(select.error().message);
+  return tables.ProbesFor(session_, *select, refusal_);
+}
+
+bool Question::Start(const GuardedTables& tables, const Statement& statement,
+                     Uncovered& uncovered) {
+  std::vector<Token> tokens = {{Token::Kind::kUnreadable}};
+  std::vector<Probe> probes = Read(tables, statement, tokens);
+  if (probes.empty()) {
+    if (refusal_.uncovered)
+      uncovered.Note(ShapeOf(tokens), refusal_.reason, SystemClock().WallNow());
+    answer_ = Answer::kMaybe;
+    return true;
+  }
+  // One guard that lacks all of its keys is enough. Otherwise a key that may exist is checked
+  // alone, so that it waits for no fence, and is counted and learned.
+  for (Probe& probe : probes) {
+    probe_ = std::move(probe);
+    const TimePoint now = probe_.guard->context().clock.Now();
+    const auto present = std::ranges::find_if(probe_.keys, [&](const std::string& key) {
+      return Sift(*probe_.guard, key, now) != Seems::kAbsent;
+    });
+    has_all_keys_ = present == probe_.keys.end();
+    if (has_all_keys_) break;
+    probe_.keys = {*present};
+  }
+  const auto check = std::make_shared<Check>(std::shared_ptr<Guard>(owner_, probe_.guard),
+                                             executor_, buffer_share_);
+  check->BeStrict();
+  check->Rehearse();
+  for (const std::string& key : std::exchange(probe_.keys, {}))
+    has_all_keys_ &= check->AddKey(key).ok();
+  if (check->Start()) {
+    Judge(*check);
+    return true;
+  }
+  check->OnDone([self = shared_from_this()](const std::shared_ptr<const Request>& finished) {
+    self->Judge(static_cast<const Check&>(*finished));
+    if (self->done_) std::exchange(self->done_, nullptr)();
+  });
+  return false;
+}
+
+// While it waited, the key's type may have changed, or the feed may have moved to another server.
+void Question::Judge(const Check& check) {
+  const size_t absent = std::ranges::count(check.may_exist(), 0);
+  const bool lacks_all = has_all_keys_ && absent + check.overruled() == check.size() &&
+                         probe_.guard->trust().view()->source == probe_.source &&
+                         FindTable(session_, probe_.table, *probe_.source).ok();
+  answer_ = !lacks_all              ? Answer::kMaybe
+            : check.overruled() > 0 ? Answer::kShadowed
+                                    : Answer::kAbsent;
+  probe_.guard->tally().queries[static_cast<size_t>(*answer_)].Add();
+  probe_.source.reset();
+}
+
+}  // namespace keysieve::query

@@ -1,0 +1,1 @@
+"""POST /v1/query, and the commands that find what to guard."""
