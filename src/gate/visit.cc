@@ -204,16 +204,13 @@ void Visit::Judge() {
   Ask();
 }
 
-Duration Visit::patience() const {
-  return 20ms + std::max<Duration>(20ms, counted_at_->guard->context().fence.interval());
-}
-
-void Visit::Hurry() {
+void Visit::HurryIfLate(Duration waited) {
+  if (passage_ || waited < 40ms || waited < 20ms + counted_at_->guard->context().fence.interval())
+    return;
   const auto needs_no_fence = [](const Asked& asked) {
     return asked.reads && !asked.request->guard().Observe().evidence.trusted();
   };
-  if (passage_ || skips_fence_ || !can_read() || std::ranges::all_of(asked_, needs_no_fence))
-    return;
+  if (skips_fence_ || !can_read() || std::ranges::all_of(asked_, needs_no_fence)) return;
   skips_fence_ = true;
   Ask();
 }

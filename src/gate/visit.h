@@ -32,10 +32,9 @@ class Visit : public std::enable_shared_from_this<Visit> {
   bool Start(const Routes& routes, const Visitor& visitor);
   void OnDone(std::function<void()> done) { done_ = std::move(done); }
 
-  // While it waits. A fence that takes longer than this is late.
-  Duration patience() const;
-  // Reads the keys in place of waiting for the fence, where they can be read.
-  void Hurry();
+  // Reads the keys in place of waiting for the fence, where they can be read, if it has `waited`
+  // longer than a fence should take.
+  void HurryIfLate(Duration waited);
   // Lets it pass.
   void GiveUp();
 

@@ -1,7 +1,7 @@
 #include "server/http_call.h"
 
 #include "base/text.h"
-#include "gate/visit.h"
+#include "server/visit_deadlines.h"
 
 namespace keysieve {
 namespace {
@@ -69,24 +69,6 @@ void WriteVerdict(std::string& out, const HttpFraming& framing, bool as_403, con
   }
 }
 
-// A gateway that times out takes keysieve for down, and then lets a whole flood pass. The peer
-// lasts for as long as the visit waits, since the deferred reply holds it.
-void SetDeadlines(const std::shared_ptr<Visit>& visit, Peer& peer,
-                  std::optional<Duration> timeout) {
-  const Duration limit = timeout ? *timeout * 4 / 5 : Duration::max();
-  const Duration patience = std::min(visit->patience(), limit);
-  peer.After(patience, [weak = std::weak_ptr(visit), &peer, left = limit - patience, timeout] {
-    const auto late = weak.lock();
-    if (!late || late->passage()) return;
-    if (timeout) {
-      peer.After(left, [weak] {
-        if (const auto overdue = weak.lock()) overdue->GiveUp();
-      });
-    }
-    if (left > Duration()) late->Hurry();
-  });
-}
-
 }  // namespace
 
 void Gate(const HttpCall& call) {
@@ -113,7 +95,8 @@ void Gate(const HttpCall& call) {
       WriteVerdict(out, framing, as_403, *visit);
     });
   });
-  SetDeadlines(visit, call.peer, timeout);
+  if (!call.deadlines) call.deadlines = std::make_shared<VisitDeadlines>(call.peer);
+  call.deadlines->Watch(visit, timeout);
 }
 
 }  // namespace keysieve

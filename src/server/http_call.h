@@ -6,12 +6,15 @@
 
 namespace keysieve {
 
+class VisitDeadlines;
+
 // One request, as a route sees it. The route must reply once, or defer the reply.
 struct HttpCall {
   const Service& service;
   const std::shared_ptr<const Catalog> catalog;
   const HttpRequest& request;
   Peer& peer;
+  std::shared_ptr<VisitDeadlines>& deadlines;  // The connection's. Null until the gate needs them.
   HttpFraming framing;
   // From the path, for the routes that have them.
   ServedGuard* served = nullptr;

@@ -28,11 +28,9 @@ class HttpSession final : public Session {
  private:
   HttpCall NewCall(bool keep_alive) {
     const HttpRequest& request = parser_.request();
-    return {service_,
-            service_.catalog.Get(),
-            request,
-            peer_,
-            {request.method == "HEAD", keep_alive, request.http_1_0}};
+    return {service_,   service_.catalog.Get(),
+            request,    peer_,
+            deadlines_, {request.method == "HEAD", keep_alive, request.http_1_0}};
   }
 
   // A request that will be refused is refused before its body is taken in.
@@ -60,6 +58,7 @@ class HttpSession final : public Session {
   const Service& service_;
   Peer& peer_;
   HttpParser parser_;
+  std::shared_ptr<VisitDeadlines> deadlines_;
 };
 
 }  // namespace

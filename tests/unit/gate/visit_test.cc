@@ -251,8 +251,8 @@ TEST(Visit, ALateFenceGivesWayToARead) {
   const auto absent = site.Start("/c/998");
   site.world.db.Put("999", "{}");
   const auto fresh = site.Start("/c/999");
-  absent->Hurry();
-  fresh->Hurry();
+  absent->HurryIfLate(50ms);
+  fresh->HurryIfLate(50ms);
   site.Read();
   EXPECT_EQ(absent->passage(), Passage::kDenied);
   EXPECT_EQ(fresh->passage(), Passage::kPassed);

@@ -261,7 +261,7 @@ class Simulation {
   }
 
   void HurryOne() {
-    if (!visits_.empty()) visits_[Below(visits_.size())].visit->Hurry();
+    if (!visits_.empty()) visits_[Below(visits_.size())].visit->HurryIfLate(1s);
   }
 
   // Returns false if it is not decided yet.
