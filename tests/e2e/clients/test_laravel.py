@@ -156,7 +156,7 @@ def test_a_page_costs_one_check(sqlite, start):
 def test_bindings_find_what_eloquent_finds(db, start, where):
     guards = {name: {**guard, "where": where} if where else guard for name, guard in GUARDS.items()}
     site = start(coupons(db), guards=guards)[1]
-    db.sql("INSERT INTO coupons (id, shop, code) VALUES (10, 2, 'C')")  # The trashed one's code.
+    db.sql("INSERT INTO coupons (id, shop, code, parent_id) VALUES (10, 2, 'C', 8)")  # The trashed one's code.
     for path, expected in {
         "/bound/7": (200, 0), "/bound/9": (404, 0), "/bound/999": (404, 0), "/trash/9": (200, 1),
         "/codes/B": (200, 0), "/codes/C": (200, 0 if where else 1), "/codes/none": (404, 0),

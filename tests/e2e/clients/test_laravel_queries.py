@@ -145,6 +145,7 @@ def test_a_tenant_gets_its_own_rows(db, begin):
         ways[-1] = ["statement", "CREATE TEMPORARY TABLE coupons AS SELECT * FROM other.coupons"]
     for before, way in itertools.product([[], [["lookup", 8]]], ways):
         assert request.in_flood(*before, way, *reads)[-5:] == ["tenant", "tenant", "own", True, "own"], way
+    assert request.in_flood(["find", 8], ["raw pdo", switch], FIND, ["check", 999]) == ["B", "tenant", True]
     assert request.in_flood(["add connection"], ["find", 999, "tenant"], ["check", 999]) == ["tenant", True]
     assert request.in_flood(["keep pdo"], ["check", 999], ["kept pdo", switch], ["check", 999], FIND) == [
         False, True, "tenant"]
@@ -239,6 +240,15 @@ def test_the_next_node_is_asked_while_one_is_down_or_frozen(sqlite, begin, serve
     request.flood(FIND)
     wait_until(lambda: request(["check", 999])[0] == [False])
     first.process.send_signal(signal.SIGCONT)
+
+
+def test_one_timeout_starts_no_back_off(sqlite, begin):
+    daemon, site, request = begin(coupons(sqlite), KEYSIEVE_TIMEOUT="1")
+    request.flood(FIND)
+    freeze(daemon.process)
+    assert [request(FIND), site.log] == [([None], 1), []]
+    wait_until(lambda: request(FIND) == ([None], 1) and site.log)
+    daemon.process.send_signal(signal.SIGCONT)
 
 
 @pytest.mark.parametrize("flavour", ["mariadb"])

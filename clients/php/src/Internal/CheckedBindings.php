@@ -26,7 +26,6 @@ final class CheckedBindings extends SubstituteBindings
 
     public function __construct(private readonly object $bindings)
     {
-        parent::__construct(app('router'));
     }
 
     /** Whether a use is to be passed over where it is listed. */
@@ -38,8 +37,12 @@ final class CheckedBindings extends SubstituteBindings
     /** @param Request $request */
     public function handle($request, Closure $next, mixed ...$arguments): mixed
     {
+        $uses = self::uses($request->route());
+        if ($uses === []) {
+            return $this->bindings->handle($request, $next, ...$arguments);
+        }
         $request->attributes->set(self::RUNNING, true);
-        return (new Pipeline(app()))->send($request)->through(self::uses($request->route()))
+        return (new Pipeline(app()))->send($request)->through($uses)
             ->then(function (Request $checked) use ($next, $arguments): mixed {
                 $checked->attributes->remove(self::RUNNING);
                 return $this->bindings->handle($checked, $next, ...$arguments);
@@ -57,8 +60,10 @@ final class CheckedBindings extends SubstituteBindings
     /** @return array<string> Those that run here. */
     private static function uses(Route $route): array
     {
-        $listed = $route->hasParameters() ? app('router')->gatherRouteMiddleware($route) : [];
-        $listed = array_filter($listed, 'is_string');
+        if (!$route->hasParameters()) {
+            return [];
+        }
+        $listed = array_filter(app('router')->gatherRouteMiddleware($route), 'is_string');
         $here = array_search(parent::class, array_map(fn (string $each) => Str::before($each, ':'), $listed), true);
         return $here === false ? [] : array_filter(
             $listed,

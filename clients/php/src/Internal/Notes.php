@@ -16,12 +16,8 @@ final class Notes
     private const FILES_OF_A_KIND = 4096;
     private const MOST_BYTES = 8192;
 
-    /** Commands and the web server often run as different users, who cannot write each other's files. */
-    private readonly string $prefix;
-
     public function __construct(private readonly string $folder)
     {
-        $this->prefix = "$folder/" . PHP_SAPI;
     }
 
     /** The seconds since a microtime(). A clock that was set back makes it long ago. */
@@ -67,6 +63,6 @@ final class Notes
 
     private function path(string $kind, string $name): string
     {
-        return "$this->prefix-$kind-" . (crc32($name) & self::FILES_OF_A_KIND - 1);
+        return "$this->folder/$kind-" . (crc32($name) & self::FILES_OF_A_KIND - 1);
     }
 }

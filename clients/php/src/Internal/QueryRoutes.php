@@ -66,7 +66,7 @@ final class QueryRoutes
             // A visitor's value, or one guard's wrong name, must not turn all protection off.
             fn (string $node, int $status, string $cause) => $daemon->onFailure($node, $path, $guard, $status, $cause)
                 && $status !== 400 && $status !== 413,
-            forgiving: $path === '/v1/query',
+            forgiving: true,
         )[0] ?? null;
     }
 }

@@ -37,7 +37,11 @@ final class KeysieveServiceProvider extends ServiceProvider
         $this->app->singleton(Client::class, self::client(...));
         $this->app->extend(SubstituteBindings::class, fn (object $bindings) => new CheckedBindings($bindings));
 
-        $watch = fn (Connection $connection) => $this->connections()->watch($connection);
+        $watch = function (Connection $connection): void {
+            if (config('keysieve.enabled') !== false) {
+                $this->connections()->watch($connection);
+            }
+        };
         if (class_exists(ConnectionEstablished::class)) {
             $this->app['events']->listen(ConnectionEstablished::class, fn (object $made) => $watch($made->connection));
         } else {
@@ -47,10 +51,19 @@ final class KeysieveServiceProvider extends ServiceProvider
 
     public function boot(Router $router): void
     {
-        $this->publishes([self::CONFIG => config_path('keysieve.php')], 'keysieve');
+        if ($this->app->runningInConsole()) {
+            $this->publishes([self::CONFIG => config_path('keysieve.php')], 'keysieve');
+        }
         $router->aliasMiddleware('keysieve', RejectAbsent::class);
-        $this->app['events']->listen(RequestHandled::class, RejectAbsent::forbidCaching(...));
-        $this->app['events']->listen(RequestHandled::class, fn () => $this->connections?->endRequest());
+        $this->app['events']->listen(RequestHandled::class, function (RequestHandled $handled): void {
+            if (class_exists(RejectAbsent::class, autoload: false)) {
+                RejectAbsent::forbidCaching($handled);
+            }
+            // Under PHP-FPM no connection outlives its request.
+            if (PHP_SAPI !== 'fpm-fcgi') {
+                $this->connections?->endRequest();
+            }
+        });
     }
 
     /** The provider keeps them, since Octane forgets what a request has put into the container. */
@@ -75,9 +88,10 @@ final class KeysieveServiceProvider extends ServiceProvider
         return $this->connections;
     }
 
+    /** Commands and the web server often run as different users, who cannot write each other's files. */
     private static function notes(): Notes
     {
-        return new Notes(storage_path('framework/cache/keysieve'));
+        return new Notes(storage_path('framework/cache/keysieve-' . PHP_SAPI));
     }
 
     private static function client(): Client

@@ -63,6 +63,7 @@ class Steps
             'statement' => DB::unprepared($argument),
             'as select' => DB::select($argument),
             'pdo' => DB::getPdo()->exec($argument),
+            'raw pdo' => value(DB::getRawPdo())->exec($argument),
             'keep pdo' => $kept = DB::getPdo(),
             'kept pdo' => $kept->exec($argument),
             'add connection' => config(['database.connections.tenant' => self::tenant()]),

@@ -14,21 +14,25 @@ use Keysieve\Internal\Notes;
  */
 final class Floods
 {
+    /** Only once the misses come near the rate. */
+    private bool $hitsMatter = false;
+
     public function __construct(private readonly Notes $notes, private readonly float $rate)
     {
     }
 
+    /** To be called before each run, and count() after it. */
     public function has(string $statement): bool
     {
         [$misses, $hits] = $this->rates($statement);
+        $this->hitsMatter = $misses > $this->rate / 4;
         return $misses > $this->rate && $misses > $hits;
     }
 
     public function count(string $statement, bool $missed): void
     {
-        [$misses, $hits] = $this->rates($statement);
-        // Hits matter only once the misses come near the rate.
-        if ($missed || $misses > $this->rate / 4) {
+        if ($missed || $this->hitsMatter) {
+            [$misses, $hits] = $this->rates($statement);
             $rates = [$misses + (int) $missed, $hits + (int) !$missed];
             $this->notes->write('rate', $statement, ['at' => microtime(true), 'rates' => $rates]);
         }

@@ -31,6 +31,8 @@ final class Session
     public ?float $openedAt = null;
     public ?string $proof = null;
     public ?float $provenAt = null;
+    /** The closure may outlive the session: in a clone of the connection, or if called through getRawPdo(). */
+    private bool $hasEnded = false;
     /** The connection in whose select() this object stands in for the PDO just now, and that property. */
     private ?Connection $connection = null;
     private string $property = 'pdo';
@@ -65,8 +67,15 @@ final class Session
     {
         $held = $property === 'pdo' ? $connection->getRawPdo() : $connection->getRawReadPdo();
         $owner = $held instanceof Closure ? (new \ReflectionFunction($held))->getClosureThis() : null;
-        if ($owner instanceof self || !($held instanceof Closure || $held instanceof PDO)) {
+        if ($owner instanceof self && !$owner->hasEnded) {
             return $owner;
+        }
+        if ($owner instanceof self) {
+            self::put($connection, $property, $held = $owner->pdo());
+            $owner = null;
+        }
+        if (!$held instanceof Closure && !$held instanceof PDO) {
+            return null;
         }
         $session = new self($held, self::kindOf($connection), $prepare);
         // Its own holders are the connection, $held and the session.
@@ -99,8 +108,15 @@ final class Session
         if (Sql::onlyReads($sql)) {
             return ($this->prepare)($this, $sql);
         }
-        self::put($connection, $this->property, $this->pdo());
+        self::put($connection, $this->property, $this->end());
         return $this->pdo()->prepare($sql);
+    }
+
+    private function end(): object
+    {
+        $pdo = $this->pdo();
+        $this->hasEnded = true;
+        return $pdo;
     }
 
     private function sitIn(Connection $connection, string $property): void
@@ -121,8 +137,8 @@ final class Session
         }
         // A subclass may wrap run(), but what touches the PDO must be Laravel's own code.
         $select = '/^( get(Read)?Pdo)+ getPdoForSelect \S*\{closure\S*( (own:)?run(QueryCallback)?)+ select\b/';
-        if (preg_match($select, $calls) !== 1 || $getter['object']->transactionLevel() > 0) {
-            return $this->pdo();
+        if ($this->hasEnded || preg_match($select, $calls) !== 1 || $getter['object']->transactionLevel() > 0) {
+            return $this->end();
         }
         $this->connection = $getter['object'];
         $this->property = $getter['function'] === 'getPdo' ? 'pdo' : 'readPdo';
