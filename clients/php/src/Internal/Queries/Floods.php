@@ -14,11 +14,29 @@ use Keysieve\Internal\Notes;
  */
 final class Floods
 {
+    /** A request's further runs of a statement are a loop. They are not counted, and wait for no fence. */
+    private const RUNS_A_REQUEST = 2;
+    private const STATEMENTS_A_REQUEST = 256;
+
+    /** @var array<string, int> This request's, by their SQL. */
+    private array $runs = [];
     /** Only once the misses come near the rate. */
     private bool $hitsMatter = false;
 
     public function __construct(private readonly Notes $notes, private readonly float $rate)
     {
+    }
+
+    /** Notes a run in this request. */
+    public function isLoop(string $sql): bool
+    {
+        return count($this->runs) >= self::STATEMENTS_A_REQUEST
+            || ($this->runs[$sql] = ($this->runs[$sql] ?? 0) + 1) > self::RUNS_A_REQUEST;
+    }
+
+    public function endRequest(): void
+    {
+        $this->runs = [];
     }
 
     /** To be called before each run, and count() after it. */

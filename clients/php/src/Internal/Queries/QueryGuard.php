@@ -19,17 +19,12 @@ use Keysieve\Internal\Sessions\Session;
  */
 final class QueryGuard
 {
-    /** A request's further runs of a statement are a loop. They are not counted, and wait for no fence. */
-    private const RUNS_A_REQUEST = 2;
-    private const STATEMENTS_A_REQUEST = 256;
     private const MOST_SQL_BYTES = 16384;
     private const RESULT_SECONDS = 1;
     private const RENEWAL_SECONDS = 0.6;
-    private const MOST_PAUSE_SECONDS = 600;
+    /** After a wrong answer. No pause that keysieve asks for is longer either. */
     private const STOP_SECONDS = 600;
 
-    /** @var array<string, int> This request's, by their SQL. */
-    private array $runs = [];
     private ?float $provenAt = null;
     /** While true, a query is one of a log channel that writes to the database. */
     private bool $isAsking = false;
@@ -44,15 +39,13 @@ final class QueryGuard
 
     public function prepare(Session $session, string $sql): \PDOStatement|false
     {
-        $passes = $this->isAsking || strlen($sql) > self::MOST_SQL_BYTES
-            || count($this->runs) >= self::STATEMENTS_A_REQUEST
-            || ($this->runs[$sql] = ($this->runs[$sql] ?? 0) + 1) > self::RUNS_A_REQUEST;
+        $passes = $this->isAsking || strlen($sql) > self::MOST_SQL_BYTES || $this->floods->isLoop($sql);
         return $passes ? $session->pdo()->prepare($sql) : new LateStatement($session, $sql, $this->answer(...));
     }
 
     public function endRequest(): void
     {
-        $this->runs = [];
+        $this->floods->endRequest();
     }
 
     /** @return array<mixed> */
@@ -109,7 +102,7 @@ final class QueryGuard
     {
         $reply = $this->routes->query($proof, $sql, $parameters);
         if (is_numeric($reply['pause'] ?? null)) {
-            $this->pause('pause', $name, min((float) $reply['pause'], self::MOST_PAUSE_SECONDS));
+            $this->pause('pause', $name, min((float) $reply['pause'], self::STOP_SECONDS));
         }
         return $reply['absent'] ?? false;
     }

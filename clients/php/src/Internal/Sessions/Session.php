@@ -23,6 +23,8 @@ use PDO;
 final class Session
 {
     private const KINDS = ['mysql' => 'mysql', 'mariadb' => 'mysql', 'pgsql' => 'postgres', 'sqlite' => 'sqlite'];
+    /** A session without a proof of its own then gets out of the way of what must be a loop. */
+    private const MOST_SELECTS = 100;
 
     /** A hash of the settings that opened it, if they alone decide where it leads. */
     public readonly ?string $settings;
@@ -31,6 +33,7 @@ final class Session
     public ?float $openedAt = null;
     public ?string $proof = null;
     public ?float $provenAt = null;
+    private int $selects = 0;
     /** The closure may outlive the session: in a clone of the connection, or if called through getRawPdo(). */
     private bool $hasEnded = false;
     /** The connection in whose select() this object stands in for the PDO just now, and that property. */
@@ -105,7 +108,7 @@ final class Session
     {
         [$connection, $this->connection] = [$this->connection, null];
         $this->sitIn($connection, $this->property);
-        if (Sql::onlyReads($sql)) {
+        if ((++$this->selects <= self::MOST_SELECTS || $this->proof !== null) && Sql::onlyReads($sql)) {
             return ($this->prepare)($this, $sql);
         }
         self::put($connection, $this->property, $this->end());
