@@ -4,7 +4,7 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 
 import java.util.concurrent.atomic.AtomicLong;
 
-/** Whether one route of one node answers. While it does not, one caller a second tries it. */
+/** Whether one route of one node answers. While it does not, a single caller tries it. */
 final class Health {
   private static final long REST = SECONDS.toNanos(1);
 
@@ -28,12 +28,23 @@ final class Health {
     failing = false;
   }
 
-  /** One caller's failure stops the others only if none of them got an answer for that long. */
+  /**
+   * One caller's failure stops the others only if none of them got an answer for that long. A short
+   * stall is followed by a short rest, since the flood has the database meanwhile.
+   */
   void onFailure(long timeoutNanos) {
     long now = System.nanoTime();
     if (!hasAnswered || now - lastAnswer >= timeoutNanos) {
-      nextTry.set(now + REST);
-      failing = true;
+      rest(hasAnswered ? Math.min(REST, (now - lastAnswer) / 4) : REST);
     }
+  }
+
+  void onMisconfigured() {
+    rest(REST);
+  }
+
+  private void rest(long nanos) {
+    nextTry.set(System.nanoTime() + nanos);
+    failing = true;
   }
 }

@@ -192,7 +192,9 @@ final class HttpConnection {
     if (limit == buffer.length) {
       throw new ProtocolException("a reply with a header that is too long");
     }
-    socket.setSoTimeout(millisLeft());
+    // On a busy machine the reply may have come in time, and only this thread be late.
+    boolean onlyLate = deadline - System.nanoTime() <= 0 && input.available() > 0;
+    socket.setSoTimeout(onlyLate ? 1 : millisLeft());
     int count = input.read(buffer, limit, buffer.length - limit);
     limit += Math.max(0, count);
     return count > 0;

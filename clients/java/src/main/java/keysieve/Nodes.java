@@ -99,7 +99,7 @@ final class Nodes {
     if (call.onMisconfigured == null) {
       throw exception;
     }
-    node.health(path).onFailure(0);
+    node.health(path).onMisconfigured();
     if (logged.takeTurn("misconfigured " + call.subject)) {
       call.onMisconfigured.accept(exception);
     }

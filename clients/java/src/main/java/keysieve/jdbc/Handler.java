@@ -1,5 +1,6 @@
 package keysieve.jdbc;
 
+import java.lang.reflect.Constructor;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
@@ -7,17 +8,33 @@ import java.lang.reflect.Proxy;
 import java.lang.reflect.UndeclaredThrowableException;
 import java.sql.SQLException;
 import java.sql.Wrapper;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 
 /** Stands behind one of JDBC's interfaces, whichever version of it the JVM has. */
 abstract class Handler implements InvocationHandler {
+  private static final Map<Class<?>, Constructor<?>> CONSTRUCTORS = new ConcurrentHashMap<>();
+
   abstract Object handle(Method method, Object[] args) throws SQLException;
 
   /** What it stands for, if that exists yet. */
   abstract Object target();
 
   final <T> T proxy(Class<T> type) {
-    return type.cast(
-        Proxy.newProxyInstance(Handler.class.getClassLoader(), new Class<?>[] {type}, this));
+    Constructor<?> known = CONSTRUCTORS.get(type);
+    try {
+      return type.cast((known != null ? known : constructor(type)).newInstance(this));
+    } catch (ReflectiveOperationException impossible) {
+      throw new AssertionError(impossible);
+    }
+  }
+
+  private Constructor<?> constructor(Class<?> type) throws NoSuchMethodException {
+    Constructor<?> found =
+        Proxy.newProxyInstance(Handler.class.getClassLoader(), new Class<?>[] {type}, this)
+            .getClass().getConstructor(InvocationHandler.class);
+    CONSTRUCTORS.put(type, found);
+    return found;
   }
 
   @Override

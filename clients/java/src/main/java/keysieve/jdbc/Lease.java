@@ -146,9 +146,15 @@ final class Lease extends Handler {
 
   /** Makes a statement of the driver's. */
   Statement open(Method method, Object[] args) throws SQLException {
-    Statement statement = (Statement) forward(connect(), method, args);
+    Statement statement = args != null && args.length == 1 && isPrepared(method)
+        ? connect().prepareStatement((String) args[0])
+        : (Statement) forward(connect(), method, args);
     state.onUse();
     return statement;
+  }
+
+  private static boolean isPrepared(Method method) {
+    return method.getReturnType() == PreparedStatement.class;
   }
 
   private Object prepare(Method method, Object[] args) throws SQLException {
@@ -157,7 +163,7 @@ final class Lease extends Handler {
     }
     Query query = pool.query((String) args[0]);
     boolean watched = query.isLookup && pool.sessions() != null && state.seesOnlyCommits()
-        && method.getReturnType() == PreparedStatement.class
+        && isPrepared(method)
         && (args.length == 1 || args.length > 2 && args[2].equals(ResultSet.CONCUR_READ_ONLY));
     if (watched && query.isAsked() && mayAsk()) {
       return new DeferredStatement(this, query, new Call(method, args)).proxy;
@@ -231,7 +237,12 @@ final class Lease extends Handler {
         state.report(pool.sessions(), real);
       }
     }
-    return real == null ? null : forward(real, method, args);
+    if (real != null && args == null) {
+      real.close();
+    } else if (real != null) {
+      forward(real, method, args);
+    }
+    return null;
   }
 
   private void adopt(Connection connection) throws SQLException {

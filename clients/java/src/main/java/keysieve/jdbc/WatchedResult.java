@@ -1,67 +1,69 @@
 package keysieve.jdbc;
 
-import java.lang.reflect.Method;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
-import java.util.Arrays;
-import java.util.List;
 
 /** A result of the driver's. It learns whether that is empty from the application's own calls. */
-final class WatchedResult extends Handler {
-  private static final List<String> MOVES =
-      Arrays.asList("first", "last", "absolute", "relative", "previous", "afterLast");
-  private static final List<String> ZEROS = Arrays.asList("0", "0.0", "false", "f");
-
+final class WatchedResult extends ForwardingResultSet {
   private final Lease lease;
   private final Statement statement;
-  private final ResultSet real;
   private final boolean counts;
   private Outcome outcome;
-  private boolean onCount;
 
   WatchedResult(Lease lease, Statement statement, ResultSet real, Outcome outcome, boolean counts) {
+    super(real);
     this.lease = lease;
     this.statement = statement;
-    this.real = real;
     this.outcome = outcome;
     this.counts = counts;
   }
 
   @Override
-  Object target() {
-    return real;
+  public boolean next() throws SQLException {
+    if (outcome == null) {
+      return real.next();
+    }
+    Outcome once = outcome;
+    outcome = null;
+    // After a move of another kind, the end of the rows does not mean that there are none.
+    boolean untouched = real.getType() == TYPE_FORWARD_ONLY
+        || real.getRow() == 0 && !real.isAfterLast();
+    boolean found = real.next();
+    if (untouched) {
+      once.onResult(!found || counts && isZero());
+    }
+    return found;
   }
 
   @Override
-  Object handle(Method method, Object[] args) throws SQLException {
-    Object value = forward(real, method, args);
-    String name = method.getName();
-    if (outcome != null) {
-      look(name, args, value);
-    }
-    if (name.equals("unwrap")) {
-      lease.state.take(Effect.CHANGES);
-    }
-    return name.equals("getStatement") ? statement : value;
+  public Statement getStatement() throws SQLException {
+    real.getStatement();
+    return statement;
   }
 
-  private void look(String name, Object[] args, Object value) {
-    if (onCount && args != null && name.startsWith("get")) {
-      tell(ZEROS.contains(String.valueOf(value)));
-    } else if (name.equals("next") && !onCount) {
-      onCount = counts && (Boolean) value;
-      if (!onCount) {
-        tell(!(Boolean) value);
-      }
-    } else if (MOVES.contains(name)) {
-      outcome = null;
+  @Override
+  public <T> T unwrap(Class<T> type) throws SQLException {
+    if (type != null && type.isInstance(this)) {
+      return type.cast(this);
     }
+    lease.state.take(Effect.CHANGES);
+    return real.unwrap(type);
   }
 
-  private void tell(boolean empty) {
-    Outcome once = outcome;
-    outcome = null;
-    once.onResult(empty);
+  @Override
+  public boolean isWrapperFor(Class<?> type) throws SQLException {
+    return type != null && type.isInstance(this) || real.isWrapperFor(type);
+  }
+
+  @Override
+  public String toString() {
+    return real.toString();
+  }
+
+  private boolean isZero() throws SQLException {
+    Object count = real.getObject(1);
+    return count instanceof Number
+        ? ((Number) count).doubleValue() == 0 : Boolean.FALSE.equals(count);
   }
 }

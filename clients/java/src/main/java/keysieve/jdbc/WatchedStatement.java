@@ -1,6 +1,7 @@
 package keysieve.jdbc;
 
 import java.lang.reflect.Method;
+import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -40,6 +41,27 @@ final class WatchedStatement extends Handler {
   @Override
   Object handle(Method method, Object[] args) throws SQLException {
     String name = method.getName();
+    // Reflection would add several percent to a quick query, so its usual calls go without.
+    switch (name) {
+      case "setLong":
+      case "setInt":
+      case "setString":
+        if (args[0] instanceof Integer) {
+          return set(name, (Integer) args[0], args[1]);
+        }
+        break;
+      case "executeQuery":
+        if (args == null) {
+          lease.state.take(query.effect);
+          return watch(((PreparedStatement) real).executeQuery());
+        }
+        break;
+      case "close":
+        real.close();
+        return null;
+      default:
+        break;
+    }
     if (name.startsWith("execute") || name.equals("addBatch")) {
       lease.state.take(args != null && args[0] != null ? SqlText.effect((String) args[0])
           : query != null ? query.effect : Effect.NONE);
@@ -53,11 +75,22 @@ final class WatchedStatement extends Handler {
     return name.equals("getConnection") ? lease.proxy : value;
   }
 
+  private Object set(String name, int index, Object value) throws SQLException {
+    PreparedStatement prepared = (PreparedStatement) real;
+    if (name.equals("setLong")) {
+      prepared.setLong(index, (Long) value);
+    } else if (name.equals("setInt")) {
+      prepared.setInt(index, (Integer) value);
+    } else {
+      prepared.setString(index, (String) value);
+    }
+    return null;
+  }
+
   private ResultSet watch(ResultSet rows) {
     if (rows != realResult) {
       realResult = rows;
-      result = new WatchedResult(lease, face, rows, outcome, query != null && query.counts)
-          .proxy(ResultSet.class);
+      result = new WatchedResult(lease, face, rows, outcome, query != null && query.counts);
       outcome = null;
     }
     return result;
