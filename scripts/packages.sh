@@ -133,6 +133,46 @@ node_prefix() {
   echo "$prefix"
 }
 
+# laravel_prefix SUITE: unpacks PHP and Laravel of a newer Debian once, and prints a folder whose
+# bin has php and php-fpm. Debian 13, trixie, has Laravel 10.
+laravel_prefix() {
+  local suite=$1 each
+  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/keysieve/laravel-$suite
+  if [[ ! -f $prefix/.complete ]]; then
+    echo "Unpacking PHP and Laravel from Debian $suite" >&2
+    rm -rf "$prefix"
+    mkdir -p "$prefix"/{bin,apt/lists/partial,apt/archives/partial}
+    touch "$prefix/apt/status"
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian $suite main" \
+      >"$prefix/apt/sources.list"
+    local apt=(apt-get -qq -o "Dir::Etc::sourcelist=$prefix/apt/sources.list" -o Dir::Etc::sourceparts=-
+      -o "Dir::State=$prefix/apt" -o "Dir::State::status=$prefix/apt/status" -o "Dir::Cache=$prefix/apt"
+      -o "APT::Sandbox::User=$(id -un)")
+    "${apt[@]}" update >&2 || return 1
+    "${apt[@]}" install -y --download-only --no-install-recommends \
+      php-laravel-framework php-cli php-fpm php-curl php-mysql php-pgsql php-sqlite3 >&2 || return 1
+    for each in "$prefix"/apt/archives/*.deb; do dpkg-deb --extract "$each" "$prefix" || return 1; done
+    rm -rf "$prefix/apt"
+    grep -rlZ "'/usr/share/php/" "$prefix/usr/share/php" | xargs -0r sed -i "s|'/usr/|'$prefix/usr/|g"
+    # Debian keeps Laravel 13's default config where the framework does not look for it.
+    [[ ! -d $prefix/usr/share/php/Illuminate/config ]] || ln -s php/Illuminate/config "$prefix/usr/share/config"
+    {
+      echo "include_path=$prefix/usr/share/php"
+      echo "extension_dir=$(echo "$prefix"/usr/lib/php/2*)"
+      grep -r priority= "$prefix"/usr/share/php8* | sort -t= -k2 | cut -d: -f1 | xargs grep -h '^[a-z_]*extension='
+    } >"$prefix/php.ini"
+    local libraries=$prefix/usr/lib/$HOSTTYPE-linux-gnu
+    for each in bin/php sbin/php-fpm; do
+      printf '#!/bin/sh\nPHP_INI_SCAN_DIR= exec %q --library-path %q %q -c %q "$@"\n' \
+        "$(find "$libraries" -name 'ld-linux*' -type f)" "$libraries" "$prefix/usr/$each"[0-9]* "$prefix/php.ini" \
+        >"$prefix/bin/${each#*/}"
+    done
+    chmod +x "$prefix"/bin/*
+    touch "$prefix/.complete"
+  fi
+  echo "$prefix"
+}
+
 # Tells the end-to-end tests where MySQL and Node.js are. Without micromamba, the tests that need them are skipped.
 export_test_prefixes() {
   command -v micromamba >/dev/null || return 0
