@@ -51,8 +51,7 @@ std::vector<std::pair<std::string, Shape>> OftenEmpty(std::span<const SeenStatem
   std::erase_if(often, [](const auto& each) {
     return each.second.empty < std::max(kLeastEmpty, each.second.calls / 10);
   });
-  std::ranges::stable_sort(often, std::greater(),
-                           [](const auto& each) { return each.second.empty; });
+  std::ranges::sort(often, std::greater(), [](const auto& each) { return each.second.empty; });
   return often;
 }
 
@@ -114,7 +113,7 @@ std::vector<Lookup> FindLookups(std::span<const SeenStatement> seen, query::Prod
                                    FormatCount(shape.calls), shape.sampled ? " sampled" : "",
                                    " calls found nothing: ", text));
   }
-  std::ranges::stable_sort(lookups, std::greater(), &Lookup::empty);
+  std::ranges::sort(lookups, std::greater(), &Lookup::empty);
   return lookups;
 }
 

@@ -1,6 +1,7 @@
 #include "query/implication.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/text.h"
 

@@ -106,7 +106,7 @@ Term Compare(Operand left, std::string sign, std::vector<Operand> right) {
   return term;
 }
 
-Term Negated(Term term) {
+Term Negated(const Term& term) {
   if (term.kind == Kind::kTrue && term.sign.empty()) return {Kind::kFalse, term.column};
   if (term.kind == Kind::kNull) return {Kind::kNotNull, term.column};
   if (term.kind == Kind::kIn && term.sign == "=")

@@ -23,7 +23,7 @@ std::vector<Uncovered::Statement> Uncovered::List(WallTime now) const {
   for (const auto& [key, statement] : statements_) {
     if (now - statement.last_asked < std::chrono::hours(1)) list.push_back(statement);
   }
-  std::ranges::stable_sort(list, std::greater(), &Statement::requests);
+  std::ranges::sort(list, std::greater(), &Statement::requests);
   return list;
 }
 

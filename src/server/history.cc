@@ -23,6 +23,7 @@ std::vector<uint64_t> LoadOf(const ServedDatabase& database) {
 
 std::vector<uint64_t> PassagesOf(const GatedGuard& gated) {
   std::vector<uint64_t> counts;
+  counts.reserve(gated.requests.size());
   for (const Counter& counter : gated.requests) counts.push_back(counter.Sum());
   return counts;
 }
@@ -67,8 +68,8 @@ void History::Record(const Catalog& catalog, TimePoint now) {
   auto counted_since = std::exchange(counting_since_, {});
   for (const auto& [name, served] : catalog.guards) {
     // A guard that a reload has replaced counts from zero again.
-    if (counted_since[name] != (counting_since_[name] = served->started_at))
-      guards_before[name] = gates_before[name] = {};
+    counting_since_[name] = served->started_at;
+    if (counted_since[name] != served->started_at) guards_before[name] = gates_before[name] = {};
     AddGrowth(guards, name, kFateNames, guards_before[name],
               guards_[name] = FatesOf(*served->guard));
     AddGrowth(gates, name, kPassageNames, gates_before[name], gates_[name] = PassagesOf(*served));

@@ -27,7 +27,8 @@ def finds_rows(db, sql, params):
 def found_by_php(db, cases):
     """The same for statements that are prepared on the server, as Laravel's are."""
     product = {"mysql": "mysql", "postgres": "pgsql"}[kind_of(db)]
-    login = [f"{product}:host=127.0.0.1;port={db.server.port};dbname=shop", "root" if product == "mysql" else "postgres"]
+    login = [f"{product}:host=127.0.0.1;port={db.server.port};dbname=shop",
+             "root" if product == "mysql" else "postgres"]
     result = subprocess.run(["php", ROOT / "tests/e2e/programs/prepared.php", *login], input=json.dumps(cases),
                             capture_output=True, text=True, check=True)
     return json.loads(result.stdout)
@@ -37,9 +38,10 @@ def spellings(number, dice):
     near = number + dice.choice([0, 0, 0, 1, -1, 2, 100])
     return dice.choice([
         near, near, str(near), str(near), float(near), near + 0.4, f"{near}x", f" {near}", f"\t{near} ", f"+{near}",
-        f"0{near}", f"{near}.0", f"{near}.6", f"{near}.", f"{near}e0", f"{near}0e-1", f"{near}e1", f"{near}e", f"-{near}",
-        f"0.{near}e{len(str(near))}", f"{near} 1", f"x{near}", f"\n{near}", f"\u00a0{near}", hex(near), f"{near}_0",
-        str(near + 2**64), str(near + 2**32), f"{near}{'9' * 20}", "", ".", "1e400", "1e-400", True, False, None])
+        f"0{near}", f"{near}.0", f"{near}.6", f"{near}.", f"{near}e0", f"{near}0e-1", f"{near}e1", f"{near}e",
+        f"-{near}", f"0.{near}e{len(str(near))}", f"{near} 1", f"x{near}", f"\n{near}", f"\u00a0{near}", hex(near),
+        f"{near}_0", str(near + 2**64), str(near + 2**32), f"{near}{'9' * 20}", "", ".", "1e400", "1e-400", True, False,
+        None])
 
 
 @pytest.mark.parametrize("column, rows", [("BIGINT", [7, 20, -30, *BIG]), ("INT", [0, 1, 70, 2**31 - 1]),
@@ -76,24 +78,28 @@ def test_texts(db, serve):
               *(form for row in rows for form in (row, row.upper(), row + " ", " " + row, row + "x"))]
     cases = [("SELECT id FROM t WHERE id = ?", [value]) for value in values] + [
         (f"SELECT id FROM t WHERE id = {literal}", []) for literal in (
-            "'it''s'", "'it\\'s'", "'a\\b'", "'a\\\\b'", "'x\\ny'", "'r\\ed'", "'r' 'ed'", "'r' || 'ed'", '"red"', "N'red'",
-            "E'r\\x65d'", "x'726564'", "0x726564", "_utf8mb4'red'", "'RED' COLLATE nocase", "'blue'", "id", '"id"')]
+            "'it''s'", "'it\\'s'", "'a\\b'", "'a\\\\b'", "'x\\ny'", "'r\\ed'", "'r' 'ed'", "'r' || 'ed'", '"red"',
+            "N'red'", "E'r\\x65d'", "x'726564'", "0x726564", "_utf8mb4'red'", "'RED' COLLATE nocase", "'blue'", "id",
+            '"id"')]
     absent = [case for case in cases if ask(case[0], *case[1])]
     assert [case for case in absent if finds_rows(db, *case)] == []
     assert len(absent) > 15
 
 
-ATOMS = ["t.id = {key}", "t.id = {key}", "t.id = {key}", "id = {key}", "t.id IN ({key}, 99)", "t.id <> {key}", "t.id > {key}",
-         "u.n = {key}", "t.gone = 0", "t.gone = 0", "gone = 0", "t.gone = 1", "t.gone IN (0, 1)", "t.gone IS NULL", "t.gone <> 1",
+ATOMS = [*["t.id = {key}"] * 3, "id = {key}", "t.id IN ({key}, 99)", "t.id <> {key}", "t.id > {key}", "u.n = {key}",
+         "t.gone = 0", "t.gone = 0", "gone = 0", "t.gone = 1", "t.gone IN (0, 1)", "t.gone IS NULL", "t.gone <> 1",
          "NOT t.gone", "t.gone BETWEEN 0 AND 1", "u.gone = 0", "1 = 1", "t.id = u.n", "t.id NOT IN ({key})",
-         "EXISTS (SELECT 1 FROM u WHERE n = {key})", "(t.id, t.gone) = ({key}, 0)", "t.gone BETWEEN 0 AND t.id = {key}"]
-GLUE = ["AND"] * 12 + ["OR", "OR", "||", "XOR", "AND NOT", "=", "/* a */ AND", "/*! OR 1 = 1 OR */ AND", "-- a\n OR", "IS NULL AND"]
+         "EXISTS (SELECT 1 FROM u WHERE n = {key})", "(t.id, t.gone) = ({key}, 0)",
+         "t.gone BETWEEN 0 AND t.id = {key}"]
+GLUE = ["AND"] * 12 + ["OR", "OR", "||", "XOR", "AND NOT", "=", "/* a */ AND", "/*! OR 1 = 1 OR */ AND", "-- a\n OR",
+                       "IS NULL AND"]
 SOURCES = ["t"] * 6 + ["t, u", "t JOIN u ON u.n = t.id", "t LEFT JOIN u ON u.n = t.id", "u LEFT JOIN t ON u.n = t.id",
                        "t RIGHT JOIN u ON u.n = t.id", "v AS t", "t AS u JOIN v AS t ON 1 = 1", "v JOIN t USING (id)",
                        "(SELECT * FROM v) t", "t NATURAL JOIN v"]
 RESULTS = ["SELECT * FROM {} WHERE {}"] * 4 + [
-    "SELECT COUNT(*) AS n FROM {} WHERE {}", "SELECT EXISTS (SELECT 1 FROM {} WHERE {}) AS e", "SELECT MAX(1) FROM {} WHERE {}",
-    "SELECT 1 FROM {} WHERE {} UNION SELECT 1", "SELECT COUNT(*) + 1 FROM {} WHERE {}", "SELECT 1 FROM {} WHERE {} LIMIT 1",
+    "SELECT COUNT(*) AS n FROM {} WHERE {}", "SELECT EXISTS (SELECT 1 FROM {} WHERE {}) AS e",
+    "SELECT MAX(1) FROM {} WHERE {}", "SELECT 1 FROM {} WHERE {} UNION SELECT 1",
+    "SELECT COUNT(*) + 1 FROM {} WHERE {}", "SELECT 1 FROM {} WHERE {} LIMIT 1",
     "WITH t AS (SELECT * FROM v) SELECT * FROM {} WHERE {}", "SELECT NOT EXISTS (SELECT 1 FROM {} WHERE {})",
     "SELECT EXISTS (SELECT COUNT(*) FROM {} WHERE {})", "SELECT COUNT(*) FROM (SELECT COUNT(*) FROM {} WHERE {}) x"]
 

@@ -9,6 +9,11 @@ from e2e.harness.databases import Mysql
 
 TABLES = ["CREATE TABLE coupons (id INT PRIMARY KEY, code VARCHAR(9) UNIQUE, note VARCHAR(9))",
           "CREATE TABLE users (id INT PRIMARY KEY)", "INSERT INTO users VALUES (1)"]
+PREPARING = """$pdo = new PDO($argv[1], 'root', '', [PDO::ATTR_EMULATE_PREPARES => false]);
+for (;; $find = null) {
+    ($find = $pdo->prepare('select * from `coupons` where `code` = ?'))->execute(['secret']);
+    usleep(1000);
+}"""
 
 
 def attack(db):
@@ -45,12 +50,8 @@ def test_statements_that_are_prepared_and_closed_at_once(start_mysql, tmp_path):
     with start_mysql("mysql", "--performance-schema=ON") as server, contextlib.closing(Mysql(server)) as db:
         db.script(*TABLES, "GRANT SELECT ON performance_schema.* TO keysieve")
         assert "no lookup" in run("discover", db.url).stderr
-        with subprocess.Popen(["php", "-r", """$pdo = new PDO($argv[1], 'root', '', [PDO::ATTR_EMULATE_PREPARES => false]);
-                for (;; $find = null) {
-                    ($find = $pdo->prepare('select * from `coupons` where `code` = ?'))->execute(['secret']);
-                    usleep(1000);
-                }""",
-                               f"mysql:host=127.0.0.1;port={server.port};dbname=shop"]) as application:
+        dsn = f"mysql:host=127.0.0.1;port={server.port};dbname=shop"
+        with subprocess.Popen(["php", "-r", PREPARING, dsn]) as application:
             try:
                 assert discovered(db, tmp_path)[1] == [("coupons", "code")]
             finally:

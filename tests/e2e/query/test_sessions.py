@@ -61,12 +61,13 @@ def test_settings_that_change_what_a_statement_finds(db, serve):
                     "CREATE TEMP TABLE t (id INT); DROP TABLE t"]
         unfit = ["CREATE TEMP TABLE t (id INT)", "SET default_transaction_isolation = serializable"]
     else:
-        harmless, unfit = ["ATTACH ':memory:' AS other"], ["CREATE TEMP TABLE t (id INT)", "PRAGMA read_uncommitted = 1"]
+        harmless = ["ATTACH ':memory:' AS other"]
+        unfit = ["CREATE TEMP TABLE t (id INT)", "PRAGMA read_uncommitted = 1"]
     for statement in harmless + unfit:
         with contextlib.closing(db.another_session()) as session:
             session.sql(statement)
             reply = Asker(daemon, session).reply(FIND, 7)
-            assert (reply["absent"], "pause" in reply) == (statement in harmless, statement in unfit), (statement, reply)
+            assert reply["absent"] if statement in harmless else reply["pause"] and not reply["absent"], statement
 
 
 def test_quotes_and_charsets_go_by_the_session(mysql, serve):

@@ -25,11 +25,12 @@ def test_a_composite_key_with_a_condition_and_bytes(db, serve):
     known, other = uuid.uuid4().bytes, uuid.uuid4().bytes
     db.sql(f"CREATE TABLE t (shop INT, id {db.binary_type}, state VARCHAR(9), PRIMARY KEY (shop, id))")
     db.sql("INSERT INTO t VALUES (1, ?, 'live'), (2, ?, 'draft')", known, known)
-    guard = {"key": ["shop", "id"], "where": "state IN ('live', 'sold')", "uuid": "swapped", "false_positive_rate": 1e-9}
+    guard = {"key": ["shop", "id"], "where": "state IN ('live', 'sold')", "uuid": "swapped",
+             "false_positive_rate": 1e-9}
     ask = Asker(serve(db.log_old_rows("t"), guard), db)
     find = "SELECT * FROM t WHERE id = ? AND shop = ? AND state = ?"
-    assert [ask(find, *params) for params in [(known, 1, "live"), (other, 1, "live"), (known, 2, "sold"), ({}, 3, "live")]
-            ] == [False, True, True, False]
+    cases = [(known, 1, "live"), (other, 1, "live"), (known, 2, "sold"), ({}, 3, "live")]
+    assert [ask(find, *params) for params in cases] == [False, True, True, False]
     assert "pause" not in ask.reply(find, known, 2, "draft")  # Whoever chooses the parameters must not turn it off.
     assert ask.reply("SELECT * FROM t WHERE id = ? AND shop = 2", known)["pause"] > 0
     assert "does not bind shop" in ask.reply("SELECT * FROM t WHERE id = ? AND state = 'live'", other)["reason"]
@@ -104,9 +105,10 @@ def test_bad_requests_and_limits(shop, serve):
     assert daemon.request("GET", "/v1/query/session/oracle").status == 400
     for body in (b"{", b"[]", {"sql": FIND}, {"session": ask.session, "sql": FIND, "params": 7}):
         assert daemon.request("POST", "/v1/query", body).status == 400
-    assert daemon.request("POST", "/v1/query", {"session": ask.session, "sql": "SELECT 1 FROM t WHERE id = 0"}).json == {
-        "absent": True}
-    for sql, params, reason in [(FIND + " " * 20_000, [0], "16 KiB"), (FIND, ["0" * 300_000], "256 KiB"), (FIND, [], "number of"),
+    without_params = {"session": ask.session, "sql": "SELECT 1 FROM t WHERE id = 0"}
+    assert daemon.request("POST", "/v1/query", without_params).json == {"absent": True}
+    for sql, params, reason in [(FIND + " " * 20_000, [0], "16 KiB"), (FIND, ["0" * 300_000], "256 KiB"),
+                                (FIND, [], "number of"),
                                 (FIND + " AND " + "(" * 5000, [0], "deep"), (FIND + " FOR UPDATE", [0], 'at "FOR"')]:
         assert reason in ask.reply(sql, *params)["reason"]
     ask.session = "mysql x"

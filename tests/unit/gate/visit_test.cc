@@ -13,7 +13,8 @@ using namespace std::chrono_literals;
 
 // A guard with the row 7, or "red" if its keys are text, whose one client has begun to flood.
 struct Site {
-  explicit Site(std::vector<std::string> patterns, KeyCodec codec = KeyCodec(KeyType::kInteger),
+  explicit Site(std::vector<std::string> patterns,
+                const KeyCodec& codec = KeyCodec(KeyType::kInteger),
                 GuardOptions options = {.filter = FilterKind::kAuto})
       : world(WithRoutes(std::move(options), std::move(patterns)), {.patient_gathering = 15ms},
               codec) {

@@ -214,20 +214,13 @@ void ShardWorld::Follow() {
   made.router.ResumeParked();
 }
 
-void ShardWorld::RunTasks() {
-  while (executor.RunOne()) {
-  }
-}
-
 void ShardWorld::Finish(const Asked& asked) {
-  for (int round = 0; RunTasks(), !asked.request->finished(); ++round) {
-    if (round == 10'000) throw std::logic_error("the lookup never finishes");
-    clock.Advance(std::chrono::milliseconds(1));
+  RunUntilAnswered(asked, executor, clock, [this] {
     Read(a);
     Read(b);
     SendFences();
     Follow();
-  }
+  });
 }
 
 Answer ShardWorld::Get(int key, Way way) {

@@ -76,7 +76,7 @@ struct ShardWorld {
   void SendFences();
   // Has the feeds follow what they do not, and resumes the searches that waited for that.
   void Follow();
-  void RunTasks();
+  void RunTasks() { executor.RunAll(); }
   void Finish(const Asked& asked);
   Answer Get(int key, Way way = Way::kLookup);
 

@@ -18,6 +18,20 @@ bool ManualExecutor::RunOne() {
   return true;
 }
 
+void ManualExecutor::RunAll() {
+  while (RunOne()) {
+  }
+}
+
+void RunUntilAnswered(const Asked& asked, ManualExecutor& executor, ManualClock& clock,
+                      const std::function<void()>& step) {
+  for (int round = 0; executor.RunAll(), !asked.request->finished(); ++round) {
+    if (round == 10'000) throw std::logic_error("the lookup never finishes");
+    clock.Advance(std::chrono::milliseconds(1));
+    step();
+  }
+}
+
 // The table under one schema.
 class FakeDatabase::Table final : public Source {
  public:
@@ -231,21 +245,14 @@ std::optional<FinishedRead> World::StartRead() {
   return ReadBatch(std::move(batch), clock);
 }
 
-void World::RunTasks() {
-  while (executor.RunOne()) {
-  }
-}
-
 void World::Finish(const Asked& asked) {
-  for (int round = 0; RunTasks(), !asked.request->finished(); ++round) {
-    if (round == 10'000) throw std::logic_error("the lookup never finishes");
-    clock.Advance(std::chrono::milliseconds(1));
+  RunUntilAnswered(asked, executor, clock, [this] {
     if (auto read = StartRead()) {
       CompleteBatch(std::move(*read), budget);
     } else {
       fence.Send();
     }
-  }
+  });
 }
 
 Answer World::Get(const std::string& key, Way way) {

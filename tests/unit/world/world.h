@@ -30,6 +30,7 @@ class ManualExecutor final : public Executor {
  public:
   void Post(std::function<void()> task) override { tasks_.push_back(std::move(task)); }
   bool RunOne();
+  void RunAll();
 
  private:
   std::deque<std::function<void()>> tasks_;
@@ -108,6 +109,10 @@ struct Asked {
   std::shared_ptr<Request> request;
 };
 
+// Runs tasks, and takes a `step` each millisecond.
+void RunUntilAnswered(const Asked& asked, ManualExecutor& executor, ManualClock& clock,
+                      const std::function<void()>& step);
+
 struct World {
   explicit World(GuardOptions options = {}, const BudgetOptions& budget_options = {},
                  KeyCodec codec = KeyCodec(KeyType::kInteger), SharedCache* shared = nullptr);
@@ -116,7 +121,7 @@ struct World {
   std::shared_ptr<Asked> Ask(const std::vector<std::string>& keys, Way way = Way::kLookup);
   // Sends the next batch's read, and holds its result.
   std::optional<FinishedRead> StartRead();
-  void RunTasks();
+  void RunTasks() { executor.RunAll(); }
   // Runs reads, fences and tasks until it is answered.
   void Finish(const Asked& asked);
   Answer Get(const std::string& key, Way way = Way::kLookup);
