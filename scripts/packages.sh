@@ -66,7 +66,7 @@ bench_packages() {
   composer_packages
   wordpress_packages
   echo mariadb-server php-laravel-framework php-mysql php-redis python3 \
-    gawk mawk postgresql redis-server wrk
+    gawk mawk postgresql redis-server wordpress-theme-twentytwentythree wrk
 }
 
 # install_packages LIST: installs those that the function LIST names and the system lacks.
@@ -143,7 +143,10 @@ laravel_prefix() {
     rm -rf "$prefix"
     mkdir -p "$prefix"/{bin,apt/lists/partial,apt/archives/partial}
     touch "$prefix/apt/status"
-    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian $suite main" \
+    local mirror
+    # shellcheck disable=SC2016
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sort -u | sed -n 1p)
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" \
       >"$prefix/apt/sources.list"
     local apt=(apt-get -qq -o "Dir::Etc::sourcelist=$prefix/apt/sources.list" -o Dir::Etc::sourceparts=-
       -o "Dir::State=$prefix/apt" -o "Dir::State::status=$prefix/apt/status" -o "Dir::Cache=$prefix/apt"

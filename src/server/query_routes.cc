@@ -120,6 +120,8 @@ void CompareTables(const HttpCall& call) {
     same = FindTable(*session, use, *served->second->guard->trust().view()->source).status();
   json::object reply{{"same", same.ok()}};
   if (!same.ok()) reply["reason"] = same.error().message;
+  if (const std::string& own = served->second->guard->options().table.table; !own.empty())
+    reply["table"] = own.substr(own.find('.') + 1);
   if (session.ok() && session->read_only) reply["replica"] = true;
   call.Reply({}, json::serialize(reply));
 }

@@ -286,9 +286,7 @@ def test_a_binding_keeps_what_scopes_callbacks_and_attributes_add(sqlite, start)
 
 
 def test_a_database_without_the_guards_table_is_not_taken_for_a_tenants(sqlite, start):
-    daemon, site = start(coupons(sqlite))
-    if "table" not in daemon.request("POST", "/v1/query/tables", '{"session": "", "guard": "coupon"}').json:
-        pytest.skip("this daemon does not name the guard's table")
+    site = start(coupons(sqlite))[1]
     assert [site("/logged/999"), site("/logged/7"), site.log] == [(404, 0), (200, 1), []]
 
 

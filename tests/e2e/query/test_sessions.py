@@ -24,7 +24,7 @@ def test_a_tenant_in_another_mysql_schema(mysql, serve):
     tenant = Asker(daemon, mysql)
     assert [ask(f"SELECT * FROM {table} WHERE id = 7") for ask in (home, tenant)
             for table in ("t", "shop.t", "other.t", "T")] == [True, True, False, False, False, True, False, False]
-    assert [is_same(home), is_same(tenant, table="shop.t")] == [{"same": True}] * 2
+    assert [is_same(home), is_same(tenant, table="shop.t")] == [{"same": True, "table": "t"}] * 2
     assert not is_same(tenant)["same"] and not is_same(home, table="u")["same"]
 
 

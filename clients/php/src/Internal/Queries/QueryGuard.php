@@ -121,7 +121,10 @@ final class QueryGuard
             return $rows;
         }
         if (self::isNothing($select, $rows)) {
-            $this->notes->write('result', $name, compact('at', 'rows'));
+            // A column without an alias is named after its SQL, which may have this key in it.
+            if (!preg_grep('/\bwhere\b/i', array_keys((array) ($rows[0] ?? [])))) {
+                $this->notes->write('result', $name, compact('at', 'rows'));
+            }
         } elseif (!self::isNothing($select, $select->run()) && $isAbsent()) {  // Not a row that came and went.
             $this->pause('stop', '', self::STOP_SECONDS);
             $sql = preg_replace('/\'(?:[^\'\\\\]|\\\\.)*+\'|\b\d+\b/s', '?', $select->queryString);
