@@ -24,6 +24,7 @@ std::string Join(std::span<const std::string> parts, std::string_view separator)
 
 std::vector<std::string_view> Split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
+  parts.reserve(std::ranges::count(text, separator) + 1);
   for (size_t end = 0; end != std::string::npos; text.remove_prefix(end + 1)) {
     end = text.find(separator);
     parts.push_back(text.substr(0, end));

@@ -86,8 +86,10 @@ std::vector<std::string> UnambiguousSegments(std::string_view target) {
   // Servlets cut a segment at a semicolon, and some routers take a plus sign for a space.
   if (!path.starts_with('/') || path.find_first_of(";+#") != std::string::npos) return {};
   if (path == "/") return {""};
+  const std::vector<std::string_view> written = SplitPath(path);
   std::vector<std::string> segments;
-  for (const std::string_view encoded : SplitPath(path)) {
+  segments.reserve(written.size());
+  for (const std::string_view encoded : written) {
     Result<std::string> segment = PercentDecode(encoded);
     // Some decode before they split, or twice.
     if (!segment.ok() || segment->empty() || *segment == "." || *segment == ".." ||

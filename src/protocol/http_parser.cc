@@ -103,27 +103,27 @@ class Collector final : public http::basic_parser<true> {
 
 }  // namespace
 
-// Removes the fields up to the first of that name, and returns its value.
-static std::optional<std::string_view> TakeHeader(std::string_view& rest, std::string_view name) {
-  while (!rest.empty()) {
-    const std::string_view line = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(line.size() + 1);
-    if (line.size() > name.size() && line[name.size()] == ':' &&
-        EqualsIgnoringCase(line.substr(0, name.size()), name)) {
-      return line.substr(name.size() + 1);
-    }
+std::pair<std::string_view, std::string_view> HttpRequest::TakeField(std::string_view& rest) {
+  const std::string_view line = rest.substr(0, rest.find('\n'));
+  rest.remove_prefix(line.size() + 1);
+  const size_t colon = line.find(':');
+  return {line.substr(0, colon), line.substr(colon + 1)};
+}
+
+std::optional<std::string_view> HttpRequest::Header(std::string_view name) const {
+  for (std::string_view rest = fields; !rest.empty();) {
+    if (const auto [its_name, value] = TakeField(rest); EqualsIgnoringCase(its_name, name))
+      return value;
   }
   return std::nullopt;
 }
 
-std::optional<std::string_view> HttpRequest::Header(std::string_view name) const {
-  std::string_view rest = fields;
-  return TakeHeader(rest, name);
-}
-
 std::string_view HttpRequest::LastEntry(std::string_view name) const {
   std::string_view list;
-  for (std::string_view rest = fields; const auto next = TakeHeader(rest, name);) list = *next;
+  for (std::string_view rest = fields; !rest.empty();) {
+    if (const auto [its_name, value] = TakeField(rest); EqualsIgnoringCase(its_name, name))
+      list = value;
+  }
   return Trim(list.substr(list.rfind(',') + 1));
 }
 

@@ -23,6 +23,8 @@ struct HttpRequest {
   bool http_1_0 = false;
   bool keep_alive = true;
 
+  // Removes the first line from what is left of `fields`, and returns its name and value.
+  static std::pair<std::string_view, std::string_view> TakeField(std::string_view& rest);
   // The first header of that name, in any case.
   std::optional<std::string_view> Header(std::string_view name) const;
   // The last entry of a list, which may be spread over several headers. Empty if there is none.

@@ -8,21 +8,52 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// The first of each header that the gate reads.
+struct Headers {
+  // In one pass, since a flood sends little else.
+  explicit Headers(const HttpRequest& request) {
+    const auto places =
+        std::to_array<std::pair<std::string_view, std::optional<std::string_view>*>>(
+            {{"X-Original-URI", &original_uri},
+             {"X-Original-Method", &original_method},
+             {"Keysieve-Client", &client},
+             {"Keysieve-Deny", &deny},
+             {"Keysieve-Timeout", &timeout},
+             {"X-Forwarded-Uri", &forwarded_uri},
+             {"X-Forwarded-Method", &forwarded_method},
+             {"X-Original-URL", &original_url}});
+    for (std::string_view rest = request.fields; !rest.empty();) {
+      const auto [name, value] = HttpRequest::TakeField(rest);
+      for (const auto& [wanted, place] : places) {
+        if (name.size() != wanted.size() || (name != wanted && !EqualsIgnoringCase(name, wanted)))
+          continue;
+        if (!*place) *place = value;
+        break;
+      }
+    }
+  }
+
+  std::optional<std::string_view> original_uri, forwarded_uri, original_url;
+  std::optional<std::string_view> original_method, forwarded_method;
+  std::optional<std::string_view> client, deny, timeout;
+};
+
 // Laravel takes a method in any case.
-bool OnlyReads(const HttpRequest& request) {
+bool OnlyReads(const HttpRequest& request, const Headers& headers) {
   const auto reads = [](std::string_view method) {
-    return EqualsIgnoringCase(method, "GET") || EqualsIgnoringCase(method, "HEAD");
+    return method == "GET" || EqualsIgnoringCase(method, "GET") ||
+           EqualsIgnoringCase(method, "HEAD");
   };
-  return reads(request.method) && reads(request.Header("X-Original-Method").value_or("GET")) &&
-         reads(request.Header("X-Forwarded-Method").value_or("GET"));
+  return reads(request.method) && reads(headers.original_method.value_or("GET")) &&
+         reads(headers.forwarded_method.value_or("GET"));
 }
 
-std::string_view OriginalTarget(const HttpRequest& request) {
+std::string_view OriginalTarget(const HttpRequest& request, const Headers& headers) {
   const std::string_view own = std::string_view(request.target).substr(kGatePath.size());
   if (own.substr(0, own.find('?')).size() > 1) return own;
-  if (const auto original = request.Header("X-Original-URI")) return *original;
-  if (const auto forwarded = request.Header("X-Forwarded-Uri")) return *forwarded;
-  const std::string_view url = request.Header("X-Original-URL").value_or(own);
+  if (headers.original_uri) return *headers.original_uri;
+  if (headers.forwarded_uri) return *headers.forwarded_uri;
+  const std::string_view url = headers.original_url.value_or(own);
   const size_t scheme = url.starts_with('/') ? std::string_view::npos : url.find("://");
   if (scheme == std::string_view::npos) return url;
   return url.substr(std::min(url.find('/', scheme + 3), url.size()));
@@ -73,21 +104,22 @@ void WriteVerdict(std::string& out, const HttpFraming& framing, bool as_403, con
 
 void Gate(const HttpCall& call) {
   const HttpRequest& request = call.request;
-  const std::string_view deny = request.Header("Keysieve-Deny").value_or("404");
+  const Headers headers(request);
+  const std::string_view deny = headers.deny.value_or("404");
   if (deny != "403" && deny != "404") return call.Fail(400, "Keysieve-Deny must be 403 or 404");
   const bool as_403 = deny == "403";
-  const auto timeout_text = request.Header("Keysieve-Timeout");
-  const auto timeout = timeout_text ? ParseTimeout(*timeout_text) : std::nullopt;
-  if (timeout_text && !timeout) return call.Fail(400, "Keysieve-Timeout must be like 100ms or 5s");
-  const auto client = request.Header("Keysieve-Client");
+  const auto timeout = headers.timeout ? ParseTimeout(*headers.timeout) : std::nullopt;
+  if (headers.timeout && !timeout)
+    return call.Fail(400, "Keysieve-Timeout must be like 100ms or 5s");
 
   const auto visit =
       std::make_shared<Visit>(call.catalog, call.peer.executor(), call.peer.buffer_share);
-  const Visitor visitor{.target = OriginalTarget(request),
-                        .client = client ? *client : request.LastEntry("X-Forwarded-For"),
-                        .only_reads = OnlyReads(request),
-                        // Such a config turns every 403 into a 404.
-                        .takes_refusal = !as_403 || client};
+  const Visitor visitor{
+      .target = OriginalTarget(request, headers),
+      .client = headers.client ? *headers.client : request.LastEntry("X-Forwarded-For"),
+      .only_reads = OnlyReads(request, headers),
+      // Such a config turns every 403 into a 404.
+      .takes_refusal = !as_403 || headers.client};
   if (visit->Start(call.catalog->routes, visitor))
     return WriteVerdict(call.peer.Reply(), call.framing, as_403, *visit);
   visit->OnDone([fulfil = call.peer.Defer(1), framing = call.framing, as_403, &done = *visit] {
