@@ -33,7 +33,7 @@ AbsentSample::Pick AbsentSample::NextPick() const {
   return {RandomBelow(stride), stride};
 }
 
-void AbsentSample::Offer(const Key& key, uint64_t stride) {
+void AbsentSample::Offer(const Key& key, uint64_t stride, bool listed) {
   const uint64_t hash = IdHash()(key.id);
   Part& part = parts_.local();
   const MutexLock lock(part.mutex);
@@ -47,6 +47,7 @@ void AbsentSample::Offer(const Key& key, uint64_t stride) {
   if (place < reservoir_ && std::ranges::find(kept, key.id, &Key::id) == kept.end()) {
     (place < kept.size() ? kept[place] : kept.emplace_back()) = key;
   }
+  if (!listed) return;
 
   std::vector<Slot>& slots = part.slots;
   auto slot = std::ranges::find(slots, hash, &Slot::hash);

@@ -28,7 +28,8 @@ class AbsentSample {
     uint64_t stride;
   };
   Pick NextPick() const;
-  void Offer(const Key& key, uint64_t stride);
+  // A key that is not `listed` is for the audit alone.
+  void Offer(const Key& key, uint64_t stride, bool listed = true);
   // A key that is likely a miss. It is taken before the others.
   void OfferUrgent(const Key& key);
 

@@ -59,7 +59,8 @@ void Check::Advance() {
   }
 
   if (learns && evidence.trusted()) NoteRepeats();
-  guard_->tally().CountCheck(evidence, verdict, may_exist_, [this](size_t i) { return KeyAt(i); });
+  guard_->tally().CountCheck(
+      evidence, verdict, may_exist_, [this](size_t i) { return KeyAt(i); }, listed_);
   if (lacks_some && verdict == Verdict::kPassOn) may_exist_.assign(size(), 1);
 }
 

@@ -16,6 +16,8 @@ class Check final : public Request {
   size_t size() const override { return integers_.size() + keys_.size(); }
   // In shadow mode it then waits for the fence all the same, so that overruled() can be trusted.
   void Rehearse() { rehearses_ = true; }
+  // The status then shows none of its keys.
+  void KeepKeysSecret() { listed_ = false; }
 
   // A 0 for each key that is absent and a 1 for each other, in the order of the keys.
   std::span<const uint8_t> may_exist() const { return may_exist_; }
@@ -40,6 +42,7 @@ class Check final : public Request {
   std::vector<uint8_t> may_exist_;
   size_t overruled_ = 0;
   bool rehearses_ = false;
+  bool listed_ = true;
 };
 
 }  // namespace keysieve

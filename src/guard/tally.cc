@@ -18,14 +18,14 @@ size_t CountZeros(std::span<const uint8_t> bytes) {
 }  // namespace
 
 // Returns how many of the flags are 0, and offers some of their keys to the sample.
-size_t Tally::SampleZeros(std::span<const uint8_t> flags, const KeyAt& key_at) {
+size_t Tally::SampleZeros(std::span<const uint8_t> flags, const KeyAt& key_at, bool listed) {
   const size_t zeros = CountZeros(flags);
   if (zeros == 0) return 0;
   auto [next, stride] = absent_sample.NextPick();
   for (size_t i = 0, passed = 0; next < zeros; ++i) {
     if (flags[i] != 0 || passed++ != next) continue;
     next += stride;
-    if (const Key key = key_at(i); key.exact) absent_sample.Offer(key, stride);
+    if (const Key key = key_at(i); key.exact) absent_sample.Offer(key, stride, listed);
   }
   return zeros;
 }
@@ -46,9 +46,10 @@ std::optional<Tally::Failure> Tally::last_failure() const {
 }
 
 void Tally::CountCheck(const Evidence& evidence, Verdict verdict,
-                       std::span<const uint8_t> in_filter, const KeyAt& key_at) {
-  if (evidence.shadow && evidence.trusted()) would_reject.Add(SampleZeros(in_filter, key_at));
-  const size_t absent = verdict == Verdict::kAbsent ? SampleZeros(in_filter, key_at) : 0;
+                       std::span<const uint8_t> in_filter, const KeyAt& key_at, bool listed) {
+  if (evidence.shadow && evidence.trusted())
+    would_reject.Add(SampleZeros(in_filter, key_at, listed));
+  const size_t absent = verdict == Verdict::kAbsent ? SampleZeros(in_filter, key_at, listed) : 0;
   answers(Step::kFilter, Outcome::kAbsent).Add(absent);
   answers(Step::kFilter, Outcome::kMaybe).Add(in_filter.size() - absent);
 }

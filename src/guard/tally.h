@@ -20,9 +20,10 @@ class Tally {
 
   explicit Tally(size_t audit_rate) : absent_sample(audit_rate) {}
 
-  // `in_filter` has a 0 for each key that the filter lacks, and a 1 for the others.
+  // `in_filter` has a 0 for each key that the filter lacks, and a 1 for the others. Unless the
+  // keys are `listed`, the status does not show them.
   void CountCheck(const Evidence& evidence, Verdict verdict, std::span<const uint8_t> in_filter,
-                  const KeyAt& key_at);
+                  const KeyAt& key_at, bool listed);
   // `filtered` says whether a filter could reject keys. Overwrites `in_filter`.
   void CountLookup(const Evidence& evidence, bool filtered, std::span<const Key> keys,
                    std::span<const Answer> answered, std::span<uint8_t> in_filter);
@@ -50,7 +51,7 @@ class Tally {
   AbsentSample absent_sample;
 
  private:
-  size_t SampleZeros(std::span<const uint8_t> flags, const KeyAt& key_at);
+  size_t SampleZeros(std::span<const uint8_t> flags, const KeyAt& key_at, bool listed = true);
   void NoteFailure(std::string_view reason);
 
   std::array<std::array<Counter, kOutcomeNames.size()>, kStepNames.size()> answers_;

@@ -72,7 +72,8 @@ std::optional<Refusal> FindKeys(const Session& session, const Select& select, Pr
     }
   }
   probe.keys = Combined(probe.source->codec(), std::move(parts));
-  return probe.keys.empty() ? std::optional(Refusal()) : std::nullopt;
+  if (!probe.keys.empty()) return std::nullopt;
+  return Uncovered(guard, "the key had a value that only the database can compare", 0s);
 }
 
 }  // namespace

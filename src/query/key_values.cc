@@ -41,7 +41,6 @@ bool AddNear(bool negative, double size, Keys& keys) {
 // read only its first digits.
 bool AddAsNumber(std::string_view text, Keys& keys) {
   const auto* start = std::ranges::find_if(text, [](unsigned char c) { return c > ' '; });
-  if (start != text.end() && (*start & 0x80) != 0) return false;
   const bool spaced = start != text.begin();
   text = {start, text.end()};
   const bool negative = text.starts_with('-');
@@ -51,8 +50,12 @@ bool AddAsNumber(std::string_view text, Keys& keys) {
   if (digits.empty() && !text.starts_with('.')) return true;
   double size = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), size);
-  if (error == std::errc::result_out_of_range || digits.size() > 60) return false;
-  if (!digits.empty() && end != digits.end()) keys.push_back(Cat(negative ? "-" : "", digits));
+  if (error == std::errc::result_out_of_range) {  // At either end.
+    keys.emplace_back("0");
+    size = std::numeric_limits<double>::max();
+  }
+  const auto whole = ParseNumber<uint64_t>(digits);
+  if (whole && end != digits.end()) keys.push_back(Cat(negative ? "-" : "", *whole));
   return AddNear(negative, size, keys);
 }
 
@@ -79,7 +82,7 @@ bool AddText(Product product, const NamedTable::KeyColumn& column, const Value& 
                             number && Cat(*number) == value.text;
   keys.push_back(value.text);
   return (value.kind == Value::Kind::kText || becomes_text) &&
-         value.text.find('\0') == std::string::npos &&
+         (product == Product::kMysql || value.text.find('\0') == std::string::npos) &&
          (!column.charset || column.charset->CanHold(value.text));
 }
 

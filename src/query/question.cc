@@ -54,6 +54,7 @@ bool Question::Start(const GuardedTables& tables, const Statement& statement,
                                              executor_, buffer_share_);
   check->BeStrict();
   check->Rehearse();
+  check->KeepKeysSecret();  // A session's id or a token is often looked for, and then inserted.
   for (const std::string& key : std::exchange(probe_.keys, {}))
     has_all_keys_ &= check->AddKey(key).ok();
   if (check->Start()) {

@@ -41,7 +41,7 @@ def spellings(number, dice):
         f"0{near}", f"{near}.0", f"{near}.6", f"{near}.", f"{near}e0", f"{near}0e-1", f"{near}e1", f"{near}e",
         f"-{near}", f"0.{near}e{len(str(near))}", f"{near} 1", f"x{near}", f"\n{near}", f"\u00a0{near}", hex(near),
         f"{near}_0", str(near + 2**64), str(near + 2**32), f"{near}{'9' * 20}", "", ".", "1e400", "1e-400", True, False,
-        None])
+        None, f"{near}e999", f"\u3000{near}", f"{near}\0", f"\0{near}", f"{'0' * 70}{near}x", "9" * 400])
 
 
 @pytest.mark.parametrize("column, rows", [("BIGINT", [7, 20, -30, *BIG]), ("INT", [0, 1, 70, 2**31 - 1]),
@@ -66,6 +66,8 @@ def test_integers(db, serve, column, rows):
     is_rowid = kind_of(db) == "sqlite" and column == "INTEGER"
     assert ask("SELECT * FROM t WHERE id = ?", "900000001x") == (kind_of(db) == "mysql" or is_rowid)
     assert ask("SELECT * FROM t WHERE id = ?", 2**53 + 1)
+    if column == "BIGINT UNSIGNED":
+        assert ask("SELECT * FROM t WHERE id = ?", "é9") and ask("SELECT * FROM t WHERE id = ?", "0" * 70 + "9x")
 
 
 def test_texts(db, serve):
@@ -74,7 +76,8 @@ def test_texts(db, serve):
     for row in rows:
         db.sql("INSERT INTO t VALUES (?)", row)
     ask = Asker(serve(db, EXACT), db)
-    values = [0, 12, 13, 12.0, True, "012", "e", "strasse", "blue", "😀", "red\0", b"red", "red\u200b", "re\u0301d",
+    values = [0, 12, 13, 12.0, True, "012", "e", "strasse", "blue", "😀", "red\0", "r\0ed", "\0", b"red", "red\u200b",
+              "re\u0301d",
               *(form for row in rows for form in (row, row.upper(), row + " ", " " + row, row + "x"))]
     cases = [("SELECT id FROM t WHERE id = ?", [value]) for value in values] + [
         (f"SELECT id FROM t WHERE id = {literal}", []) for literal in (

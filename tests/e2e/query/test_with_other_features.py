@@ -69,9 +69,9 @@ def test_shadow_mode_the_audit_and_learning(shop, serve):
     assert ask.reply(FIND, 999) == ask.reply(FIND, 7) == {"absent": False}
     wait_until(lambda: daemon.status()["audit"]["checked"] == 1)
     daemon.request("PUT", "/v1/shadow/g", {"shadow": False})
-    assert ask(FIND, 998)
-    assert daemon.status()["queries"] == {"passed": 1, "shadowed": 1, "absent": 1}
-    assert daemon.metric("queries_total", answer="absent") == daemon.status()["would_reject"] == 1
+    assert all(ask(FIND, 998) for _ in range(3)) and daemon.status()["most_requested_absent"] == []
+    assert daemon.status()["queries"] == {"passed": 1, "shadowed": 1, "absent": 3}
+    assert (daemon.metric("queries_total", answer="absent"), daemon.status()["would_reject"]) == (3, 1)
     shop.sql("DELETE FROM t WHERE id = 7")
     wait_until(lambda: ask(FIND, 7))
 
