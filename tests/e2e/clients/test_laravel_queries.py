@@ -1,19 +1,22 @@
 """The Composer package's query guard. laravel_app/app/Steps.php has what a request can do."""
 
 import contextlib
+import http.server
 import itertools
 import json
 import os
 import shutil
 import signal
 import subprocess
+import threading
 import time
 
 import pytest
 
 from e2e.clients.test_laravel import GUARDS, coupons, settings, start  # noqa: F401
 from e2e.harness.databases import Mysql, Postgres, Sqlite
-from rig.process import free_port, freeze, wait_until
+from rig import ROOT
+from rig.process import free_port, freeze, output, wait_until
 from rig.web import php_program
 
 pytestmark = pytest.mark.frameworks
@@ -161,6 +164,91 @@ def test_a_persistent_session_that_was_switched_is_not_taken_for_a_new_one(postg
     assert request(FIND, ["check", 999])[0] == ["tenant", True]
 
 
+@each_kind
+def test_a_persistent_session_is_the_same_under_another_name(db, begin):
+    switch, _ = add_tenant(coupons(db))
+    daemon, _, request = begin(db, DATABASE_PERSISTENT="1", COUNT_READS="")
+    insert = "INSERT INTO coupons (id, code) VALUES (500, 'new')"
+    for read, expected in [("find", "new"), ("bind", "new"), ("check", True)] * 3:
+        for _ in range(5):
+            assert request(FIND, ["check", 999])[0] == [None, False]
+        assert request(["add twin"], ["twin pdo", "BEGIN"], ["twin pdo", insert], [read, 500],
+                       ["twin pdo", "ROLLBACK"])[0] == [expected]
+    assert daemon.metric("answers_total", guard="coupon") > 0
+    if isinstance(db, Mysql):
+        switch = "CREATE TEMPORARY TABLE coupons AS SELECT * FROM other.coupons"
+    time.sleep(1)  # So that the next request has a proof of its own.
+    assert request(["check", 999], ["add twin"], ["on twin", switch], FIND, ["check", 999])[0] == [
+        False, "tenant", True]
+
+
+@each_kind
+def test_lists_of_any_keys_and_length_are_one_statement(db, begin):
+    request = begin(coupons(db))[2]
+    lists = (list(range(1000 * n, 1001 * n)) for n in itertools.count(1))
+
+    def is_answered():
+        keys = next(lists)
+        results, reads = request(["findMany", keys], ["rule", [f"c{key}" for key in keys]])
+        assert results == [[], False]
+        return reads == 0
+
+    wait_until(is_answered, 15, pause=0)
+    assert request(["findMany", [999, 8]], ["rule", ["B", "C"]])[0] == [["B"], True]
+
+
+def test_only_lists_outside_quotes_are_collapsed():
+    same = ["a = 'in (1, 2)'", '"in (1)" = `in (2)`', "/* in (1) */", "a = 'x\\' in (1)'", "$$ in (1) $$", "-- in (1)",
+            "a in (1, b)", "a in (1.5)", "min(1)"]
+    cases = {**dict(zip(same, same)), "/* ' */ 'it''s' IN(-1, 2) or b in (?,?)": "/* ' */ 'it''s' in (?) or b in (?)"}
+    code = r"require $argv[1]; echo json_encode(array_map(Keysieve\Internal\Queries\Lists::collapse(...), $argv));"
+    printed = output(php_program("php"), "-r", code, ROOT / "clients/php/src/Internal/Queries/Lists.php", *cases)
+    assert json.loads(printed)[2:] == list(cases.values())
+
+
+def test_a_pause_for_one_list_leaves_the_others_guarded(sqlite, begin):
+    request = begin(coupons(sqlite), guards={"coupon": {**GUARDS["coupon"], "where": "shop = 1"}})[2]
+    select = 'select * from "coupons" where id = ? and shop in ({})'.format
+    assert request.never_answered(["select", select("1, 2"), [999]])
+    assert any(request(["select", select("1"), [999]])[1] == 0 for _ in range(12))
+
+
+@pytest.mark.parametrize("flavour", ["mariadb"])
+def test_bytes_stringables_and_each_allowed_function_are_answered(mysql, begin):
+    coupons(mysql, "token VARBINARY(8) UNIQUE").sql("UPDATE coupons SET token = x'ff0041' WHERE id = 8")
+    request = begin(mysql, guards={**GUARDS, "token": {"table": "coupons", "key": "token"}})[2]
+    select = ("select * from `coupons` where id = ? and length(trim(ifnull(code, ''))) > 0 and ends_at > curdate()"
+              " and created_at < current_timestamp()")
+    request.flood(["bytes", "ff0042", "token"], ["stringable", "none"], ["select", select, [999]])
+    assert request(["bytes", "ff0041", "token"], ["stringable", "B"])[0] == ["B", "B"]
+    request.flood(["bytes", b"999".hex(), "id"])
+    assert request(["bytes", b"8\xff".hex(), "id"])[0] == ["B"]
+
+
+@pytest.mark.parametrize("setting", [{"KEYSIEVE_URL": "localhost"}, {"KEYSIEVE_TOKEN": "wrong"},
+                                     {"KEYSIEVE_QUERIES": "ture"}])
+@pytest.mark.parametrize("debug", ["true", "false"])
+def test_a_log_that_cannot_be_written_fails_no_query(sqlite, begin, setting, debug):
+    _, site, request = begin(coupons(sqlite), APP_DEBUG=debug, **setting)
+    (site.app / "storage/laravel.log").mkdir()
+    assert request.never_answered(FIND)
+
+
+def test_a_daemon_without_the_query_guard_is_named_as_such(sqlite, begin):
+    class OldDaemon(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(400)
+            self.end_headers()
+            self.wfile.write(b'{"error": "unknown route; a lookup is /v1/lookup/GUARD/KEY"}')
+
+    with http.server.HTTPServer(("127.0.0.1", 0), OldDaemon) as old, contextlib.ExitStack() as stack:
+        threading.Thread(target=old.serve_forever).start()
+        stack.callback(old.shutdown)
+        _, site, request = begin(coupons(sqlite), KEYSIEVE_URL=f"http://127.0.0.1:{old.server_port}")
+        assert request.never_answered(FIND)
+    assert ["has no query guard, and needs an upgrade" in line for line in site.log] == [True]
+
+
 def test_it_asks_only_under_a_flood(sqlite, begin):
     daemon, site, request = begin(coupons(sqlite), KEYSIEVE_FLOOD_RATE="")
     assert [request(FIND) for _ in range(15)] == [([None], 1)] * 15
@@ -215,6 +303,7 @@ def test_it_lives_beside_other_packages(sqlite, begin, how):
 @pytest.mark.parametrize("setting, cause", [
     ({"KEYSIEVE_QUERIES": "false"}, None), ({"APP_ENV": "testing"}, None),
     ({"KEYSIEVE_QUERIES": "ture"}, "queries must be true or false"),
+    ({"KEYSIEVE_URL": "localhost", "APP_DEBUG": "true"}, "URL"),
     ({"KEYSIEVE_TOKEN": "wrong", "APP_DEBUG": "true"}, "listen.token")])
 def test_settings_that_turn_it_off(sqlite, begin, setting, cause):
     _, site, request = begin(coupons(sqlite), **setting)
@@ -228,6 +317,9 @@ def test_a_statement_that_no_guard_covers_is_not_asked_about_again(sqlite, begin
     request = begin(sqlite, app=site.app, daemon=daemon, KEYSIEVE_URL=f"http://127.0.0.1:{proxy.port}")[2]
     assert request.never_answered(["select", 'select * from "coupons" where parent_id = ?', [999]])
     assert sum(link.sent.count(b"POST /v1/query ") for link in proxy.links) == 1
+    for key in range(1000, 1012):
+        request(["select", f'select * from "coupons" where parent_id in ({key})'])
+    assert sum(link.sent.count(b"POST /v1/query ") for link in proxy.links) == 3
 
 
 def test_the_next_node_is_asked_while_one_is_down_or_frozen(sqlite, begin, serve):

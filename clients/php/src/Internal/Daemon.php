@@ -112,7 +112,9 @@ final class Daemon
     public function onFailure(string $node, string $path, ?string $guard, int $status, string $cause): bool
     {
         $prefix = "keysieve at $node";
-        if ($status === 401 || $status === 400 && str_starts_with($cause, 'unknown ')) {
+        if ($status === 400 && str_starts_with($path, '/v1/query') && str_starts_with($cause, 'unknown route')) {
+            $this->misconfigured('version', "$prefix has no query guard, and needs an upgrade");
+        } elseif ($status === 401 || $status === 400 && str_starts_with($cause, 'unknown ')) {
             $subject = $guard === null ? $path : "the guard $guard";
             $this->misconfigured("guard $guard", "$prefix refused a request for $subject: $cause");
         } elseif ($status === 400 && str_starts_with($cause, 'the body must')) {

@@ -32,7 +32,7 @@ final class QueryRoutes
     }
 
     /**
-     * @param list<int|string|null> $params
+     * @param list<mixed> $params
      * @return ?array{absent: bool, pause?: mixed}
      */
     public function query(string $session, string $sql, array $params): ?array

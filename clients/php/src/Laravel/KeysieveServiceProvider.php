@@ -82,7 +82,8 @@ final class KeysieveServiceProvider extends ServiceProvider
             // Before the report, which may use the database.
             $this->connections = new Connections($routes, $proofs, $guard);
             if (isset($error)) {
-                rescue(fn () => $routes->daemon()->misconfigured('settings', $error->getMessage()));
+                $tell = fn () => $routes->daemon()->misconfigured('settings', $error->getMessage());
+                rescue($tell, self::report(...), report: false);
             }
         }
         return $this->connections;
@@ -94,13 +95,19 @@ final class KeysieveServiceProvider extends ServiceProvider
         return new Notes(storage_path('framework/cache/keysieve-' . PHP_SAPI));
     }
 
+    /** A log that cannot be written must not fail the request. */
+    private static function report(\Throwable $error): void
+    {
+        rescue(fn () => report($error), report: false);
+    }
+
     private static function client(): Client
     {
         $reporting = [
             'stateDir' => storage_path('framework/cache'),
-            'log' => fn (string $line) => Log::warning($line),
+            'log' => fn (string $line) => rescue(fn () => Log::warning($line), report: false),
             // In production a changed token must not take the site down.
-            'onMisconfigured' => config('app.debug') ? null : report(...),
+            'onMisconfigured' => config('app.debug') ? null : self::report(...),
         ];
         $off = fn () => new Client(...$reporting, enabled: false);
         try {

@@ -8,6 +8,7 @@ use Illuminate\Database\Eloquent\ModelNotFoundException;
 use Illuminate\Database\QueryException;
 use Illuminate\Support\Facades\DB;
 use Illuminate\Support\Facades\Validator;
+use Illuminate\Support\Str;
 use Keysieve\Laravel\Keysieve;
 
 /** What a test can have a request do. The tenant's database, or on PostgreSQL its schema, is `other`. */
@@ -38,6 +39,9 @@ class Steps
         return match ($name) {
             'find' => [Coupon::on($more)->find($key)?->code],
             'firstOrFail' => [Coupon::where('code', $key)->firstOrFail()->code],
+            'findMany' => [Coupon::find($key)->pluck('code')],
+            'stringable' => [Coupon::where('code', Str::of($key))->first()?->code],
+            'bytes' => [Coupon::where($more, hex2bin($key))->first()?->code],
             'exists' => [Coupon::whereKey($key)->exists()],
             'rule' => [Validator::make(['code' => $key], ['code' => 'exists:coupons,code'])->passes()],
             'bind' => [(new BoundCoupon())->resolveRouteBinding($key)?->code],
@@ -69,6 +73,9 @@ class Steps
             'add connection' => config(['database.connections.tenant' => self::tenant()]),
             'connectUsing' => Prepare::connectUsing('shop', self::tenant()),
             'purge', 'reconnect' => [config(['database.connections.shop' => self::tenant()]), DB::$name()],
+            'add twin' => config(['database.connections.twin' => config('database.connections.shop')]),
+            'on twin' => DB::connection('twin')->unprepared($argument),
+            'twin pdo' => DB::connection('twin')->getPdo()->exec($argument),
             'disconnect' => DB::disconnect(),
         };
         return null;

@@ -18,7 +18,7 @@ final class Floods
     private const RUNS_A_REQUEST = 2;
     private const STATEMENTS_A_REQUEST = 256;
 
-    /** @var array<string, int> This request's, by their SQL. */
+    /** @var array<string, int> This request's, by their collapsed SQL. */
     private array $runs = [];
     /** Only once the misses come near the rate. */
     private bool $hitsMatter = false;

@@ -32,20 +32,28 @@ final class LateStatement extends PDOStatement
     /** The number of rows, if the guard gave them. */
     private ?int $answered = null;
 
-    /** @param Closure(self): array<mixed> $answer */
-    public function __construct(public readonly Session $session, string $sql, private readonly Closure $answer)
-    {
+    /**
+     * @param string $collapsed The SQL that all its variants have in common. See Lists.
+     * @param Closure(self): array<mixed> $answer
+     */
+    public function __construct(
+        public readonly Session $session,
+        string $sql,
+        public readonly string $collapsed,
+        private readonly Closure $answer,
+    ) {
         $this->queryString = $sql;
     }
 
-    /** What a result depends on, besides the session and the values. */
+    /** What an empty result depends on, besides the session and the values. */
     public function shape(): string
     {
-        $types = array_map(fn (array $bound) => get_debug_type($bound[0]), $this->values);
-        return "{$this->mode[0]} " . implode(',', $types) . " $this->queryString";
+        $types = array_unique(array_map(fn (array $bound) => get_debug_type($bound[0]), $this->values));
+        sort($types);
+        return "{$this->mode[0]} " . implode(',', $types) . " $this->collapsed";
     }
 
-    /** @return ?list<int|string|null> The values as PDO would send them. Null if JSON cannot tell that. */
+    /** @return ?list<int|string|array{hex: string}|null> The values as PDO would send them, if JSON can tell that. */
     public function parameters(): ?array
     {
         $sent = [];
@@ -53,14 +61,22 @@ final class LateStatement extends PDOStatement
         foreach ($this->values as $place => [$value, $type]) {
             $isInteger = $type === PDO::PARAM_INT && is_int($value);
             $isText = $type === PDO::PARAM_STR && (is_string($value) || is_float($value) || $value === null);
-            // PostgreSQL's driver ends a text at a NUL.
             if (
-                $place !== count($sent) + 1 || !$isInteger && !$isText || !preg_match('/^[^\0]*+$/uD', (string) $value)
+                $place !== count($sent) + 1 || !$isInteger && !$isText
                 || ($bytes += strlen((string) $value) + 1) > self::MOST_VALUE_BYTES
             ) {
                 return null;
             }
-            $sent[] = $value === null || $isInteger && $this->session->kind !== 'postgres' ? $value : (string) $value;
+            $isUtf8 = preg_match('//u', (string) $value) === 1;
+            // PostgreSQL's driver ends a text at a NUL, and SQLite may.
+            if ($this->session->kind !== 'mysql' && (!$isUtf8 || str_contains((string) $value, "\0"))) {
+                return null;
+            }
+            $sent[] = match (true) {
+                !$isUtf8 => ['hex' => bin2hex($value)],
+                $value === null, $isInteger && $this->session->kind !== 'postgres' => $value,
+                default => (string) $value,
+            };
         }
         return $sent;
     }
@@ -82,6 +98,7 @@ final class LateStatement extends PDOStatement
 
     public function bindValue(int|string $param, mixed $value, int $type = PDO::PARAM_STR): bool
     {
+        $value = $type === PDO::PARAM_STR && $value instanceof \Stringable ? (string) $value : $value;
         $this->values[$param] = [$value, $type];
         return $this->real?->bindValue($param, $value, $type) ?? true;
     }

@@ -5,7 +5,6 @@ declare(strict_types=1);
 namespace Keysieve\Internal\Queries;
 
 use Illuminate\Support\Facades\Log;
-use Keysieve\ConfigurationException;
 use Keysieve\Internal\Notes;
 use Keysieve\Internal\QueryRoutes;
 use Keysieve\Internal\Sessions\Proofs;
@@ -24,6 +23,7 @@ final class QueryGuard
     private const RENEWAL_SECONDS = 0.6;
     /** After a wrong answer. No pause that keysieve asks for is longer either. */
     private const STOP_SECONDS = 600;
+    private const QUIET_SECONDS = 60;
 
     private ?float $provenAt = null;
     /** While true, a query is one of a log channel that writes to the database. */
@@ -39,8 +39,9 @@ final class QueryGuard
 
     public function prepare(Session $session, string $sql): \PDOStatement|false
     {
-        $passes = $this->isAsking || strlen($sql) > self::MOST_SQL_BYTES || $this->floods->isLoop($sql);
-        return $passes ? $session->pdo()->prepare($sql) : new LateStatement($session, $sql, $this->answer(...));
+        $collapsed = $this->isAsking || strlen($sql) > self::MOST_SQL_BYTES ? null : Lists::collapse($sql);
+        return $collapsed === null || $this->floods->isLoop($collapsed) ? $session->pdo()->prepare($sql)
+            : new LateStatement($session, $sql, $collapsed, $this->answer(...));
     }
 
     public function endRequest(): void
@@ -52,26 +53,38 @@ final class QueryGuard
     private function answer(LateStatement $select): array
     {
         $name = "{$select->session->settings} {$select->shape()}";
+        $rows = $this->attempt(fn () => $this->floods->has($name) ? $this->ifAbsent($select, $name) : null)
+            ?? $select->run();
+        $this->attempt(fn () => $this->floods->count($name, self::isNothing($select, $rows)));
+        return $rows;
+    }
+
+    /** Null if the work fails. Nothing of the guard's may become the query's error. */
+    private function attempt(\Closure $work): mixed
+    {
         try {
             $this->isAsking = true;
-            $rows = $this->floods->has($name) ? $this->ifAbsent($select, $name) : null;
-        } catch (ConfigurationException $error) {
-            $this->routes->daemon()->warn('queries', $error->getMessage());  // Thrown, it would be the query's error.
+            return $work();
+        } catch (\PDOException $error) {
+            throw $error;  // The query's own, or its connection's. To try again would double a timeout.
+        } catch (\Throwable $error) {
+            $warn = fn () => $this->notes->takeTurn('log queries', self::QUIET_SECONDS)
+                && Log::warning(addcslashes($error->getMessage(), "\0..\37"));
+            rescue($warn, report: false);
+            return null;
         } finally {
             $this->isAsking = false;
         }
-        $rows ??= $select->run();
-        $this->floods->count($name, self::isNothing($select, $rows));
-        return $rows;
     }
 
     /** @return ?array<mixed> The rows, if keysieve calls the key absent. */
     private function ifAbsent(LateStatement $select, string $name): ?array
     {
         $parameters = $select->parameters();
-        $isOff = $parameters === null || $this->isPaused('stop', '') || $this->isPaused('pause', $name);
+        $isOff = $parameters === null || $this->isPaused('stop', '') || $this->isPaused('pause', $name)
+            || $this->isPaused('variant', $name . $select->queryString);
         $proof = $isOff ? null : $this->proofs->known($select->session) ?? $this->proveIfWorthIt($select->session);
-        $isAbsent = fn () => $this->isAbsent($proof, $select->queryString, $parameters, $name);
+        $isAbsent = fn () => $this->isAbsent($proof, $select, $parameters, $name);
         if ($proof === null || !$isAbsent()) {
             return null;
         }
@@ -97,14 +110,30 @@ final class QueryGuard
         return $isWorthIt ? $this->proofs->prove($session) : null;
     }
 
-    /** @param list<int|string|null> $parameters */
-    private function isAbsent(string $proof, string $sql, array $parameters, string $name): bool
+    /** @param list<mixed> $parameters */
+    private function isAbsent(string $proof, LateStatement $select, array $parameters, string $name): bool
     {
-        $reply = $this->routes->query($proof, $sql, $parameters);
-        if (is_numeric($reply['pause'] ?? null)) {
-            $this->pause('pause', $name, min((float) $reply['pause'], self::STOP_SECONDS));
+        $reply = $this->routes->query($proof, $select->queryString, $parameters);
+        if ($select->collapsed === $select->queryString) {
+            $this->pauseIfTold($reply, 'pause', $name);
+        } elseif ($this->pauseIfTold($reply, 'variant', $name . $select->queryString)) {
+            // The other variants pause only if keysieve also refuses one in which no visitor had a say.
+            $count = count($parameters) + substr_count($select->collapsed, '?')
+                - substr_count($select->queryString, '?');
+            $unknowns = array_fill(0, max($count, 0), new \stdClass());
+            $this->pauseIfTold($this->routes->query($proof, $select->collapsed, $unknowns), 'pause', $name);
         }
         return $reply['absent'] ?? false;
+    }
+
+    /** @param ?array<mixed> $reply */
+    private function pauseIfTold(?array $reply, string $kind, string $name): bool
+    {
+        $isTold = is_numeric($reply['pause'] ?? null);
+        if ($isTold) {
+            $this->pause($kind, $name, min((float) $reply['pause'], self::STOP_SECONDS));
+        }
+        return $isTold;
     }
 
     /**
@@ -122,14 +151,15 @@ final class QueryGuard
         }
         if (self::isNothing($select, $rows)) {
             // A column without an alias is named after its SQL, which may have this key in it.
-            if (!preg_grep('/\bwhere\b/i', array_keys((array) ($rows[0] ?? [])))) {
+            if (!preg_grep('/\bwhere\b|\bin\s*\(/i', array_keys((array) ($rows[0] ?? [])))) {
                 $this->notes->write('result', $name, compact('at', 'rows'));
             }
         } elseif (!self::isNothing($select, $select->run()) && $isAbsent()) {  // Not a row that came and went.
             $this->pause('stop', '', self::STOP_SECONDS);
             $sql = preg_replace('/\'(?:[^\'\\\\]|\\\\.)*+\'|\b\d+\b/s', '?', $select->queryString);
-            Log::critical('keysieve called a row absent that the database has, so it is asked about no query for '
-                . self::STOP_SECONDS . " seconds. Was a write hidden from the change log? The query was: $sql");
+            $line = 'keysieve called a row absent that the database has, so it is asked about no query for '
+                . self::STOP_SECONDS . " seconds. Was a write hidden from the change log? The query was: $sql";
+            rescue(fn () => Log::critical($line), report: false);
         }
         return $rows;
     }

@@ -26,17 +26,27 @@ final class Proofs
     /** The same, after a persistent session was changed. It lasts as long as its worker. */
     private const CHANGED_SECONDS = 86400;
 
+    /** @var array<string, float> When this process saw each event, since a note may be lost. */
+    private array $seenAt = [];
+
     public function __construct(private readonly QueryRoutes $routes, private readonly Notes $notes)
     {
     }
 
-    /** A proof that costs no statement. Shortly before a shared one ends, one caller gets null, to renew it. */
+    /**
+     * A proof that costs no statement. Shortly before a shared one ends, one caller gets null, to renew it.
+     *
+     * @throws \Exception If a persistent session cannot be opened.
+     */
     public function known(Session $session): ?string
     {
-        if ($session->isInTransaction()) {
+        // Another name for a persistent session may have begun a transaction, or switched it.
+        $isPersistent = $session->isPersistent();
+        if ($isPersistent ? self::isInTransaction($session->pdo(), $session->kind) : $session->isInTransaction()) {
             return null;
         }
-        if (Notes::age($session->provenAt) < self::OWN_SECONDS) {
+        $isSwitched = $isPersistent && ($this->seenAt['changed'] ?? 0) >= ($session->provenAt ?? 0);
+        if (!$isSwitched && Notes::age($session->provenAt) < self::OWN_SECONDS) {
             return $session->proof;
         }
         $note = $this->mayShare($session) ? $this->notes->read('proof', $session->settings) : [];
@@ -51,7 +61,7 @@ final class Proofs
     public function mayShare(Session $session): bool
     {
         $isNew = $session->openedAt === null || Notes::age($session->openedAt) < self::SHARED_SECONDS;
-        return $session->settings !== null && $isNew && !($session->isPersistent && $this->happened('changed'));
+        return $session->settings !== null && $isNew && !($session->isPersistent() && $this->happened('changed'));
     }
 
     /**
@@ -66,7 +76,7 @@ final class Proofs
         if (!$pdo instanceof PDO || self::isInTransaction($pdo, $session->kind)) {
             return null;
         }
-        if ($session->kind === 'mysql' && $pdo->getAttribute(PDO::ATTR_PERSISTENT) && $this->happened('hidden')) {
+        if ($session->kind === 'mysql' && $session->isPersistent() && $this->happened('hidden')) {
             return null;
         }
         $at = microtime(true);
@@ -98,13 +108,14 @@ final class Proofs
     public function distrustPersistent(bool $hidden): void
     {
         foreach ($hidden ? ['changed', 'hidden'] : ['changed'] as $event) {
-            $this->notes->write($event, '', ['at' => microtime(true)]);
+            $this->notes->write($event, '', ['at' => $this->seenAt[$event] = microtime(true)]);
         }
     }
 
     private function happened(string $event): bool
     {
-        return Notes::age($this->notes->read($event, '')['at'] ?? null) < self::CHANGED_SECONDS;
+        return Notes::age($this->seenAt[$event] ?? null) < self::CHANGED_SECONDS
+            || Notes::age($this->notes->read($event, '')['at'] ?? null) < self::CHANGED_SECONDS;
     }
 
     /** PHP's SQLite driver does not know of a BEGIN in SQL. One of our own then fails. It takes no lock. */

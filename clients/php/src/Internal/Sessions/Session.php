@@ -28,11 +28,11 @@ final class Session
 
     /** A hash of the settings that opened it, if they alone decide where it leads. */
     public readonly ?string $settings;
-    public readonly bool $isPersistent;
     public bool $hasOutlivedRequest = false;
     public ?float $openedAt = null;
     public ?string $proof = null;
     public ?float $provenAt = null;
+    private readonly bool $opensPersistent;
     private int $selects = 0;
     /** The closure may outlive the session: in a clone of the connection, or if called through getRawPdo(). */
     private bool $hasEnded = false;
@@ -47,7 +47,7 @@ final class Session
         private readonly Closure $prepare,
     ) {
         $config = $pdo instanceof Closure ? self::configOf($pdo) : null;
-        $this->isPersistent = !empty($config['options'][PDO::ATTR_PERSISTENT]);
+        $this->opensPersistent = !empty($config['options'][PDO::ATTR_PERSISTENT]);
         $this->settings = $config === null ? null : hash('sha256', json_encode(
             array_diff_key($config, ['password' => 0]),
             JSON_PARTIAL_OUTPUT_ON_ERROR | JSON_INVALID_UTF8_SUBSTITUTE,
@@ -96,6 +96,13 @@ final class Session
             $this->openedAt = microtime(true);
         }
         return $this->pdo;
+    }
+
+    /** If so, every persistent PDO with the same DSN and user is this same session, whoever holds it. */
+    public function isPersistent(): bool
+    {
+        return $this->pdo instanceof PDO ? (bool) $this->pdo->getAttribute(PDO::ATTR_PERSISTENT)
+            : $this->opensPersistent;
     }
 
     public function isInTransaction(): bool

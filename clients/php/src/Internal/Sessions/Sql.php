@@ -12,7 +12,8 @@ namespace Keysieve\Internal\Sessions;
 final class Sql
 {
     private const WORDS_BEFORE_BRACKETS = 'select|from|join|on|using|where|having|by|and|or|not|in|as|exists|any|all'
-        . '|union|over|count|min|max|sum|avg|lower|upper|coalesce|concat|cast|date|now|json_extract|json_unquote';
+        . '|union|over|count|min|max|sum|avg|lower|upper|coalesce|concat|cast|date|now|json_extract|json_unquote'
+        . '|ifnull|length|trim|curdate|current_timestamp';
 
     /** Whether it is one SELECT, which calls no function that might change the session. */
     public static function onlyReads(string $sql): bool
