@@ -54,3 +54,11 @@ def test_it_asks_only_where_that_pays_and_stops_after_a_wrong_answer(play):
 def test_spring_is_set_up_by_two_properties_and_passes_over_a_node_that_is_down(play):
     log = play("Frameworks", "properties", "jdbcTemplate", "hibernate")
     assert "another node is asked" in log and "SEVERE" not in log
+    assert "WARNING: keysieve guards a com.zaxxer.hikari.HikariDataSource, which can now be injected only" in log
+
+
+@pytest.mark.parametrize("db", ["mariadb"], indirect=True)
+def test_it_stays_out_of_the_way_and_ordinary_traffic_does_not_weaken_it(play):
+    log = play("Manners", "unwrap", "evict", "exhaustedPool", "ordinaryWork", "listsOfAnyLength", "pausedList",
+               "olderDaemon")
+    assert log.count("SEVERE") == log.count("this keysieve has no query guard, and needs an upgrade") == 1

@@ -4,6 +4,7 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 import static java.util.stream.Collectors.toList;
 
 import java.net.URI;
+import java.sql.Connection;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -148,6 +149,14 @@ public final class Keysieve {
    */
   public DataSource wrapUnknownPool(DataSource pool) {
     return GuardedDataSource.of(pool, queryRoutes(), true);
+  }
+
+  /**
+   * The pool's own connection behind a guarded one, for methods such as HikariCP's evictConnection.
+   * One that is not guarded, or has not connected, is returned as it is.
+   */
+  public static Connection pooled(Connection connection) {
+    return GuardedDataSource.pooled(connection);
   }
 
   /** A view of this client whose lookups have every update that has been committed. */

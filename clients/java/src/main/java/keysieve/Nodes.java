@@ -94,6 +94,9 @@ final class Nodes {
       onFailure(node, path, call, reply.status + ", " + cause);
       return;
     }
+    if (path.startsWith("/v1/query") && cause.startsWith("unknown route")) {
+      cause = "this keysieve has no query guard, and needs an upgrade";
+    }
     ConfigurationException exception = new ConfigurationException(
         "keysieve at " + node.url + " refused a request for " + call.subject + ": " + cause);
     if (call.onMisconfigured == null) {

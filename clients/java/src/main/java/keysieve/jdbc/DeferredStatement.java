@@ -110,7 +110,7 @@ final class DeferredStatement extends Handler {
     key.add(session);
     key.add(execute);
     key.addAll(Arrays.asList(prepare.args).subList(1, prepare.args.length));
-    parameters.describe(key);
+    query.describe(parameters, key);
     return new Run(this, session, values, query.recording(key));
   }
 

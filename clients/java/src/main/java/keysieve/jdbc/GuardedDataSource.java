@@ -68,9 +68,14 @@ public final class GuardedDataSource implements DataSource, Closeable {
     return Lease.anyInTransaction();
   }
 
+  /** The pool's own connection behind it, or else the same. */
+  public static Connection pooled(Connection connection) {
+    return Lease.pooled(connection);
+  }
+
   @Override
   public Connection getConnection() throws SQLException {
-    return pool.connectsLate() ? Lease.late(pool) : Lease.of(pool, pool.borrow());
+    return pool.lease();
   }
 
   @Override

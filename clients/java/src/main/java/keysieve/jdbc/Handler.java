@@ -45,8 +45,10 @@ abstract class Handler implements InvocationHandler {
           : method.getName().equals("hashCode") ? (Object) System.identityHashCode(proxy)
           : target() != null ? target().toString() : "keysieve, not yet connected";
     }
-    if (owner == Wrapper.class && args[0] != null && ((Class<?>) args[0]).isInstance(proxy)) {
-      return method.getName().equals("unwrap") ? proxy : (Object) true;
+    // unwrap() is always passed on: a pool gives the driver's object, and callers cast that.
+    if (owner == Wrapper.class && method.getName().equals("isWrapperFor") && args[0] != null
+        && ((Class<?>) args[0]).isInstance(proxy)) {
+      return true;
     }
     return handle(method, args);
   }

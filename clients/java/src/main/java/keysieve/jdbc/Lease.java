@@ -3,6 +3,7 @@ package keysieve.jdbc;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import java.lang.reflect.Method;
+import java.lang.reflect.Proxy;
 import java.sql.Connection;
 import java.sql.DatabaseMetaData;
 import java.sql.PreparedStatement;
@@ -27,6 +28,9 @@ final class Lease extends Handler {
 
   private final List<Lease> ofThread = OPEN.get();
   private volatile Connection real;
+  /** One that is borrowed, but is still as the pool gave it. Null once there is a real one. */
+  private volatile Connection reserved;
+  private boolean probes;
   private volatile boolean closed;
   private long borrowed;
   private Run sample;
@@ -42,6 +46,27 @@ final class Lease extends Handler {
 
   static Connection late(Pool pool) {
     return new Lease(pool, pool.sessions().autoCommit).proxy;
+  }
+
+  /** It has its connection, but holds calls back as a late one does, so that it can probe. */
+  static Connection reserving(Pool pool, Connection fresh) throws SQLException {
+    Lease lease = around(pool, fresh);
+    if (lease.state.autoCommit() == pool.sessions().autoCommit) {
+      lease.real = null;
+      lease.reserved = fresh;
+    }
+    return lease.proxy;
+  }
+
+  static Connection pooled(Connection any) {
+    Object handler =
+        any != null && Proxy.isProxyClass(any.getClass()) ? Proxy.getInvocationHandler(any) : null;
+    if (!(handler instanceof Lease) || ((Lease) handler).real == null) {
+      return any;
+    }
+    Lease lease = (Lease) handler;
+    lease.state.take(Effect.CHANGES);
+    return lease.real;
   }
 
   static Connection of(Pool pool, Connection real) throws SQLException {
@@ -74,17 +99,19 @@ final class Lease extends Handler {
 
   /** To wait for a fence with a pooled connection in hand would starve the real rows. */
   boolean mayAsk() {
-    return !closed && state.seesOnlyCommits() && (real == null || isKept());
+    return !closed && state.seesOnlyCommits()
+        && (real == null ? reserved == null || probes : isKept());
   }
 
   /** The proof with which to ask. Null if there is none. */
   String session() throws SQLException {
     Sessions sessions = pool.sessions();
-    String shared = real == null ? sessions.shared() : null;
+    Connection held = held();
+    String shared = held == null ? sessions.shared() : null;
     if (!sessions.canProve() || shared != null) {
       return shared;
-    } else if (real != null) {
-      return sessions.of(real, Sessions.VALID);
+    } else if (held != null) {
+      return sessions.of(held, Sessions.VALID);
     }
     // The query could as well have run on this one.
     try (Connection any = pool.borrow()) {
@@ -97,7 +124,7 @@ final class Lease extends Handler {
     if (!mayAsk()) {
       return false;
     }
-    Connection connection = real != null ? real : pool.borrow();
+    Connection connection = heldOrBorrowed();
     // This also renews the pool's proof before it lapses.
     String proven = pool.sessions().of(connection, Sessions.VALID / 4);
     if (real == null) {
@@ -110,7 +137,7 @@ final class Lease extends Handler {
   Connection connect() throws SQLException {
     if (real == null) {
       checkOpen();
-      adopt(pool.borrow());
+      adopt(heldOrBorrowed());
     }
     return real;
   }
@@ -165,8 +192,11 @@ final class Lease extends Handler {
     boolean watched = query.isLookup && pool.sessions() != null && state.seesOnlyCommits()
         && isPrepared(method)
         && (args.length == 1 || args.length > 2 && args[2].equals(ResultSet.CONCUR_READ_ONLY));
-    if (watched && query.isAsked() && mayAsk()) {
-      return new DeferredStatement(this, query, new Call(method, args)).proxy;
+    if (watched && query.isAsked()) {
+      probes = reserved != null && pool.takeProbe();
+      if (mayAsk()) {
+        return new DeferredStatement(this, query, new Call(method, args)).proxy;
+      }
     }
     // Only those results count towards a flood that a late connection could have saved.
     boolean counted = watched && (!state.isUsed() || isKept());
@@ -192,6 +222,12 @@ final class Lease extends Handler {
       case "isReadOnly":
         return state.readOnly();
       case "setAutoCommit":
+        // A transaction that may write is never spared, so it must fail before its body runs.
+        if (!(Boolean) args[0] && !state.readOnly()) {
+          return pass(method, args);
+        }
+        state.after(method.getName(), args);
+        return null;
       case "setReadOnly":
         state.after(method.getName(), args);
         return null;
@@ -237,18 +273,30 @@ final class Lease extends Handler {
         state.report(pool.sessions(), real);
       }
     }
-    if (real != null && args == null) {
-      real.close();
-    } else if (real != null) {
-      forward(real, method, args);
+    Connection held = held();
+    if (held != null && args == null) {
+      held.close();
+    } else if (held != null) {
+      forward(held, method, args);
     }
     return null;
+  }
+
+  private Connection held() {
+    Connection spare = reserved;
+    return spare != null ? spare : real;
+  }
+
+  private Connection heldOrBorrowed() throws SQLException {
+    Connection held = held();
+    return held != null ? held : pool.borrow();
   }
 
   private void adopt(Connection connection) throws SQLException {
     try {
       state.applyTo(connection);
     } catch (SQLException | RuntimeException error) {
+      reserved = null;
       connection.close();
       throw error;
     }
@@ -258,6 +306,7 @@ final class Lease extends Handler {
   private void hold(Connection connection) {
     borrowed = System.nanoTime();
     real = connection;
+    reserved = null;
   }
 
   private boolean isKept() {

@@ -14,6 +14,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.UUID;
+import java.util.function.IntPredicate;
 
 /** The parameters and options of a statement that the driver has not seen yet. */
 final class Parameters {
@@ -75,15 +76,31 @@ final class Parameters {
     return values;
   }
 
-  /** Adds all that a result may depend on, other than the values. */
-  void describe(List<Object> key) {
+  int count() {
+    return setters.size();
+  }
+
+  /**
+   * Adds all that a result may depend on, other than the values. Of a parameter and those that
+   * continue its list, only the set of types counts.
+   */
+  void describe(List<Object> key, IntPredicate continuesList) {
     key.addAll(options);
-    for (Call setter : setters) {
-      key.add(setter.method);
-      Object value = setter.args[1];
-      key.add(value == null || isNull(setter) ? value : value.getClass());
-      key.addAll(Arrays.asList(setter.args).subList(2, setter.args.length));
+    Set<List<Object>> types = null;
+    for (int i = 0; i < setters.size(); i++) {
+      if (!continuesList.test(i)) {
+        types = new HashSet<>();
+        key.add(types);
+      }
+      types.add(type(setters.get(i)));
     }
+  }
+
+  private static List<Object> type(Call setter) {
+    Object[] type = setter.args.clone();
+    type[0] = setter.method;
+    type[1] = type[1] == null || isNull(setter) ? type[1] : type[1].getClass();
+    return Arrays.asList(type);
   }
 
   void applyTo(PreparedStatement statement) throws SQLException {

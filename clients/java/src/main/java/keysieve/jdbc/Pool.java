@@ -1,6 +1,7 @@
 package keysieve.jdbc;
 
 import static java.util.concurrent.TimeUnit.HOURS;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import java.lang.reflect.Method;
@@ -26,6 +27,8 @@ final class Pool {
   private final DataSource target;
   private final Map<String, Query> queries = new ConcurrentHashMap<>();
   private final AtomicLong cachedChars = new AtomicLong();
+  private final Period flooded = new Period();
+  private final Period probed = new Period();
   private final Period late = new Period();
   private final Period distrust = new Period();
   private volatile boolean examined;
@@ -50,11 +53,24 @@ final class Pool {
     return connection;
   }
 
-  boolean connectsLate() {
-    return late.lasts();
+  /** To connect late moves the pool's errors, so that is done only while it spares queries. */
+  Connection lease() throws SQLException {
+    if (late.lasts()) {
+      return Lease.late(this);
+    }
+    return flooded.lasts() ? Lease.reserving(this, borrow()) : Lease.of(this, borrow());
   }
 
   void onAsking() {
+    flooded.start(SECONDS.toNanos(2));
+  }
+
+  /** Whether the caller may ask with a connection in hand, to find out if keysieve helps. */
+  boolean takeProbe() {
+    return probed.takeTurn(MILLISECONDS.toNanos(100));
+  }
+
+  void onAbsent() {
     late.start(SECONDS.toNanos(2));
   }
 
@@ -77,13 +93,15 @@ final class Pool {
     if (known != null) {
       return known;
     } else if (sql.length() > MOST_SQL_CHARS) {
-      return new Query(this, sql);
+      return new Query(this, sql, false);
     }
     if (cachedChars.addAndGet(sql.length() + QUERY_OVERHEAD_CHARS) > MOST_CACHED_CHARS) {
       cachedChars.set(0);
-      queries.values().removeIf(query -> !query.isAsked());
+      queries.values().removeIf(query -> !query.isWorthKeeping());
     }
-    return queries.computeIfAbsent(sql, text -> new Query(this, text));
+    // This may look up another text, so it cannot be made inside the map.
+    Query made = new Query(this, sql, true);
+    return queries.computeIfAbsent(sql, text -> made);
   }
 
   private void examine(Connection connection) throws SQLException {

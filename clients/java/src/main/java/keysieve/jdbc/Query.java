@@ -7,7 +7,10 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import keysieve.jdbc.Judge.Verdict;
 
-/** One text of a prepared statement, in one pool. Thread-safe. */
+/**
+ * One text of a prepared statement, in one pool. Texts that differ only in the lengths of their IN
+ * lists share a flood and its recordings, but each is paused by itself. Thread-safe.
+ */
 final class Query {
   private static final int MOST_RECORDINGS = 32;
 
@@ -17,17 +20,31 @@ final class Query {
   final boolean isLookup;
 
   private final Pool pool;
-  private final Flood flood = new Flood();
+  /** Null unless it has a list that can be collapsed. */
+  private final InLists lists;
+  private final Flood flood;
   private final Period paused = new Period();
-  private final Period logged = new Period();
-  private final Map<List<Object>, Recording> recordings = new ConcurrentHashMap<>();
+  private final Period logged;
+  private final Map<List<Object>, Recording> recordings;
 
-  Query(Pool pool, String sql) {
+  /** One that is not cached shares nothing, since it would forget its pause. */
+  Query(Pool pool, String sql, boolean cached) {
     this.pool = pool;
     this.sql = sql;
     effect = SqlText.effect(sql);
     isLookup = effect == Effect.NONE && SqlText.isOneSelect(sql);
     counts = isLookup && SqlText.counts(sql);
+    InLists found = cached && isLookup ? new InLists(sql) : null;
+    lists = found == null || found.repeats.isEmpty() ? null : found;
+    Query shortest = lists == null ? null : pool.query(lists.collapsed);
+    flood = shortest == null ? new Flood() : shortest.flood;
+    logged = shortest == null ? new Period() : shortest.logged;
+    recordings = shortest == null ? new ConcurrentHashMap<>() : shortest.recordings;
+  }
+
+  /** A flood may have any number of texts. The shortest keeps what they share. */
+  boolean isWorthKeeping() {
+    return lists == null && flood.isWorthAsking();
   }
 
   boolean isAsked() {
@@ -44,6 +61,8 @@ final class Query {
     Verdict verdict = pool.judge.ask(session, sql, parameters);
     if (verdict.pauseNanos > 0) {
       pause(verdict.pauseNanos, String.valueOf(verdict.reason));
+    } else if (verdict == Verdict.ABSENT) {
+      pool.onAbsent();
     }
     return verdict == Verdict.ABSENT;
   }
@@ -54,6 +73,16 @@ final class Query {
       Pool.LOG.info("keysieve does not guard a query that often finds nothing ("
           + reason.replaceAll("\\p{Cntrl}", " ") + "): " + SqlText.shape(sql));
     }
+  }
+
+  /** Adds the parameters to a recording's key. */
+  void describe(Parameters parameters, List<Object> key) {
+    boolean collapses = lists != null && lists.marks == parameters.count();
+    if (lists != null && !collapses) {
+      // Some question mark is no placeholder, so it is not known which parameters are in a list.
+      key.add(sql);
+    }
+    parameters.describe(key, index -> collapses && lists.repeats.get(index));
   }
 
   /** The key has all else that a result depends on: the session, the types and the options. */

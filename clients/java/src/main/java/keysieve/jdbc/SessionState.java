@@ -109,7 +109,7 @@ final class SessionState {
 
   /** Before the pool gets the connection back. Not every pool undoes what was done to it. */
   void report(Sessions sessions, Connection pooled) {
-    if (changed || autoCommit != firstAutoCommit) {
+    if (changed || autoCommit != firstAutoCommit && !sessions.resetsAutoCommit) {
       sessions.doubt(pooled, !unprovable && !hasOwnTransaction
           && !(hasTemporaryTable && sessions.driver.kind.equals(Driver.MYSQL)));
     }

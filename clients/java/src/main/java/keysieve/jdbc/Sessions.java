@@ -27,6 +27,8 @@ final class Sessions {
   /** How the pool hands out a connection. */
   final boolean autoCommit;
   final boolean readOnly;
+  /** The pool ends a borrower's transaction and restores auto-commit, however it is set up. */
+  final boolean resetsAutoCommit;
 
   private final Judge judge;
   private final Period sqlKept = new Period();
@@ -57,6 +59,9 @@ final class Sessions {
     this.judge = judge;
     autoCommit = fresh.getAutoCommit();
     readOnly = fresh.isReadOnly();
+    String type = fresh.getClass().getName();
+    resetsAutoCommit =
+        type.startsWith("com.zaxxer.hikari.") || type.startsWith("com.alibaba.druid.pool.");
   }
 
   /** What any connection of the pool would prove. Null if that is not known. */

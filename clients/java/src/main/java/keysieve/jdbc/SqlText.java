@@ -26,7 +26,25 @@ final class SqlText {
       + " month day date_add date_sub date_format date_trunc datediff timestampdiff extract to_char"
       + " unix_timestamp from_unixtime group_concat string_agg array_agg json_extract json_unquote"
       + " json_contains json_object row_number rank dense_rank lag lead unnest last_insert_id"
-      + " found_rows nextval currval lastval last_insert_rowid version database current_schema");
+      + " found_rows nextval currval lastval last_insert_rowid version database current_schema"
+      + " utc_timestamp utc_date utc_time curtime current_time localtime clock_timestamp time"
+      + " statement_timestamp transaction_timestamp timestamp timestamptz datetime strftime"
+      + " julianday unixepoch hour minute second week weekday weekofyear yearweek quarter dayofweek"
+      + " dayofmonth dayofyear dayname monthname last_day adddate subdate addtime subtime timediff"
+      + " timestampadd time_format time_to_sec sec_to_time to_days from_days str_to_date convert_tz"
+      + " date_part age timezone make_date make_interval to_date to_timestamp to_number ceiling"
+      + " truncate trunc sign pow power sqrt exp ln log log2 log10 pi sin cos tan asin acos atan"
+      + " atan2 radians degrees stddev variance bit_and bit_or bool_and bool_or every ntile"
+      + " first_value last_value percent_rank percentile_cont character_length octet_length ascii"
+      + " chr mid reverse repeat format initcap btrim split_part strpos translate elt iif ilike"
+      + " regexp regexp_like regexp_replace regexp_substr sha1 sha2 crc32 encode decode to_base64"
+      + " from_base64 inet_aton inet_ntoa uuid gen_random_uuid json_array json_arrayagg json_agg"
+      + " json_objectagg json_length json_keys json_value json_valid json_type json_search json_set"
+      + " json_contains_path json_overlaps json_build_object jsonb_build_object jsonb_agg to_json"
+      + " to_jsonb row_to_json jsonb_array_elements jsonb_array_length jsonb_extract_path_text"
+      + " array_length array_to_string string_to_array cardinality generate_series to_tsvector"
+      + " to_tsquery plainto_tsquery ts_rank current_database current_user current_setting"
+      + " connection_id pg_backend_pid row_count");
   private static final Pattern INTO = Pattern.compile("\\binto\\b");
   private static final Pattern TEMPORARY = Pattern.compile("\\btemp(orary)?\\b");
   private static final Pattern BEGIN =

@@ -44,9 +44,6 @@ final class WatchedResult extends ForwardingResultSet {
 
   @Override
   public <T> T unwrap(Class<T> type) throws SQLException {
-    if (type != null && type.isInstance(this)) {
-      return type.cast(this);
-    }
     lease.state.take(Effect.CHANGES);
     return real.unwrap(type);
   }

@@ -63,23 +63,37 @@ public final class PoolWrapper implements BeanPostProcessor, Ordered, SmartIniti
     // Druid's returns a class of its own, which a guarded connection is not.
     if (ClassUtils.getMethod(pool.getClass(), "getConnection", new Class<?>[0]).getReturnType()
         != Connection.class) {
-      return guarded;
+      return asDataSource(pool, guarded, "its connections have a class of their own");
     }
     ProxyFactory factory = new ProxyFactory(pool);
     factory.setProxyTargetClass(true);
-    factory.addAdvice((MethodInterceptor) call -> {
+    factory.addAdvice(advice(guarded));
+    try {
+      return factory.getProxy();
+    } catch (AopConfigException | UnsupportedOperationException error) {
+      return asDataSource(pool, guarded, error.toString());
+    }
+  }
+
+  private static DataSource asDataSource(Object pool, DataSource guarded, String reason) {
+    LOG.warning("keysieve guards a " + pool.getClass().getName() + ", which can now be injected"
+        + " only as a DataSource. Its unwrap() gives the pool. The cause: " + reason);
+    return guarded;
+  }
+
+  private static MethodInterceptor advice(DataSource guarded) {
+    return call -> {
+      String name = call.getMethod().getName();
       Object[] args = call.getArguments();
-      if (!call.getMethod().getName().equals("getConnection") || args.length == 1) {
+      if (name.equals("evictConnection") && args.length == 1 && args[0] instanceof Connection) {
+        // HikariCP ignores a connection that is not of its own class.
+        args[0] = Keysieve.pooled((Connection) args[0]);
+      }
+      if (!name.equals("getConnection") || args.length == 1) {
         return call.proceed();
       }
       return args.length == 0
           ? guarded.getConnection() : guarded.getConnection((String) args[0], (String) args[1]);
-    });
-    try {
-      return factory.getProxy();
-    } catch (AopConfigException | UnsupportedOperationException error) {
-      LOG.info("The guarded pool can be injected only as a DataSource: " + error);
-      return guarded;
-    }
+    };
   }
 }
