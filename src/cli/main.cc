@@ -196,7 +196,12 @@ void AddInit(CLI::App& app, InitOptions& init, Action& chosen) {
   CLI::App& to =
       *AddCommand(app, "init", "Print a config for tables", chosen, [&] { return Init(init); });
   AddConnectOptions(to, init);
-  to.add_option("TABLE", init.tables, "The tables to guard")->required();
+  to.add_option("TABLE", init.tables, "The tables to guard")
+      ->required()
+      ->check([](const std::string& table) {  // An error about the table would quote its password.
+        return table.find("://") == std::string::npos ? ""
+                                                      : "expected a table; the one URL comes first";
+      });
   to.add_option("--key", init.key, "The key's columns, with commas between, if not the primary key")
       ->type_name("COLUMNS");
   AddConnectOptions(
