@@ -199,8 +199,8 @@ void AddInit(CLI::App& app, InitOptions& init, Action& chosen) {
   to.add_option("TABLE", init.tables, "The tables to guard")
       ->required()
       ->check([](const std::string& table) {  // An error about the table would quote its password.
-        return table.find("://") == std::string::npos ? ""
-                                                      : "expected a table; the one URL comes first";
+        if (table.find("://") == std::string::npos) return std::string();
+        return Cat("expected a table, not ", WithoutPassword(table), "; the one URL comes first");
       });
   to.add_option("--key", init.key, "The key's columns, with commas between, if not the primary key")
       ->type_name("COLUMNS");
