@@ -3,6 +3,7 @@
 import collections
 import itertools
 import socket
+import time
 
 import pytest
 
@@ -133,6 +134,8 @@ def test_a_flood_is_read_in_batches_while_the_feed_is_late_or_down(db, serve, pu
     assert [verdict(daemon, path) for path in ("/c/7", "/c/8", "/c/8x")] == ["passed", "denied", "refused"]
     assert daemon.status()["state"] == "trusted"  # No fence has failed yet.
     reads = daemon.metric("database_reads_total")
+    # A batch is what came during the last read. So that it is no race, the database is slower than any daemon.
+    proxy.on_reply = lambda link, data: time.sleep(0.01)
     assert flood(daemon, 500) == {404: 500}
     assert 0 < daemon.metric("database_reads_total") - reads < 50
 
