@@ -3,7 +3,8 @@
 import collections
 import itertools
 import socket
-import time
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -125,7 +126,7 @@ def test_shards_share_one_allowance(shards):
 def test_a_flood_is_read_in_batches_while_the_feed_is_late_or_down(db, serve, put_proxy_before):
     db.sql("CREATE TABLE t (id INT PRIMARY KEY)")
     proxy = put_proxy_before(db)
-    daemon = serve(db, ROUTES, database={"timeout": "20s"})
+    daemon = serve(db, ROUTES | {"audit_rate": 0}, database={"timeout": "20s"})  # The audit would add to the reads.
     flood(daemon, 5)
     feeds = [link for link in proxy.links if link.is_feed]
     for link in feeds:
@@ -133,10 +134,15 @@ def test_a_flood_is_read_in_batches_while_the_feed_is_late_or_down(db, serve, pu
     db.sql("INSERT INTO t VALUES (7)")
     assert [verdict(daemon, path) for path in ("/c/7", "/c/8", "/c/8x")] == ["passed", "denied", "refused"]
     assert daemon.status()["state"] == "trusted"  # No fence has failed yet.
-    reads = daemon.metric("database_reads_total")
-    # A batch is what came during the last read. So that it is no race, the database is slower than any daemon.
-    proxy.on_reply = lambda link, data: time.sleep(0.01)
-    assert flood(daemon, 500) == {404: 500}
+    reads, keys = daemon.metric("database_reads_total"), daemon.metric("database_keys_total")
+    # A batch is what waits together. The database holds its replies until all wait, however slow this machine is.
+    all_wait = threading.Event()
+    proxy.on_reply = lambda link, data: all_wait.wait(10)
+    with ThreadPoolExecutor(20) as pool:
+        floods = pool.map(lambda _: flood(daemon, 25), range(20))
+        wait_until(lambda: daemon.metric("database_keys_total") - keys + daemon.metric("database_queued_keys") == 500)
+        all_wait.set()
+    assert sum(floods, collections.Counter()) == {404: 500}
     assert 0 < daemon.metric("database_reads_total") - reads < 50
 
     proxy.silent = True
