@@ -188,7 +188,7 @@ void Visit::Judge() {
     }
     const auto& check = static_cast<const Check&>(*request);
     overruled |= check.overruled() > 0;
-    if (std::ranges::count(check.may_exist(), 0) + check.overruled() == check.size()) continue;
+    if (check.LacksAll()) continue;
     unsure = true;
     found |= check.guard().Observe().evidence.trusted();
   }

@@ -37,6 +37,8 @@ Status Check::AddKeys(std::span<const std::string_view> texts) {
   return {};
 }
 
+bool Check::LacksAll() const { return std::ranges::count(may_exist_, 0) + overruled_ == size(); }
+
 void Check::Advance() {
   const auto [evidence, view] = Observe();
   Evidence rehearsed = evidence;

@@ -23,6 +23,8 @@ class Check final : public Request {
   std::span<const uint8_t> may_exist() const { return may_exist_; }
   // After Rehearse(), how many keys pass only because of shadow mode.
   size_t overruled() const { return overruled_; }
+  // Whether each key is absent, or would be but for shadow mode.
+  bool LacksAll() const;
 
  private:
   void Advance() override;

@@ -1,5 +1,7 @@
 #include "guard/sift.h"
 
+#include <algorithm>
+
 namespace keysieve {
 
 Seems Sift(Guard& guard, const std::string& text, TimePoint now) {
@@ -17,6 +19,15 @@ Seems Sift(Guard& guard, const std::string& text, TimePoint now) {
   const bool has_null = in_filter != 0 && !key.overlong && guard.repeats() != nullptr &&
                         view->caches->HasNull(key.id, now);
   return in_filter == 0 || has_null ? Seems::kAbsent : Seems::kPresent;
+}
+
+bool NarrowToPresent(Guard& guard, std::vector<std::string>& keys) {
+  const TimePoint now = guard.context().clock.Now();
+  const auto present = std::ranges::find_if(
+      keys, [&](const std::string& key) { return Sift(guard, key, now) != Seems::kAbsent; });
+  if (present == keys.end()) return false;
+  keys = {*present};
+  return true;
 }
 
 }  // namespace keysieve

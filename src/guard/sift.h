@@ -13,4 +13,7 @@ enum class Seems {
 };
 Seems Sift(Guard& guard, const std::string& text, TimePoint now);
 
+// Leaves only the first key that does not seem absent. Returns false if all do, and leaves them.
+bool NarrowToPresent(Guard& guard, std::vector<std::string>& keys);
+
 }  // namespace keysieve

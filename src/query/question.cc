@@ -1,7 +1,5 @@
 #include "query/question.h"
 
-#include <algorithm>
-
 #include "base/text.h"
 #include "guard/sift.h"
 
@@ -42,13 +40,8 @@ bool Question::Start(const GuardedTables& tables, const Statement& statement,
   // alone, so that it waits for no fence, and is counted and learned.
   for (Probe& probe : probes) {
     probe_ = std::move(probe);
-    const TimePoint now = probe_.guard->context().clock.Now();
-    const auto present = std::ranges::find_if(probe_.keys, [&](const std::string& key) {
-      return Sift(*probe_.guard, key, now) != Seems::kAbsent;
-    });
-    has_all_keys_ = present == probe_.keys.end();
+    has_all_keys_ = !NarrowToPresent(*probe_.guard, probe_.keys);
     if (has_all_keys_) break;
-    probe_.keys = {*present};
   }
   const auto check = std::make_shared<Check>(std::shared_ptr<Guard>(owner_, probe_.guard),
                                              executor_, buffer_share_);
@@ -70,8 +63,7 @@ bool Question::Start(const GuardedTables& tables, const Statement& statement,
 
 // While it waited, the key's type may have changed, or the feed may have moved to another server.
 void Question::Judge(const Check& check) {
-  const size_t absent = std::ranges::count(check.may_exist(), 0);
-  const bool lacks_all = has_all_keys_ && absent + check.overruled() == check.size() &&
+  const bool lacks_all = has_all_keys_ && check.LacksAll() &&
                          probe_.guard->trust().view()->source == probe_.source &&
                          FindTable(session_, probe_.table, *probe_.source).ok();
   answer_ = !lacks_all              ? Answer::kMaybe

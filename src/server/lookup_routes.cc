@@ -79,7 +79,7 @@ void WriteChecks(std::string& out, const HttpFraming& framing, const Check& chec
 void WriteAnyCheck(std::string& out, const HttpFraming& framing, const Check& check,
                    Peer& /*peer*/) {
   const size_t absent = std::ranges::count(check.may_exist(), 0);
-  const bool would_deny = absent + check.overruled() == check.size();
+  const bool would_deny = check.LacksAll();
   WriteHttpReply(out, framing, {200, would_deny ? HeadersFor(check) : kFromFilter},
                  {absent == check.size() ? R"({"data":[false]})" : kMayExist});
 }
@@ -176,11 +176,7 @@ bool AddMeanings(const ServedGuard& served, const std::string& key, Check& check
   if (!AddKeys(parts, keys)) return false;
   // The other meanings of a real row are absent, and would make each of its requests wait for a
   // fence. Its own is checked alone, to be counted and to be learned if it is a false positive.
-  const TimePoint now = served.guard->context().clock.Now();
-  const auto present = std::ranges::find_if(keys, [&](const std::string& each) {
-    return Sift(*served.guard, each, now) != Seems::kAbsent;
-  });
-  if (present != keys.end()) keys = {*present};
+  NarrowToPresent(*served.guard, keys);
   return check.AddKeys(std::vector<std::string_view>(keys.begin(), keys.end())).ok();
 }
 
