@@ -13,6 +13,10 @@ char LowerChar(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a
 
 }  // namespace
 
+void AddOnce(std::string_view text, std::vector<std::string>& texts) {
+  if (std::ranges::count(texts, text) == 0) texts.emplace_back(text);
+}
+
 std::string Join(std::span<const std::string> parts, std::string_view separator) {
   std::string out;
   for (const std::string& part : parts) {

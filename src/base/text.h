@@ -37,6 +37,8 @@ std::optional<T> ParseNumber(std::string_view text) {
   return value;
 }
 
+void AddOnce(std::string_view text, std::vector<std::string>& texts);
+
 std::string Join(std::span<const std::string> parts, std::string_view separator);
 // Empty parts included.
 std::vector<std::string_view> Split(std::string_view text, char separator);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "base/text.h"
 #include "db/index.h"
 #include "guard/change_feed.h"
 
@@ -14,8 +15,8 @@ namespace keysieve {
 
 // What a check of a database found, for `doctor` and a start. Each names a problem and its fix.
 struct Findings {
-  void Block(const std::string& text) { AddOnce(blockers, text); }
-  void Warn(const std::string& text) { AddOnce(warnings, text); }
+  void Block(const std::string& text) { AddOnce(text, blockers); }
+  void Warn(const std::string& text) { AddOnce(text, warnings); }
 
   // A failure is a blocker. Returns status.ok().
   bool Require(const Status& status) {
@@ -30,11 +31,6 @@ struct Findings {
 
   std::vector<std::string> blockers;
   std::vector<std::string> warnings;
-
- private:
-  static void AddOnce(std::vector<std::string>& texts, const std::string& text) {
-    if (std::ranges::count(texts, text) == 0) texts.push_back(text);
-  }
 };
 
 // What `init` needs to know of a table.

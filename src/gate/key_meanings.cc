@@ -65,16 +65,12 @@ std::vector<Bytes> WaysToStore(std::string_view text) {
   return {Bytes(text), FromHex(text.substr(prefixed ? 2 : 0)), FromBase64(text), FromUlid(text)};
 }
 
-void AddOnce(std::string key, std::vector<std::string>& keys) {
-  if (std::ranges::count(keys, key) == 0) keys.push_back(std::move(key));
-}
-
 void AddForBytes(const KeyCodec& column, std::string_view text, std::vector<std::string>& keys) {
   const Bytes own = BytesOf(column.type(), text);
   for (const Bytes& bytes : WaysToStore(text)) {
     if (!bytes || bytes->empty() || bytes == own) continue;
     std::string key = column.FromStored(*bytes).spelling;
-    if (key.size() > kMaxKeyBytes || BytesOf(column.type(), key)) AddOnce(std::move(key), keys);
+    if (key.size() > kMaxKeyBytes || BytesOf(column.type(), key)) AddOnce(key, keys);
   }
 }
 
@@ -97,7 +93,7 @@ void AddAsSlug(std::string_view text, std::vector<std::string>& keys) {
     }
   }
   if (slug.ends_with('-')) slug.pop_back();
-  if (!slug.empty() && slug != text && IsUtf8(slug)) AddOnce(std::move(slug), keys);
+  if (!slug.empty() && slug != text && IsUtf8(slug)) AddOnce(slug, keys);
 }
 
 // Django, for one, stores a UUID without its dashes, and puts them into URLs.
@@ -113,7 +109,7 @@ void AddForText(std::string_view text, std::vector<std::string>& keys) {
   if (key.size() != 2 * kUuidBytes) return;
   if (key != text) AddOnce(key, keys);
   for (const size_t dash : {8, 13, 18, 23}) key.insert(dash, 1, '-');
-  if (key != text) AddOnce(std::move(key), keys);
+  if (key != text) AddOnce(key, keys);
 }
 
 }  // namespace
@@ -135,7 +131,7 @@ bool AddLooseMeanings(const KeyCodec& column, std::string_view text,
   const auto add_if_well_formed = [&](std::string_view form) {
     Key key;
     const bool well_formed = column.Parse(form, key).ok();
-    if (well_formed) AddOnce(std::string(form), keys);
+    if (well_formed) AddOnce(form, keys);
     return well_formed;
   };
   std::vector<std::string> others;

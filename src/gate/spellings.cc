@@ -140,10 +140,6 @@ void Branch(void (*step)(PathReading&), size_t many, std::vector<PathReading>& r
   }
 }
 
-void AddOnce(std::string_view form, std::vector<std::string>& forms) {
-  if (std::ranges::count(forms, form) == 0) forms.emplace_back(form);
-}
-
 std::vector<std::string> FormsOfValue(std::string_view encoded) {
   std::vector<std::string> forms = {Decoded(Spaced(encoded))};
   const std::string cut = Decoded(Spaced(Before(encoded, ";#")));
