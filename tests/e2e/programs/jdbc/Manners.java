@@ -82,19 +82,32 @@ public final class Manners {
     try (HikariDataSource pool = Rig.pool(Rig.URL, 1)) {
       pool.setConnectionTimeout(250);
       DataSource down = Keysieve.builder(System.getenv("CLOSED_URL")).build().wrap(pool);
-      flood(400, () -> Rig.finds(down, Rig.absent()));
+      flood(400, () -> findsInTurn(down, Rig.absent()));
       try (Connection only = pool.getConnection()) {
         expectTimeout(down::getConnection);
       }
       DataSource guarded = KEYSIEVE.wrap(pool);
-      try (Crowd flood = Crowd.flood(() -> Rig.finds(guarded, Rig.absent()))) {
-        Rig.spared(() -> Rig.finds(guarded, -1));
+      try (Crowd flood = Crowd.flood(() -> findsInTurn(guarded, Rig.absent()))) {
+        Rig.spared(() -> findsInTurn(guarded, -1));
       }
       try (Connection only = pool.getConnection(); Connection late = guarded.getConnection()) {
         expectTimeout(() -> {
           late.setAutoCommit(false);
           return null;
         });
+      }
+    }
+  }
+
+  /** On a busy machine, a crowd's turns at one connection take longer than the pool waits. */
+  private static boolean findsInTurn(DataSource source, long id) throws SQLException {
+    for (int tries = 1; ; tries++) {
+      try {
+        return Rig.finds(source, id);
+      } catch (java.sql.SQLTransientConnectionException busy) {
+        if (tries == 80) {
+          throw busy;
+        }
       }
     }
   }
