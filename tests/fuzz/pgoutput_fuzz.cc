@@ -1,5 +1,6 @@
 // The input is messages, each after its length in two bytes.
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -38,12 +39,15 @@ void Decode(ByteReader input) {
                        .unique = false,
                        .conditional = true});
   }
-  PgoutputDecoder decoder(dispatcher);
+  PgoutputDecoder decoder(dispatcher, /*max_held_bytes=*/400);
   while (!input.empty()) {
     const std::string message(
         input.Bytes(input.Big(2)));  // A copy, so that the sanitizer sees its end.
     if (!decoder.Decode(message).ok()) return;
   }
+  while (decoder.ReportHeld()) continue;
+  Require(std::ranges::all_of(
+      sinks, [&](const Sink& sink) { return sink.in_gap || sink.reached == decoder.position(); }));
 }
 
 }  // namespace

@@ -61,6 +61,10 @@ Result<LoggedKeys> FindKeys(const RowChange& change, const Watch& watch) {
 }  // namespace
 
 void Dispatcher::Follow(ChangeSink& sink, std::set<uint32_t> relations, const Watch& watch) {
+  MutexLock lock(columns_mutex_);
+  for (const uint32_t relation : relations)
+    key_columns_[relation].insert(watch.columns.begin(), watch.columns.end());
+  lock.unlock();
   Add(sink, std::move(relations), watch, [&](const Watch* old) {
     if (old == nullptr) invisible_.TouchAllOfEach();  // Its keys were not noted.
     // No fence may have come between a change and this renewal.
@@ -105,6 +109,12 @@ void Dispatcher::Restart(uint64_t segment) {
   invisible_.Restart(segment);
 }
 
+std::set<std::string> Dispatcher::KeyColumns(uint32_t relation) {
+  const MutexLock lock(columns_mutex_);
+  const auto found = key_columns_.find(relation);
+  return found == key_columns_.end() ? std::set<std::string>() : found->second;
+}
+
 void Dispatcher::OnBegin(uint32_t xid) {
   invisible_.Begin(xid);
   ClearPosition();
@@ -113,6 +123,14 @@ void Dispatcher::OnBegin(uint32_t xid) {
 void Dispatcher::OnTruncate(uint32_t relation) {
   ForTables({relation},
             [](ChangeSink&, const Watch& watch) { return Error{watch.table + " was truncated"}; });
+}
+
+void Dispatcher::OnLostRows(uint32_t relation) {
+  invisible_.TouchAll();
+  ForTables({relation}, [](ChangeSink&, const Watch& watch) {
+    return Error{
+        Cat("a large transaction changed rows of ", watch.table, " whose keys were not kept")};
+  });
 }
 
 void Dispatcher::OnRow(const RowChange& change) {

@@ -39,9 +39,11 @@ class Dispatcher final : public Subscribers<uint32_t, Watch>, public PgoutputLis
 
   // A new stream begins, of the log that has this number.
   void Restart(uint64_t segment);
+  std::set<std::string> KeyColumns(uint32_t relation) override;
   void OnBegin(uint32_t xid) override;
   void OnRow(const RowChange& change) override;
   void OnTruncate(uint32_t relation) override;
+  void OnLostRows(uint32_t relation) override;
   void OnPosition(uint64_t lsn) override { ReportPosition({segment_, lsn}); }
 
  private:
@@ -49,6 +51,11 @@ class Dispatcher final : public Subscribers<uint32_t, Watch>, public PgoutputLis
 
   InvisibleCommits& invisible_;
   uint64_t segment_ = 0;
+
+  // By relation. They outlast their sinks, so that a sink which comes back after a gap does not
+  // meet another for the rows that were streamed meanwhile.
+  Mutex columns_mutex_;
+  std::map<uint32_t, std::set<std::string>> key_columns_ GUARDED_BY(columns_mutex_);
 };
 
 }  // namespace keysieve::postgres

@@ -119,7 +119,7 @@ class PostgresFeed final : public ChangeFeed {
     KS_ASSIGN(const Snapshot snapshot, Snapshot::Parse(head.snapshot));
     client_.invisible.RemoveSeenBy(snapshot, Hash(stream->server()));
     if (head.snapshot != passed_snapshot_) {
-      KS_TRY(AwaitApplied(stream->progress(), head, deadline));
+      KS_TRY(AwaitApplied(*stream, head, deadline));
       passed_snapshot_ = head.snapshot;
     }
     return stream->progress().status();
@@ -141,11 +141,12 @@ class PostgresFeed final : public ChangeFeed {
   }
 
   // Only flushed WAL is streamed. If the wait is long, a commit of our own flushes it.
-  Status AwaitApplied(StreamProgress<uint64_t>& progress, const FenceQueries::Head& head,
-                      TimePoint deadline) {
+  Status AwaitApplied(Stream& stream, const FenceQueries::Head& head, TimePoint deadline) {
+    StreamProgress<uint64_t>& progress = stream.progress();
     const auto reached = [&head](uint64_t applied) { return applied >= head.position; };
     if (progress.Await(SystemClock().Now() + (head.flushed ? 20ms : 2ms), reached))
       return progress.status();
+    stream.Want(head.position);
     KS_TRY(fences_->Flush(deadline));
     if (progress.Await(deadline, reached)) return progress.status();
     return Error{"the feed is behind the server's WAL"};

@@ -134,6 +134,10 @@ Status MakeSlot(Connector<Connection>& connector, Slot& slot, const std::stop_to
                                      "; SET client_encoding = SQL_ASCII;"
                                      " SELECT current_setting('synchronous_standby_names')")));
   KS_TRY(CheckStandbyNames(standbys[0]));
+  // The server goes through this much of a large transaction at a time, while fences wait.
+  KS_TRY(connection.Select(
+      "SELECT set_config(name, least(setting::int, 4096)::text, false) FROM pg_settings"
+      " WHERE name = 'logical_decoding_work_mem'"));
   const Status created = Create(slot);
   if (!created.ok() && stop.stop_requested()) Cancel(connector, connection.identity(), process);
   KS_TRY(created);
@@ -144,7 +148,8 @@ Status StartStream(Slot& slot, uint64_t from) {
   const auto hex = [](uint64_t half) { return ToHex(ByteWriter().Big(half, 4).bytes()); };
   return slot.connection
       ->Select(Cat("START_REPLICATION SLOT ", slot.name, " LOGICAL ", hex(from >> 32), "/",
-                   hex(from & UINT32_MAX), " (proto_version '1', publication_names 'keysieve')"))
+                   hex(from & UINT32_MAX),
+                   " (proto_version '2', streaming 'on', publication_names 'keysieve')"))
       .status();
 }
 

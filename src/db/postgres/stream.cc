@@ -49,18 +49,26 @@ Error Stream::Read(const std::function<void()>& moved_on) {
   const Duration silence = std::max<Duration>(5 * connector_.endpoint().timeout, 5s);
   Connection* current = &connection();
   TimePoint heard = SystemClock().Now();
-  for (TimePoint report_at = heard;;) {
+  for (TimePoint reported = TimePoint::min();;) {
     const TimePoint now = SystemClock().Now();
     KS_ASSIGN(const bool moved, StepToNextSlot(now, current->bloated()));
     if (moved) {
       current = &connection();
       moved_on();
     }
-    if (now >= report_at || moved) {
-      report_at = now + 500ms;
+    const bool awaited = position() < wanted_;
+    if (now >= reported + (awaited ? 10ms : 500ms) || moved) {
+      reported = now;
       KS_TRY(Report(*current));
     }
-    KS_ASSIGN(const std::string_view message, current->Receive(making_.valid() ? 10ms : 100ms));
+    // In steps, since the server drops a client that does not report.
+    if (decoder_.ReportHeld()) {
+      heard = SystemClock().Now();
+      progress_.Advance(position());
+      continue;
+    }
+    KS_ASSIGN(const std::string_view message,
+              current->Receive(making_.valid() || awaited ? 10ms : 100ms));
     if (message.empty()) {
       if (SystemClock().Now() - heard > silence)
         return Error{Cat("it was silent for ", Milliseconds(silence), " ms")};
@@ -71,7 +79,7 @@ Error Stream::Read(const std::function<void()>& moved_on) {
     KS_TRY(decoder_.Decode(message));
     if (position() != before) progress_.Advance(position());
     // A server that shuts down asks for a report by a keepalive, and waits for it.
-    if (message.starts_with('k') && message.ends_with('\1')) report_at = heard;
+    if (message.starts_with('k') && message.ends_with('\1')) reported = TimePoint::min();
   }
 }
 
@@ -83,6 +91,7 @@ Result<bool> Stream::StepToNextSlot(TimePoint now, bool bloated) {
     if (decoder_.in_transaction() || position() < next_->start) return false;
     status = MoveTo(*std::exchange(next_, std::nullopt));
     if (status.ok()) {
+      decoder_.ForgetOpenTransactions();
       failures_ = 0;
       return true;
     }

@@ -31,6 +31,10 @@ class Stream {
   // Whether it has all changes of a table that is published with these marks. If not, it moves on.
   bool Covers(const std::set<std::string>& marks);
 
+  // A server that is busy decoding says how far it has got only when asked. This has it asked
+  // often, until it is at `position`.
+  void Want(uint64_t position) { wanted_ = position; }
+
   const std::string& server() const { return server_; }
   StreamProgress<uint64_t>& progress() { return progress_; }
 
@@ -46,6 +50,7 @@ class Stream {
   const uint64_t start_;
   StreamProgress<uint64_t> progress_;
   std::atomic<bool> lacks_table_{false};
+  std::atomic<uint64_t> wanted_{0};
 
   Mutex mutex_;
   Slot slot_ GUARDED_BY(mutex_);
