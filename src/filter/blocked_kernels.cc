@@ -10,18 +10,7 @@
 #include <atomic>
 
 #include "filter/mix.h"
-
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
-#define KEYSIEVE_VECTOR_PATHS
-// GCC 12 warns about the placeholder operands inside its own AVX-512 intrinsics.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#endif
-#include <immintrin.h>
-#pragma GCC diagnostic pop
-#endif
+#include "filter/vector_paths.h"
 
 namespace keysieve {
 namespace {
@@ -127,10 +116,7 @@ size_t Add(const Lines& lines, const uint64_t* keys, size_t count, uint8_t* fres
   return added;
 }
 
-#ifdef KEYSIEVE_VECTOR_PATHS
-#define KS_AVX2 gnu::target("avx2,bmi2")
-#define KS_AVX512 gnu::target("avx512f,avx512dq")
-
+#if defined(KEYSIEVE_VECTOR_PATHS) && !defined(__SANITIZE_THREAD__)
 struct Avx2 : Portable {
   // The bits for words 4 * half to 4 * half + 3.
   [[KS_AVX2]] static __m256i Bits(uint64_t hash, size_t half) {
@@ -192,17 +178,6 @@ struct Avx512 {
     return is_new;
   }
 };
-
-// `flatten` compiles all that `Function` calls into one function for the instruction set.
-template <auto Function, typename... Args>
-[[KS_AVX2, gnu::flatten]] auto OnAvx2(Args... args) -> decltype(Function(args...)) {
-  return Function(args...);
-}
-
-template <auto Function, typename... Args>
-[[KS_AVX512, gnu::flatten]] auto OnAvx512(Args... args) -> decltype(Function(args...)) {
-  return Function(args...);
-}
 #endif
 
 }  // namespace
@@ -218,7 +193,7 @@ CpuPath BestCpuPath() {
 }
 
 BlockedKernel KernelFor([[maybe_unused]] CpuPath path) {
-#ifdef KEYSIEVE_VECTOR_PATHS
+#if defined(KEYSIEVE_VECTOR_PATHS) && !defined(__SANITIZE_THREAD__)
   if (path == CpuPath::kAvx512) {
     return {OnAvx512<ProbeOne<Avx512>>, OnAvx512<Probe<Avx512>>, OnAvx512<Add<Avx512>>};
   }

@@ -4,9 +4,11 @@
 #include <array>
 #include <bit>
 #include <boost/unordered/unordered_flat_map.hpp>
+#include <functional>
 
 #include "base/hash.h"
 #include "base/random.h"
+#include "filter/bitmap_kernels.h"
 #include "filter/mix.h"
 #include "key/key.h"
 
@@ -17,16 +19,19 @@ constexpr uint64_t kPageWords = 1024;
 constexpr uint64_t kPageKeys = 64 * kPageWords;
 constexpr uint64_t kWordNumbers = uint64_t{1} << 58;
 constexpr size_t kWordsWorthAPage = 192;  // In slots, that many take as much.
+constexpr size_t kKeysWorthAKernel = 16;
 constexpr size_t kLeastSlots = 16;
 constexpr size_t kSlotBytes = 16;
 constexpr size_t kListingBytes = 32;
 
 // A word is written while others read it.
-uint64_t Load(const uint64_t& word, std::memory_order order = std::memory_order_relaxed) {
-  return std::atomic_ref(const_cast<uint64_t&>(word)).load(order);
+template <typename Word>
+Word Load(const Word& word, std::memory_order order = std::memory_order_relaxed) {
+  return std::atomic_ref(const_cast<Word&>(word)).load(order);
 }
 
-void Store(uint64_t& word, uint64_t value, std::memory_order order = std::memory_order_relaxed) {
+template <typename Word>
+void Store(Word& word, Word value, std::memory_order order = std::memory_order_relaxed) {
   std::atomic_ref(word).store(value, order);
 }
 
@@ -65,6 +70,73 @@ struct ExactSet::Index {
     return bits != 0 && word.number == number ? bits : 0;  // Another may have just taken the slot.
   }
 
+  // Answers the keys at position(0) to position(count - 1), wherever their words are.
+  template <typename Position>
+  void ProbeByShortcuts(const uint64_t* keys, size_t count, uint8_t* answers,
+                        Position position) const {
+    const Shortcut* const table = shortcuts.data();
+    const uint64_t mask = shortcuts.size() - 1;
+    // Each word is fetched well before it is read, so that the waits for memory overlap.
+    constexpr size_t kAhead = 64;
+    std::array<const uint64_t*, kAhead> words;  // Null where the shortcut cannot tell.
+    const auto fetch = [&](size_t i) {
+      const uint64_t key = keys[position(i)];
+      const uint64_t page = key / kPageKeys;
+      const Shortcut& shortcut = table[page & mask];
+      const uint64_t tag = Load(shortcut.tag);
+      // A branch would be mispredicted where some keys are out of range.
+      const std::array choices{(tag & 1) != 0 ? nullptr : &kNoBits, shortcut.words};
+      const size_t hit = tag / 2 == page ? 1 : 0;
+      words[i % kAhead] = choices[hit] + (key / 64 % kPageWords & -hit);
+      __builtin_prefetch(words[i % kAhead], 0, 2);
+    };
+    for (size_t i = 0; i < std::min(kAhead, count); ++i) fetch(i);
+    for (size_t i = 0; i < count; ++i) {
+      const uint64_t* const word = words[i % kAhead];
+      if (i + kAhead < count) fetch(i + kAhead);
+      const uint64_t key = keys[position(i)];
+      answers[position(i)] = (word != nullptr ? Load(*word) : WordAt(key / 64)) >> key % 64 & 1;
+    }
+  }
+
+  // `count` is a multiple of kBitmapGroup. Inlined, this would slow the lookup of a single key.
+  [[gnu::noinline]] void ProbeByKernel(BitmapKernel kernel, const uint64_t* keys, size_t count,
+                                       uint8_t* answers) const {
+    const Bounds now = {Load(bounds.lowest), Load(bounds.highest)};
+    std::array<uint16_t, kMostBitmapKeys> unanswered;
+    for (size_t at = 0; at < count; at += kMostBitmapKeys) {
+      const size_t left = kernel(bitmap, now, keys + at, std::min(kMostBitmapKeys, count - at),
+                                 answers + at, unanswered.data());
+      ProbeByShortcuts(keys + at, left, answers + at,
+                       [&unanswered](size_t i) { return unanswered[i]; });
+    }
+  }
+
+  // The longest stretch of pages that follow each other both in number and in memory.
+  Bitmap LongestStretch() const {
+    const auto lies_at = [this](uint64_t page, const uint64_t* start) {
+      const auto found = pages.find(page);
+      return found != pages.end() && found->second == start;
+    };
+    Bitmap longest;
+    for (const auto& [page, start] : pages) {
+      const auto before = pages.find(page - 1);
+      if (before != pages.end() && before->second + kPageWords == start) continue;
+      uint64_t count = 1;
+      while (lies_at(page + count, start + count * kPageWords)) ++count;
+      if (count * kPageKeys > longest.bits) longest = {start, page * kPageKeys, count * kPageKeys};
+    }
+    return longest;
+  }
+
+  // Widens the bounds to take in a page or a word.
+  void Cover(uint64_t first, uint64_t keys) {
+    const auto lowest = static_cast<int64_t>(first);
+    const auto highest = static_cast<int64_t>(first + keys - 1);
+    if (lowest < bounds.lowest) Store(bounds.lowest, lowest);
+    if (highest > bounds.highest) Store(bounds.highest, highest);
+  }
+
   // Returns the bits that the word had before. There must be room.
   uint64_t Set(uint64_t number, uint64_t bits) {
     if (const auto page = pages.find(number / kPageWords); page != pages.end()) {
@@ -78,6 +150,7 @@ struct ExactSet::Index {
     if (before == 0) {
       word.number = number;
       ++loose_count;
+      Cover(64 * number, 64);
       uint64_t& tag = ShortcutFor(number / kPageWords).tag;
       Store(tag, tag | 1);
     }
@@ -97,13 +170,16 @@ struct ExactSet::Index {
   }
 
   boost::unordered_flat_map<uint64_t, uint64_t*> pages;
+  Bitmap bitmap;  // Empty unless it has half of the pages.
+  Bounds bounds = {INT64_MAX, INT64_MIN};
   std::vector<Shortcut> shortcuts;
   std::vector<Loose> loose;  // A slot without bits is empty.
   size_t loose_count = 0;
   const uint64_t salt = RandomSeed();
 };
 
-ExactSet::ExactSet(uint64_t seed, uint64_t expected) : seed_(seed), expected_(expected) {
+ExactSet::ExactSet(uint64_t seed, uint64_t expected, CpuPath path)
+    : seed_(seed), expected_(expected), path_(path) {
   const MutexLock lock(writer_);
   Arrange(std::make_shared<Index>(), {});
 }
@@ -125,27 +201,14 @@ bool ExactSet::MayContain(uint64_t key) const {
 
 void ExactSet::MayContain(std::span<const uint64_t> keys, uint8_t* answers) const {
   const auto index = published_.Get();
-  const Index::Shortcut* const shortcuts = index->shortcuts.data();
-  const uint64_t mask = index->shortcuts.size() - 1;
-  // Each word is fetched well before it is read, so that the waits for memory overlap.
-  constexpr size_t kAhead = 64;
-  std::array<const uint64_t*, kAhead> words;  // Null where the shortcut cannot tell.
-  const auto fetch = [&](size_t i) {
-    const uint64_t page = keys[i] / kPageKeys;
-    const Index::Shortcut& shortcut = shortcuts[page & mask];
-    const uint64_t tag = Load(shortcut.tag);
-    // A branch would be mispredicted where some keys are out of range.
-    const std::array choices{(tag & 1) != 0 ? nullptr : &Index::kNoBits, shortcut.words};
-    const size_t hit = tag / 2 == page ? 1 : 0;
-    words[i % kAhead] = choices[hit] + (keys[i] / 64 % kPageWords & -hit);
-    __builtin_prefetch(words[i % kAhead], 0, 2);
-  };
-  for (size_t i = 0; i < std::min(kAhead, keys.size()); ++i) fetch(i);
-  for (size_t i = 0; i < keys.size(); ++i) {
-    const uint64_t* const word = words[i % kAhead];
-    if (i + kAhead < keys.size()) fetch(i + kAhead);
-    answers[i] = (word != nullptr ? Load(*word) : index->WordAt(keys[i] / 64)) >> keys[i] % 64 & 1;
+  size_t done = 0;
+  if (keys.size() >= kKeysWorthAKernel && index->bitmap.bits != 0) {
+    if (const BitmapKernel kernel = BitmapKernelFor(path_)) {
+      done = keys.size() - keys.size() % kBitmapGroup;
+      index->ProbeByKernel(kernel, keys.data(), done, answers);
+    }
   }
+  index->ProbeByShortcuts(keys.data() + done, keys.size() - done, answers + done, std::identity());
 }
 
 uint64_t ExactSet::Digest(std::string_view text) const {
@@ -192,7 +255,11 @@ void ExactSet::Arrange(std::shared_ptr<Index> next, std::vector<Loose> words) {
   for (const auto& [page, start] : next->pages) {
     Index::Shortcut& shortcut = next->ShortcutFor(page);
     shortcut = {2 * page + (shortcut.words == &Index::kNoBits ? 0 : 1), start};
+    next->Cover(page * kPageKeys, kPageKeys);
   }
+  // A key outside the bitmap is looked up twice, so a small one would cost more than it saves.
+  const Bitmap stretch = next->LongestStretch();
+  if (2 * stretch.bits >= next->pages.size() * kPageKeys) next->bitmap = stretch;
   for (const Loose& word : words) next->Set(word.number, word.bits);
   bytes_ = IndexBytes(next->pages.size(), next->loose.size());
   index_ = std::move(next);

@@ -6,6 +6,7 @@
 #include "base/mutex.h"
 #include "base/published.h"
 #include "filter/digest_set.h"
+#include "filter/filter.h"
 #include "filter/pages.h"
 
 namespace keysieve {
@@ -15,8 +16,8 @@ namespace keysieve {
 // id that lies alone takes up to 43 bytes. Readers on different cores share no lock.
 class ExactSet final : public DigestSet {
  public:
-  // `expected` keys get their pages in one piece of memory.
-  explicit ExactSet(uint64_t seed, uint64_t expected = 0);
+  // `expected` keys get their pages in one piece of memory. `path` must not be above BestCpuPath().
+  explicit ExactSet(uint64_t seed, uint64_t expected = 0, CpuPath path = BestCpuPath());
   // Reads what Runs() gave. Null if they are not well-formed.
   static std::unique_ptr<ExactSet> FromRuns(std::span<const uint64_t> runs, uint64_t seed);
 
@@ -51,6 +52,7 @@ class ExactSet final : public DigestSet {
 
   const uint64_t seed_;
   const uint64_t expected_;
+  const CpuPath path_;
   std::atomic<uint64_t> count_{0};
   std::atomic<uint64_t> bytes_{0};
 

@@ -14,7 +14,7 @@
 
 namespace keysieve {
 
-// Instruction sets for the blocked filter. All of them set and test the same bits.
+// Instruction sets for the blocked filter and the exact set. All set and test the same bits.
 enum class CpuPath { kPortable, kAvx2, kAvx512 };
 CpuPath BestCpuPath();
 
