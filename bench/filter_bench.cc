@@ -79,7 +79,11 @@ class Blocked {
 // What a guard with filter = "auto" makes of dense ids, with its headroom.
 class Exact {
  public:
-  explicit Exact(size_t keys) : set_(std::move(*KeySet::Create(FilterKind::kAuto, keys, kRate))) {}
+  Exact(size_t keys, CpuPath path)
+      : set_(KeySet::Over({.capacity = CapacityFor(keys),
+                           .rate = kRate,
+                           .exact = std::make_shared<ExactSet>(1, CapacityFor(keys), path)},
+                          FilterKind::kAuto)) {}
   void Add(std::span<const uint64_t> keys) {
     ids_.clear();
     for (const uint64_t& key : keys) ids_.emplace_back(reinterpret_cast<const char*>(&key), 8);
@@ -93,6 +97,30 @@ class Exact {
  private:
   std::unique_ptr<KeySet> set_;
   std::vector<std::string_view> ids_;
+};
+
+// The limit that memory sets for dense ids: one array, which checks no range and cannot grow.
+class BareBitmap {
+ public:
+  explicit BareBitmap(size_t keys)
+      : words_(keys * 10 / 9 / 64 + 2), pages_(std::move(*Pages::Allocate(8 * words_))) {}
+  void Add(std::span<const uint64_t> keys) {
+    for (const uint64_t key : keys) pages_.words()[key / 64] |= uint64_t{1} << key % 64;
+  }
+  void Probe(std::span<const uint64_t> keys, uint8_t* answers) const {
+    constexpr size_t kAhead = 128;
+    const uint64_t* const words = pages_.words();
+    for (size_t i = 0; i < keys.size() + kAhead; ++i) {
+      if (i < keys.size()) __builtin_prefetch(words + keys[i] / 64, /*rw=*/0, /*locality=*/2);
+      if (i >= kAhead)
+        answers[i - kAhead] = words[keys[i - kAhead] / 64] >> keys[i - kAhead] % 64 & 1;
+    }
+  }
+  size_t bits() const { return 64 * words_; }
+
+ private:
+  size_t words_;
+  Pages pages_;
 };
 
 // Random 64-bit keys, or ids from 1 up of which a tenth are missing.
@@ -122,7 +150,7 @@ struct Entrant {
 };
 
 template <typename Subject, typename... Args>
-Entrant Enter(const char* name, size_t count, Args... args) {
+Entrant Enter(const std::string& name, size_t count, Args... args) {
   const auto filter = std::make_shared<Subject>(count, args...);
   return {name, [filter] { return filter->bits(); },
           [filter](std::span<const uint64_t> batch, uint8_t* answers) {
@@ -145,11 +173,13 @@ void Compare(const Keys& kind) {
       Enter<BoostBloom<bloom::block<uint64_t, 5>>>("Boost block<uint64_t, 5>", count)};
   const size_t peers = entrants.size();
   for (const auto& [path, name] :
-       {std::pair(CpuPath::kAvx512, "keysieve AVX-512"), std::pair(CpuPath::kAvx2, "keysieve AVX2"),
-        std::pair(CpuPath::kPortable, "keysieve portable")}) {
-    if (path <= BestCpuPath()) entrants.push_back(Enter<Blocked>(name, count, path));
+       {std::pair(CpuPath::kAvx512, "AVX-512"), std::pair(CpuPath::kAvx2, "AVX2"),
+        std::pair(CpuPath::kPortable, "portable")}) {
+    if (path > BestCpuPath()) continue;
+    entrants.push_back(Enter<Blocked>(Cat("keysieve blocked, ", name), count, path));
+    if (kind.dense) entrants.push_back(Enter<Exact>(Cat("keysieve exact, ", name), count, path));
   }
-  if (kind.dense) entrants.push_back(Enter<Exact>("keysieve exact set", count));
+  if (kind.dense) entrants.push_back(Enter<BareBitmap>("A bare bitmap", count));
 
   std::vector<uint64_t> batch(kBatch);
   for (int round = 0; round < kRounds; ++round) {
@@ -215,12 +245,13 @@ void Compare(const Keys& kind) {
 }  // namespace
 }  // namespace keysieve
 
-// An argument is the number of keys, 100,000 or more.
+// An argument is the number of keys, 100,000 or more. `dense` after it leaves out the random keys.
 int main(int argc, char** argv) {
   if (argc > 1) {
     const size_t count = keysieve::ParseNumber<size_t>(argv[1]).value_or(0);
-    if (count < 100'000) return 2;
-    for (const bool dense : {false, true}) keysieve::Compare({count, dense});
+    if (count < 100'000 || (argc > 2 && std::string_view(argv[2]) != "dense")) return 2;
+    if (argc == 2) keysieve::Compare({count, false});
+    keysieve::Compare({count, true});
     return 0;
   }
   keysieve::Compare({500'000, false});
