@@ -52,11 +52,34 @@ void Connection::Start(const SessionFactory& new_session, const TlsIdentity& tls
   loopback_ = !error && IsLoopback(client);
   if (tls) tls_.emplace(tls, socket_.native_handle());
   session_ = new_session(*this);
-  if (!admitted_) {
-    const size_t limit = loop_.server.max_connections;
-    Refuse(Cat("the limit of ", FormatCount(limit), " connections is reached",
-               limit < loop_.server.options.max_connections ? "; raise ulimit -n" : ""));
-  }
+  if (!admitted_) AwaitProbe();
+  Pump();
+}
+
+std::string Connection::WhyNotAdmitted() const {
+  const size_t limit = loop_.server.max_connections;
+  return Cat("the limit of ", FormatCount(limit), " connections is reached",
+             limit < loop_.server.options.max_connections ? "; raise ulimit -n" : "");
+}
+
+// A supervisor would kill a process that refused its probe. Only the request tells a probe from
+// other clients, and those that send none must not keep it out. So in a crowd, each that is still
+// here after a moment costs the oldest its place.
+void Connection::AwaitProbe() {
+  loop_.refused.push_back(this);
+  if (!session_->ServeOnlyProbe(WhyNotAdmitted())) Refuse(WhyNotAdmitted());
+  After(std::chrono::milliseconds(2), [weak = weak_from_this()] {
+    const auto self = weak.lock();
+    if (!self || !self->socket_.is_open() || !self->loop_.server.crowded_with_refused()) return;
+    Connection& oldest = *self->loop_.refused.front();
+    oldest.TurnAway();
+    oldest.Close();
+  });
+}
+
+void Connection::TurnAway() {
+  if (finishing_) return;
+  Refuse(WhyNotAdmitted());
   Pump();
 }
 
@@ -214,7 +237,7 @@ void Connection::Refuse(std::string_view reason) {
 // Closing a socket with unread input resets it, and the client may then lose our last reply. So we
 // end our side, and discard input until the client ends its own.
 void Connection::Linger() {
-  if (input_ended_ || (!admitted_ && loop_.server.refused > ServerState::kMostRefused / 2)) {
+  if (input_ended_ || (!admitted_ && loop_.server.crowded_with_refused())) {
     return Close();
   }
   if (!std::exchange(lingering_, true)) {
@@ -230,6 +253,7 @@ void Connection::Linger() {
 }
 
 void Connection::Tick() {
+  if (!admitted_ && ++unadmitted_seconds_ > 1 && !finishing_) return TurnAway();
   const int idle_seconds = static_cast<int>(Seconds(loop_.server.options.idle_timeout));
   const bool awaits_answer = !replies_.empty() && !write_blocked_;
   int patience = lingering_ ? kLingerSeconds : idle_seconds;
@@ -261,6 +285,7 @@ void Connection::Close() {
   socket_.close(ignored);
   finishing_ = true;
   loop_.open.erase(this);
+  if (!admitted_) std::erase(loop_.refused, this);
   --(admitted_ ? loop_.server.connections : loop_.server.refused);
 }
 

@@ -4,6 +4,7 @@
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
+#include <deque>
 #include <optional>
 #include <unordered_set>
 #include <vector>
@@ -20,11 +21,14 @@ class Connection;
 
 // What the loops of a server share.
 struct ServerState {
-  // Past the limit, this many more may be open while they are being refused.
-  static constexpr size_t kMostRefused = 32;
+  // Past the limit, `max_refused` more may be open, to be refused or to ask whether we are alive.
+  // That is this many, or more if there are descriptors to spare.
+  static constexpr size_t kLeastRefused = 32;
+  bool crowded_with_refused() const { return refused > max_refused / 2; }
 
   const ServerOptions options;
   std::atomic<size_t> max_connections{options.max_connections};
+  std::atomic<size_t> max_refused{kLeastRefused};
   std::atomic<size_t> connections{0};
   std::atomic<size_t> refused{0};
   BufferLimit buffered{options.max_buffered};
@@ -37,7 +41,9 @@ struct Loop final : Executor {
   void Post(std::function<void()> task) override { boost::asio::post(io, std::move(task)); }
 
   ServerState& server;
-  std::unordered_set<Connection*> open;  // Declared before `io`, whose handlers own connections.
+  // These two are declared before `io`, whose handlers own connections.
+  std::unordered_set<Connection*> open;
+  std::deque<Connection*> refused;  // Those of them that are past the limit, the oldest first.
   boost::asio::io_context io{1};
   LaterTasks later{io};
 };
@@ -79,6 +85,9 @@ class Connection final : public Peer, public std::enable_shared_from_this<Connec
   bool Account();
   bool Congested() const;
   void Refuse(std::string_view reason);
+  std::string WhyNotAdmitted() const;
+  void AwaitProbe();
+  void TurnAway();
   void Linger();
   void Close();
   size_t UnfinishedBytes() const { return end_ - begin_ + session_->held_bytes(); }
@@ -104,6 +113,7 @@ class Connection final : public Peer, public std::enable_shared_from_this<Connec
   bool lingering_ = false;
   int quiet_seconds_ = 0;      // Since a byte moved.
   int half_sent_seconds_ = 0;  // That the current request has taken to arrive.
+  int unadmitted_seconds_ = 0;
   uint64_t replies_at_tick_ = 0;
 };
 

@@ -83,7 +83,7 @@ struct Listener {
 struct Server::Parts {
   // Takes every connection that is waiting.
   error_code AcceptWaiting(Listener& listener) {
-    while (state.refused < ServerState::kMostRefused) {
+    while (state.refused < state.max_refused) {
       Loop& loop = workers[accepted % workers.size()]->loop;
       error_code error;
       Connection::Socket socket(loop.io);
@@ -148,11 +148,14 @@ void Server::SetTls(TlsIdentity identity) {
 void Server::KeepDescriptors(size_t count) {
   constexpr size_t kOfALoop = 3;
   constexpr size_t kLeastConnections = 16;
+  constexpr size_t kMostRefused = 1024;
   ServerState& state = parts_->state;
   const size_t all = RaiseDescriptorLimit();
-  count += kOfALoop * parts_->workers.size() + parts_->listeners.size() + ServerState::kMostRefused;
+  count +=
+      kOfALoop * parts_->workers.size() + parts_->listeners.size() + ServerState::kLeastRefused;
   const size_t left = std::max(all, count + kLeastConnections) - count;
   const size_t most = std::min(left, state.options.max_connections);
+  state.max_refused = std::min(ServerState::kLeastRefused + left - most, kMostRefused);
   if (state.max_connections.exchange(most) == most || most < left) return;
   LogWarning(Cat("ulimit -n is ", all, ", which leaves room for only ", most, " clients"));
 }

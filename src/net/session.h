@@ -67,6 +67,9 @@ class Session {
   virtual void FreeSpare() {}
   // Writes the reply that turns the client away for `reason`.
   virtual void Refuse(std::string_view reason) = 0;
+  // From now on it answers only whether the process is alive, and refuses all else for `reason`.
+  // Returns false if its protocol has no such request.
+  virtual bool ServeOnlyProbe(std::string_view /*reason*/) { return false; }
 };
 
 using SessionFactory = std::function<std::unique_ptr<Session>(Peer&)>;

@@ -6,6 +6,11 @@
 namespace keysieve {
 namespace {
 
+bool AsksIfAlive(const HttpRequest& request) {
+  const std::string_view target = request.target;
+  return target.substr(0, target.find('?')) == "/healthz";
+}
+
 class HttpSession final : public Session {
  public:
   HttpSession(const Service& service, Peer& peer) : service_(service), peer_(peer) {}
@@ -14,6 +19,9 @@ class HttpSession final : public Session {
     const auto [used, event] = parser_.Parse(input);
     if (event == HttpParser::Event::kError) {
       Close(parser_.error_status(), parser_.error());
+    } else if (event != HttpParser::Event::kNone && !refusal_.empty()) {
+      const bool is_probe = event == HttpParser::Event::kRequest && AsksIfAlive(parser_.request());
+      is_probe ? OnRequest(/*last=*/true) : Refuse(refusal_);
     } else if (event == HttpParser::Event::kHeaders) {
       OnHeaders();
     } else if (event == HttpParser::Event::kRequest) {
@@ -24,6 +32,11 @@ class HttpSession final : public Session {
 
   size_t held_bytes() const override { return parser_.held_bytes(); }
   void Refuse(std::string_view reason) override { Close(503, reason); }
+
+  bool ServeOnlyProbe(std::string_view reason) override {
+    refusal_ = reason;
+    return true;
+  }
 
  private:
   HttpCall NewCall(bool keep_alive) {
@@ -58,6 +71,7 @@ class HttpSession final : public Session {
   const Service& service_;
   Peer& peer_;
   HttpParser parser_;
+  std::string refusal_;  // Empty unless the connection is past the limit.
   std::shared_ptr<VisitDeadlines> deadlines_;
 };
 

@@ -194,6 +194,12 @@ def test_the_connection_limit(shop, serve):
     daemon = serve(shop)
     connections = [connect(daemon) for _ in range(9_999)]
     wait_until(lambda: daemon.metric("connections") == 10_000)
+    for path, reply in ("/v1/lookup/g/1", "limit of 10,000 connections"), ("/healthz", "200 OK"):
+        def answered():
+            with connect(daemon) as client:
+                client.sendall(f"GET {path} HTTP/1.1\r\n\r\n".encode())
+                return reply in read_all(client)
+        wait_until(answered)
     assert "limit of 10,000 connections" in read_all(connect(daemon))
     assert daemon.get(1).status == 200
     for connection in connections:

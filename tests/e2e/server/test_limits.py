@@ -5,13 +5,14 @@ import os
 import re
 import resource
 import select
+import signal
 import socket
 
 import pytest
 
 from e2e.harness.resp import encode
 from rig import ROOT
-from rig.process import wait_until
+from rig.process import freeze, wait_until
 
 MIB = 1 << 20
 
@@ -136,6 +137,24 @@ def test_idle_clients_give_their_buffers_back(shop, serve):
     assert [len(client.read()) for client in clients] == [10_000] * 20
     wait_until(lambda: daemon.metric("buffered_bytes") <= 16 << 10, 10, pause=0.1)  # The metrics' own reply.
     assert all(client("PING") == "PONG" for client in clients)
+
+
+@pytest.mark.sanitized
+def test_healthz_answers_behind_a_crowd_of_silent_clients(shop, serve, connect):
+    daemon = serve(shop, prefix=["prlimit", "--nofile=256:256"])
+    for _ in range(200):
+        connect(daemon.port)
+    freeze(daemon.process)  # So that each request is there when its connection is accepted.
+    try:
+        asking = []
+        for path in "/healthz", "/v1/lookup/g/1", "/healthz?again":
+            asking.append(connect(daemon.port))
+            asking[-1].sendall(f"GET {path} HTTP/1.1\r\n\r\n".encode())
+            for _ in range(40):
+                connect(daemon.port)
+    finally:
+        daemon.process.send_signal(signal.SIGCONT)
+    assert [first_bytes(client)[9:12] for client in asking] == [b"200", b"503", b"200"]
 
 
 def test_descriptors_are_kept_for_the_database(db, serve, connect, tmp_path):
