@@ -110,17 +110,29 @@ class BlockingClient final : public HttpClient {
     return {};
   }
 
-  // On loopback it checks nothing, since the file may have been renewed ahead of the daemon.
-  Status StartTls(const std::string& cert_file) {
+  // On loopback any certificate passes for that of `cert_file`, since the file may have been
+  // renewed ahead of the daemon.
+  Status StartTls(const std::string& cert_file, const std::string& name) {
     asio::ssl::context context(asio::ssl::context::tls_client);
     error_code error;
-    if (!address_.IsLoopback()) context.use_certificate_chain_file(cert_file, error);
+    const bool takes_any = !cert_file.empty() && address_.IsLoopback();
+    if (!cert_file.empty() && !takes_any) context.use_certificate_chain_file(cert_file, error);
     if (error) return Error{Cat("cannot read ", cert_file, ": ", error.message())};
+    if (!name.empty()) context.set_default_verify_paths(error);
     auto& tls = transport_.tls.emplace(transport_.socket, context);
+    const bool checks_name = !name.empty() && SSL_set1_host(tls.native_handle(), name.c_str()) == 1;
     KS_TRY(Run([&](auto done) { tls.async_handshake(asio::ssl::stream_base::client, done); }));
     const X509* const expected = SSL_get_certificate(tls.native_handle());
     const X509* const shown = SSL_get0_peer_certificate(tls.native_handle());
-    if (expected == nullptr || (shown != nullptr && X509_cmp(expected, shown) == 0)) return {};
+    if (takes_any) return {};
+    if (shown != nullptr && expected != nullptr && X509_cmp(expected, shown) == 0) return {};
+    const long verdict = SSL_get_verify_result(tls.native_handle());
+    if (shown != nullptr && checks_name && verdict == X509_V_OK) return {};
+    if (cert_file.empty()) {
+      return Error{Cat("the certificate at ", address_.ToString(), " is not valid for ", name, " (",
+                       X509_verify_cert_error_string(verdict),
+                       "); give --config with that certificate as listen.tls_cert")};
+    }
     return Error{
         Cat("what answered at ", address_.ToString(), " has another certificate than ", cert_file)};
   }
@@ -245,10 +257,12 @@ class Caller {
 
 Result<std::unique_ptr<HttpClient>> HttpClient::Connect(const Address& address,
                                                         const std::string& token, Duration timeout,
-                                                        const std::string& cert_file) {
+                                                        const std::string& cert_file,
+                                                        const std::string& tls_name) {
   auto client = std::make_unique<BlockingClient>(address, token, timeout);
   KS_TRY(client->Open());
-  if (!cert_file.empty() && address.path.empty()) KS_TRY(client->StartTls(cert_file));
+  if ((!cert_file.empty() || !tls_name.empty()) && address.path.empty())
+    KS_TRY(client->StartTls(cert_file, tls_name));
   return client;
 }
 

@@ -23,10 +23,12 @@ struct HttpResponse {
 class HttpClient {
  public:
   // `timeout` bounds each step. `token` may be empty. With a `cert_file` it speaks TLS, and a
-  // daemon that is not on loopback must have that very certificate.
+  // daemon that is not on loopback must have that very certificate. With a `tls_name` it speaks TLS
+  // too, and takes a certificate for that name from one of the system's authorities.
   static Result<std::unique_ptr<HttpClient>> Connect(const Address& address,
                                                      const std::string& token, Duration timeout,
-                                                     const std::string& cert_file = "");
+                                                     const std::string& cert_file = "",
+                                                     const std::string& tls_name = "");
   virtual ~HttpClient() = default;
 
   // Queues a request. The next Receive() sends it.

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <boost/json/parse.hpp>
-#include <iostream>
 #include <thread>
 
 #include "attack/http_client.h"
 #include "base/text.h"
-#include "config/config.h"
+#include "cli/nodes.h"
 #include "tool/progress_bar.h"
 
 namespace keysieve {
@@ -15,23 +14,6 @@ namespace {
 
 namespace json = boost::json;
 using namespace std::chrono_literals;
-
-Result<std::unique_ptr<HttpClient>> ConnectToDaemon(std::string config_file) {
-  if (config_file.empty() && std::filesystem::exists("keysieve.toml"))
-    config_file = "keysieve.toml";
-  ListenConfig listen;
-  if (!config_file.empty()) {
-    KS_ASSIGN(listen, LoadListenConfig(config_file));
-  }
-  if (listen.http.host == "0.0.0.0") listen.http.host = "127.0.0.1";
-  if (listen.http.host == "::") listen.http.host = "::1";
-  const Tokens& tokens = listen.tokens;
-  auto client = HttpClient::Connect(listen.http, tokens.admin.empty() ? tokens.user : tokens.admin,
-                                    10s, listen.tls_cert);
-  if (client.ok()) return client;
-  return Error{client.error().message +
-               "; is it running, and is --config the file that it runs with?"};
-}
 
 Result<json::object> Call(HttpClient& client, std::string_view method, std::string_view target,
                           std::string_view request = "") {
@@ -59,11 +41,9 @@ Result<json::object> Guards(HttpClient& client) {
   return std::move(status["guards"].get_object());
 }
 
-Result<std::unique_ptr<HttpClient>> ConnectForGuard(const std::string& config_file,
-                                                    const std::string& guard) {
-  KS_ASSIGN(auto client, ConnectToDaemon(config_file));
-  KS_ASSIGN(const json::object guards, Guards(*client));
-  if (guards.contains(guard)) return client;
+Status RequireGuard(HttpClient& client, const std::string& guard) {
+  KS_ASSIGN(const json::object guards, Guards(client));
+  if (guards.contains(guard)) return {};
   return Error{Cat("unknown guard ", Quote(guard, '"'), "; keysieve status lists the guards")};
 }
 
@@ -125,18 +105,10 @@ std::string NotesOn(const json::value& guard) {
   return Printable(Join(notes, "; "));
 }
 
-}  // namespace
-
-bool IsRunning(const std::string& config_file) {
-  const auto client = ConnectToDaemon(config_file);
-  return client.ok() && StatusOf(**client).ok();
-}
-
-Status ShowStatus(const std::string& config_file) {
-  KS_ASSIGN(const auto client, ConnectToDaemon(config_file));
-  KS_ASSIGN(json::object status, StatusOf(*client));
+Status PrintStatus(HttpClient& client, NodeOutput& output) {
+  KS_ASSIGN(json::object status, StatusOf(client));
   if (const json::string* error = status["reload_error"].if_string())
-    std::cerr << "The last reload was refused: " << Printable(*error) << '\n';
+    output.warnings << "The last reload was refused: " << Printable(*error) << '\n';
   const json::object& guards = status["guards"].get_object();
   std::vector<std::array<std::string, 6>> rows = {
       {"GUARD", "STATE", "GENERATION", "KEYS", "FILTER", "NOTES"}};
@@ -154,42 +126,42 @@ Status ShowStatus(const std::string& config_file) {
     std::string line;
     for (size_t i = 0; i < row.size(); ++i)
       line.append(row[i]).append(widths[i] + 2 - row[i].size(), ' ');
-    std::cout << Trim(line) << '\n';
+    output.results << Trim(line) << '\n';
   }
   if (const json::array* uncovered = status["uncovered"].if_array();
       uncovered != nullptr && !uncovered->empty()) {
-    std::cout << "\nFlooded statements that no guard covers:\n";
+    output.results << "\nFlooded statements that no guard covers:\n";
     for (const json::value& each : *uncovered)
-      std::cout << Printable(Text(each, "statement")) << "\n  " << Printable(Text(each, "reason"))
-                << '\n';
+      output.results << Printable(Text(each, "statement")) << "\n  "
+                     << Printable(Text(each, "reason")) << '\n';
   }
   return {};
 }
 
-Status CheckReady(const std::string& config_file) {
-  KS_ASSIGN(const auto client, ConnectToDaemon(config_file));
-  KS_TRY(Call(*client, "GET", "/readyz"));
-  std::cout << "ready\n";
+Status PrintReady(HttpClient& client, NodeOutput& output) {
+  KS_TRY(Call(client, "GET", "/readyz"));
+  output.results << "ready\n";
   return {};
 }
 
-Status SetShadow(const std::string& config_file, const std::string& guard, bool on) {
-  KS_ASSIGN(const auto client, ConnectForGuard(config_file, guard));
-  KS_TRY(Call(*client, "PUT", "/v1/shadow/" + guard,
+Status SwitchShadow(const std::string& guard, bool on, HttpClient& client, NodeOutput& output) {
+  KS_TRY(RequireGuard(client, guard));
+  KS_TRY(Call(client, "PUT", "/v1/shadow/" + guard,
               on ? R"({"shadow":true})" : R"({"shadow":false})"));
-  std::cout << guard
-            << (on ? ": shadow mode is on, so no key is denied without asking the database"
-                   : ": shadow mode is off")
-            << ". A restart goes back to the config's setting.\n";
+  output.results << guard
+                 << (on ? ": shadow mode is on, so no key is denied without asking the database"
+                        : ": shadow mode is off")
+                 << ". A restart goes back to the config's setting.\n";
   return {};
 }
 
-Status Rebuild(const std::string& config_file, const std::string& guard) {
-  KS_ASSIGN(const auto client, ConnectForGuard(config_file, guard));
+Status AwaitRebuild(const std::string& guard, HttpClient& client, NodeOutput& output) {
+  KS_TRY(RequireGuard(client, guard));
   json::object guards;
-  KS_TRY(Call(*client, "POST", "/v1/rebuild/" + guard));
+  KS_TRY(Call(client, "POST", "/v1/rebuild/" + guard));
   for (const ProgressBar bar("Rebuilding " + guard);; std::this_thread::sleep_for(50ms)) {
-    KS_ASSIGN(guards, Guards(*client));
+    KS_ASSIGN(guards, Guards(client));
+    if (!guards.contains(guard)) return Error{"a reload has removed the guard"};
     const json::value& rebuild = guards.at(guard).at("rebuild");
     if (!rebuild.at("running").as_bool()) break;
     bar.Show(Count(rebuild, "scanned"), Count(rebuild, "expected"));
@@ -198,10 +170,32 @@ Status Rebuild(const std::string& config_file, const std::string& guard) {
   if (const std::string error = Text(built.at("rebuild"), "last_error"); !error.empty()) {
     return Error{Cat("the build failed, and the daemon will retry it: ", error)};
   }
-  std::cout << guard << ": generation " << Count(built, "generation") << ", "
-            << FormatCount(Count(built, "keys")) << " keys, "
-            << FormatBytes(Count(built, "filter_bytes")) << '\n';
+  output.results << guard << ": generation " << Count(built, "generation") << ", "
+                 << FormatCount(Count(built, "keys")) << " keys, "
+                 << FormatBytes(Count(built, "filter_bytes")) << '\n';
   return {};
+}
+
+}  // namespace
+
+bool IsRunning(const std::string& config_file) {
+  const auto ask = [](HttpClient& client, NodeOutput&) { return StatusOf(client).status(); };
+  return OnEachNode({config_file}, Pace::kAtOnce, ask).ok();
+}
+
+Status ShowStatus(const Daemons& daemons) {
+  return OnEachNode(daemons, Pace::kAtOnce, PrintStatus);
+}
+
+Status CheckReady(const Daemons& daemons) { return OnEachNode(daemons, Pace::kAtOnce, PrintReady); }
+
+Status SetShadow(const Daemons& daemons, const std::string& guard, bool on) {
+  return OnEachNode(daemons, Pace::kAtOnce, std::bind_front(SwitchShadow, guard, on));
+}
+
+// The database gets one scan at a time.
+Status Rebuild(const Daemons& daemons, const std::string& guard) {
+  return OnEachNode(daemons, Pace::kInTurn, std::bind_front(AwaitRebuild, guard));
 }
 
 }  // namespace keysieve

@@ -45,21 +45,26 @@ Status Uninstall(const std::string& config_file);
 // `keysieve serve`: runs until it is told to stop, and reloads on SIGHUP.
 Status Serve(const std::string& config_file, bool wait);
 
-// The rest are for a running daemon. They take its address and tokens from `config_file`; if
-// that is empty, from ./keysieve.toml if there is one, and else the defaults.
+// The rest are for running daemons.
+struct Daemons {
+  // Has the tokens and the address. If empty, ./keysieve.toml if there is one, else the defaults.
+  std::string config_file;
+  // URLs, in place of that address. Each is tried, and the command fails if one does.
+  std::vector<std::string> nodes;
+};
 
 // Whether a keysieve answers there.
 bool IsRunning(const std::string& config_file);
 
-// `keysieve status`: prints its guards as a table.
-Status ShowStatus(const std::string& config_file);
-// `keysieve status --ready`: fails unless it is ready.
-Status CheckReady(const std::string& config_file);
+// `keysieve status`: prints the guards as a table.
+Status ShowStatus(const Daemons& daemons);
+// `keysieve status --ready`: fails unless all are ready.
+Status CheckReady(const Daemons& daemons);
 
 // `keysieve shadow`.
-Status SetShadow(const std::string& config_file, const std::string& guard, bool on);
+Status SetShadow(const Daemons& daemons, const std::string& guard, bool on);
 
-// `keysieve rebuild`: returns when the build has finished.
-Status Rebuild(const std::string& config_file, const std::string& guard);
+// `keysieve rebuild`: one node after another. Returns when the builds have finished.
+Status Rebuild(const Daemons& daemons, const std::string& guard);
 
 }  // namespace keysieve

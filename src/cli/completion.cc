@@ -23,7 +23,10 @@ std::string Offering(std::span<const Completions> commands) {
       )",
              Join(known, "|"), R"() at=$at/$1 ;;
     esac
-    case $1 in shadow|-c|--config) [ $# -eq 2 ] && return ;; esac
+    case $1:$2 in
+      shadow:-*) ;;
+      shadow:*|-c:*|--config:*|--node:*) [ $# -eq 2 ] && return ;;
+    esac
     shift
   done
   case $at:$1 in

@@ -11,6 +11,7 @@
 #include "base/version.h"
 #include "cli/commands.h"
 #include "cli/completion.h"
+#include "cli/node_url.h"
 #include "cli/url_password.h"
 #include "tool/filter_commands.h"
 
@@ -158,8 +159,11 @@ void ListCompletions(const CLI::App& command, const std::string& path,
 
 // What the command line has given, and the command that it has chosen.
 struct Arguments {
+  Daemons daemons() const { return {config, nodes}; }
+
   Action run;
   std::string config;
+  std::vector<std::string> nodes;
   std::string guard;
   std::string choice;
   bool flag = false;  // The one that the command has.
@@ -171,6 +175,18 @@ struct Arguments {
 
 CLI::Option* AddConfig(CLI::App& to, Arguments& given) {
   return to.add_option("-c,--config", given.config, "The config file")->type_name("FILE");
+}
+
+void AddDaemons(CLI::App& to, Arguments& given) {
+  AddConfig(to, given);
+  to.add_option("--node", given.nodes,
+                "A node in place of the config's, or a name for several. May be repeated")
+      ->type_name("URL")
+      ->allow_extra_args(false)
+      ->check([](const std::string& text) {
+        const Result<NodeUrl> url = NodeUrl::Parse(text);
+        return url.ok() ? "" : url.error().message;
+      });
 }
 
 void AddConnectOptions(CLI::App& to, ConnectOptions& connect) {
@@ -237,19 +253,19 @@ void AddStartCommands(CLI::App& app, Arguments& given) {
 
 void AddAdminCommands(CLI::App& app, Arguments& given) {
   CLI::App& status = *AddCommand(app, "status", "Show a running daemon's guards", given.run, [&] {
-    return given.flag ? CheckReady(given.config) : ShowStatus(given.config);
+    return given.flag ? CheckReady(given.daemons()) : ShowStatus(given.daemons());
   });
-  AddConfig(status, given);
+  AddDaemons(status, given);
   status.add_flag("--ready", given.flag, "Only tell whether it is ready, and exit with 1 if not");
 
   CLI::App& rebuild = *AddCommand(app, "rebuild", "Have a running daemon rebuild a guard's filter",
-                                  given.run, [&] { return Rebuild(given.config, given.guard); });
+                                  given.run, [&] { return Rebuild(given.daemons(), given.guard); });
   CLI::App& shadow = *AddCommand(
       app, "shadow", "Switch a running guard's shadow mode, in which it denies nothing", given.run,
-      [&] { return SetShadow(given.config, given.guard, given.choice == "on"); });
+      [&] { return SetShadow(given.daemons(), given.guard, given.choice == "on"); });
   for (CLI::App* command : {&rebuild, &shadow}) {
     command->add_option("GUARD", given.guard, "The guard's name")->required();
-    AddConfig(*command, given);
+    AddDaemons(*command, given);
   }
   AddChoice(shadow, {"on", "off"}, given.choice, "Shadow mode");
 }

@@ -88,6 +88,8 @@ def test_completion(shell):
     assert offered("shadow", "g", "") == ["on", "off"]
     assert offered("shadow", "--config", "") == []
     assert offered("shadow", "") == []
+    assert [offered(command, "--n") for command in ("status", "rebuild", "shadow")] == [["--node"]] * 3
+    assert offered("shadow", "g", "--node", "") == []
 
 
 @pytest.mark.parametrize("flavour", ["mysql"])
