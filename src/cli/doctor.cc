@@ -22,6 +22,13 @@ void CheckUuids(const GuardOptions& guard, Database& database, Findings& finding
                     swaps ? R"("plain")" : R"("swapped")"));
 }
 
+void PrintRoom(const Config& config, const std::string& name, Database& database) {
+  const auto room = database.FindRoom(config.databases.at(name).follow_log);
+  if (!room) return;
+  std::cout << (room->nodes > 0 ? "ok: " : "warning: ")
+            << (config.names_databases() ? Cat("database ", name, ": ") : "") << room->text << '\n';
+}
+
 }  // namespace
 
 Status DoctorOffline(const std::string& config_file) {
@@ -58,6 +65,7 @@ Status Doctor(const std::string& config_file) {
   for (const std::string& text : findings.warnings)
     std::cout << "warning: " << Printable(text) << '\n';
   if (!findings.blockers.empty()) return Error{"fix the blockers, then run keysieve doctor again"};
+  for (const auto& [name, database] : databases) PrintRoom(config, name, *database);
   std::cout << "ok: nothing stands in the way of keysieve serve\n";
   return {};
 }

@@ -24,6 +24,7 @@ DatabaseRuntime::DatabaseRuntime(const DatabaseConfig& config, std::string name)
                .gathering = std::chrono::milliseconds(1),
                .patient_gathering = std::chrono::milliseconds(15)},
               SystemClock()) {
+  database_->LeaveRoom();
   expiry_.Start();
 }
 

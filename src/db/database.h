@@ -9,6 +9,7 @@
 #include "base/result.h"
 #include "base/text.h"
 #include "db/index.h"
+#include "db/limits.h"
 #include "guard/change_feed.h"
 
 namespace keysieve {
@@ -87,6 +88,12 @@ class Database {
 
   virtual Result<std::shared_ptr<Source>> Open(const TableSpec& spec) = 0;
   virtual std::unique_ptr<ChangeFeed> OpenFeed() = 0;
+
+  // From now on it keeps to its share of the server's connections, and closes idle ones. That is
+  // for a daemon: a command is brief, and must work on a crowded server too.
+  virtual void LeaveRoom() {}
+  // Empty if there is no server, or its limits cannot be read.
+  virtual std::optional<NodeRoom> FindRoom(bool /*with_feed*/) { return std::nullopt; }
 
   // Whether a feed can follow the table without first adding anything to the database.
   virtual bool IsPrepared(const TableSpec& /*spec*/) { return true; }

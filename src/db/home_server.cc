@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "db/admission.h"
 
 namespace keysieve {
 namespace {
@@ -30,10 +31,11 @@ Status HomeServer::Reach(const Dialer& dialer, bool backs_off) {
     after_bad_certificate_.Reset();
   } else if (backs_off) {
     last_error_ = reached.error();
-    BackOff& pause =
-        last_error_.kind == Error::Kind::kBadCertificate ? after_bad_certificate_ : back_off_;
+    const bool bad_certificate = last_error_.kind == Error::Kind::kBadCertificate;
     const TimePoint now = SystemClock().Now();
-    if (now >= retry_at_) retry_at_ = now + pause.Next();
+    if (now >= retry_at_)
+      retry_at_ =
+          now + (bad_certificate ? after_bad_certificate_.Next() : Jittered(back_off_.Next()));
   }
   return reached;
 }

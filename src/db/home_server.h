@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/back_off.h"
-#include "db/pool.h"
+#include "base/mutex.h"
 #include "db/server_connection.h"
 
 namespace keysieve {
@@ -78,32 +78,6 @@ class HomeServer {
   // share.
   BackOff after_bad_certificate_ GUARDED_BY(mutex_){std::chrono::seconds(1), std::chrono::hours(1)};
   TimePoint retry_at_ GUARDED_BY(mutex_) = TimePoint::min();
-};
-
-// Opens and pools one kind of connection to the home. A `Connection` has a static
-// Open(endpoint, timeout, ...), and a WhyUnfit(connection, endpoint) beside it.
-template <typename Connection>
-class Connector : public HomeServer, public Pool<Connection> {
- public:
-  Connector(Endpoint endpoint, int votes, bool takes_any_server)
-      : HomeServer(std::move(endpoint), votes, takes_any_server),
-        Pool<Connection>([this] { return Connect(); }) {}
-
-  // One with `special` arguments may be refused while reads are not, so it does not hold those up.
-  template <typename... Special>
-  Result<std::unique_ptr<Connection>> Connect(std::optional<Duration> timeout = {},
-                                              Special... special) {
-    std::unique_ptr<Connection> connection;
-    const auto open = [&]() -> Result<ServerConnection*> {
-      connection.reset();
-      KS_ASSIGN(connection,
-                Connection::Open(endpoint(), timeout.value_or(endpoint().timeout), special...));
-      return connection.get();
-    };
-    KS_TRY(
-        Reach({open, [&] { return WhyUnfit(*connection, endpoint()); }}, sizeof...(special) == 0));
-    return connection;
-  }
 };
 
 }  // namespace keysieve

@@ -9,7 +9,7 @@
 
 namespace keysieve {
 
-// Keeps idle connections for a database's sources to reuse. Its callers' threads bound their
+// Keeps idle connections to a file for its sources to reuse. Its callers' threads bound their
 // number. Thread-safe. A Connection has `bool reusable() const`.
 template <typename Connection>
 class Pool {

@@ -10,6 +10,7 @@
 
 #include "base/result.h"
 #include "db/endpoint.h"
+#include "db/limits.h"
 
 namespace keysieve {
 
@@ -34,11 +35,16 @@ struct Home {
 class ServerConnection {
  public:
   ServerConnection(const ServerConnection&) = delete;
+  virtual ~ServerConnection();
+
+  // The server's limits, and how much of each is in use. Empty if they do not bear on us.
+  virtual Result<Limits> ReadLimits() = 0;
 
   // Makes the current and later calls fail.
   void Interrupt() const;
   // False once it has failed or been closed, or a newer connection has reached another server.
   bool reusable() const;
+  bool broken() const { return broken_; }
   void SetHome(std::shared_ptr<Home> home);
   const std::shared_ptr<Home>& home() const { return home_; }
   // Differs between servers.
@@ -48,7 +54,6 @@ class ServerConnection {
 
  protected:
   ServerConnection(std::string_view product, const Endpoint& endpoint, Duration timeout);
-  ~ServerConnection();
 
   // Keeps a duplicate of the client library's socket, which stays ours when the library closes its
   // own. Sets errno if it fails.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "db/home_server.h"
+#include "db/connector.h"
 #include "db/mysql/role.h"
 #include "db/mysql/table.h"
 

@@ -77,7 +77,9 @@ class Connection : public ServerConnection {
   // How many the server has run.
   uint64_t statements() const { return statements_; }
 
-  ~Connection();
+  Result<Limits> ReadLimits() override;
+
+  ~Connection() override;
 
  private:
   Connection(const Endpoint& endpoint, Duration timeout);

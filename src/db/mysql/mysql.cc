@@ -27,6 +27,13 @@ class MysqlDatabase final : public SqlDatabase<Client, Table> {
     return ReadWorkload(*connection, client_.endpoint().name);
   }
 
+  void LeaveRoom() override { client_.LeaveRoom(); }
+
+  // One for reads. The feed has its dump, and one for fences.
+  std::optional<NodeRoom> FindRoom(bool with_feed) override {
+    return client_.FindRoom({.connections = with_feed ? 3 : 1});
+  }
+
  private:
   Status CheckServer(Findings& /*findings*/) override {
     KS_ASSIGN(const auto connection, client_.Take());

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "db/home_server.h"
+#include "db/connector.h"
 #include "db/postgres/invisible_commits.h"
 #include "db/postgres/table.h"
 

@@ -31,7 +31,9 @@ class Connection : public ServerConnection {
   // `timeout` bounds each statement.
   static Result<std::unique_ptr<Connection>> Open(const Endpoint& endpoint, Duration timeout,
                                                   bool replication = false);
-  ~Connection();
+  ~Connection() override;
+
+  Result<Limits> ReadLimits() override;
 
   // Each is NAME = VALUE, and holds for all later statements.
   Status Set(const std::vector<std::string>& settings);

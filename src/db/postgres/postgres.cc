@@ -28,6 +28,13 @@ class PostgresDatabase final : public SqlDatabase<Client, Table> {
     return DropPublication(*connection, ran);
   }
 
+  void LeaveRoom() override { client_.LeaveRoom(); }
+
+  // One for reads. The feed has its stream, and one for fences.
+  std::optional<NodeRoom> FindRoom(bool with_feed) override {
+    return client_.FindRoom({.connections = with_feed ? 2 : 1, .streams = with_feed ? 1 : 0});
+  }
+
  private:
   // The publication can do harm whether or not a feed uses it.
   Status CheckServer(Findings& findings) override {

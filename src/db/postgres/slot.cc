@@ -55,6 +55,48 @@ void Cancel(Connector<Connection>& connector, const std::string& server, int pro
   std::ignore = (*other)->Select(Cat("SELECT pg_cancel_backend(", process, ")"));
 }
 
+// Those that are in use may come free, and one may be that of the node which is being checked.
+void CheckRoom(Connection& connection, Findings& findings) {
+  const Result<Limits> limits = connection.ReadLimits();
+  if (!limits.ok()) return;
+  for (const Limit& limit : *limits) {
+    const Status room = RequireRoom({&limit, 1}, Need::kStream, 1);
+    if (room.ok()) continue;
+    const std::string& text = room.error().message;
+    limit.most <= limit.left_to_others ? findings.Block(text) : findings.Warn(text);
+  }
+}
+
+Status RequireRoomForStream(Connection& connection) {
+  const Result<Limits> limits = connection.ReadLimits();
+  return limits.ok() ? RequireRoom(*limits, Need::kStream, 1) : Status();
+}
+
+// Nodes that connect at the same moment would all see the same free walsender. So they take turns,
+// by an advisory lock. One that stalls in its turn only delays the others.
+Result<std::unique_ptr<Connection>> ConnectInTurn(Connector<Connection>& connector,
+                                                  Connection& looker) {
+  constexpr const char* kLock = "(1801812339, 1768257125)";  // "keys", "ieve".
+  constexpr int kMostWaits = 4;
+  bool locked = false;
+  for (int waits = 0; waits < kMostWaits && !locked; ++waits) {
+    locked = looker.Select(Cat("SELECT pg_advisory_lock", kLock)).ok();
+    if (looker.error_code() != kLockTimeout) break;
+  }
+  const Status room = RequireRoomForStream(looker);
+  auto connection = room.ok() ? connector.Connect({}, /*replication=*/true) : room.error();
+  if (locked) std::ignore = looker.Select(Cat("SELECT pg_advisory_unlock", kLock));
+  return connection;
+}
+
+Result<std::unique_ptr<Connection>> ConnectIfRoom(Connector<Connection>& connector) {
+  KS_ASSIGN(const auto looker, connector.Take(/*backs_off=*/false));
+  // A pooler would keep the lock for a session that others use.
+  if (looker->pooled()) return connector.Connect({}, /*replication=*/true);
+  KS_TRY(RequireRoomForStream(*looker));
+  return ConnectInTurn(connector, *looker);
+}
+
 }  // namespace
 
 std::optional<uint64_t> ParseLsn(std::string_view text) {
@@ -84,12 +126,9 @@ Status CheckStreaming(Connection& connection, Findings& findings) {
       (SELECT rolreplication OR rolsuper OR EXISTS (SELECT FROM pg_roles r
           WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'MEMBER'))
         FROM pg_roles WHERE rolname = current_user),
-      current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots),
-      current_setting('max_wal_senders')::int - (SELECT count(*) FROM pg_stat_replication),
       current_setting('synchronous_standby_names'),
       has_function_privilege(
         (SELECT min(oid) FROM pg_proc WHERE proname = 'pg_logical_emit_message'), 'EXECUTE'),
-      (SELECT count(*) FROM pg_replication_slots WHERE slot_name LIKE 'keysieve\_%'),
       (SELECT min(oid)::regprocedure FROM pg_proc WHERE proname = 'pg_logical_emit_message'))sql";
   KS_ASSIGN(const auto facts, connection.SelectOne(kFacts));
   if (facts[1] == "t") findings.Block(kIsStandby);
@@ -101,24 +140,17 @@ Status CheckStreaming(Connection& connection, Findings& findings) {
   if (facts[3] != "t")
     findings.Block(Cat("this role may not stream changes; allow it with: ALTER ROLE ", facts[0],
                        " REPLICATION;"));
-  for (const auto& [free, setting] :
-       {std::pair(facts[4], "max_replication_slots"), std::pair(facts[5], "max_wal_senders")}) {
-    if (ParseNumber<int>(free).value_or(0) > 0) continue;
-    const std::string text =
-        Cat("all of ", setting, " are in use; raise it with ALTER SYSTEM, and restart the server");
-    // One of them may be that of the daemon which is being checked or reloaded.
-    facts[8] == "0" ? findings.Block(text) : findings.Warn(text);
-  }
-  findings.Require(CheckStandbyNames(facts[6]));
-  if (facts[7] != "t")
+  CheckRoom(connection, findings);
+  findings.Require(CheckStandbyNames(facts[4]));
+  if (facts[5] != "t")
     findings.Block(
         Cat("this role may not flush the WAL for a fence; run: GRANT EXECUTE ON FUNCTION ",
-            facts[9], " TO ", facts[0], ";"));
+            facts[6], " TO ", facts[0], ";"));
   return {};
 }
 
 Result<Slot> ConnectForSlot(Connector<Connection>& connector) {
-  KS_ASSIGN(auto connection, connector.Connect({}, /*replication=*/true));
+  KS_ASSIGN(auto connection, ConnectIfRoom(connector));
   if (connection->standby()) return Error{kIsStandby};
   return Slot{std::move(connection)};
 }

@@ -3,8 +3,8 @@
 #include <set>
 #include <stop_token>
 
+#include "db/connector.h"
 #include "db/database.h"
-#include "db/home_server.h"
 #include "db/postgres/connection.h"
 
 // The temporary replication slot that the feed streams from. It ends with its connection.
@@ -25,8 +25,8 @@ struct Slot {
   std::set<std::string> published;
 };
 
-// Gives a slot that has only its connection. MakeSlot() does the rest, and for that waits until all
-// transactions that are writing now have ended.
+// Gives a slot that has only its connection, if the server has room for both. MakeSlot() does the
+// rest, and for that waits until all transactions that are writing now have ended.
 Result<Slot> ConnectForSlot(Connector<Connection>& connector);
 Status MakeSlot(Connector<Connection>& connector, Slot& slot, const std::stop_token& stop);
 

@@ -92,6 +92,7 @@ def test_the_statements_that_doctor_prints_are_enough(postgres, serve, tmp_path)
 
 @pytest.mark.parametrize("setting, cause", [
     ("wal_level=replica", "wal_level = logical"), ("max_replication_slots=0", "max_replication_slots"),
+    ("max_wal_senders=2", "ALTER SYSTEM SET max_wal_senders = 12;"),
     ("synchronous_standby_names=*", "list the real standbys")])
 def test_settings_that_stop_the_start(own_postgres, serve, tmp_path, setting, cause):
     db = own_postgres(setting, "synchronous_commit=local")
