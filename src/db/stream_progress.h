@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
+#include <functional>
 #include <utility>
+#include <vector>
 
 #include "base/clock.h"
 #include "base/mutex.h"
@@ -14,10 +17,15 @@ namespace keysieve {
 template <typename Position>
 class StreamProgress {
  public:
+  using Predicate = std::function<bool(const Position&)>;
+
+  // Waking a fence for each step of a large transaction would cost more than decoding it.
   void Advance(const Position& position) {
     const MutexLock lock(mutex_);
     applied_ = position;
-    changed_.notify_all();
+    if (std::ranges::any_of(awaited_,
+                            [&](const Predicate* reached) { return (*reached)(position); }))
+      changed_.notify_all();
   }
 
   // Returns false if the stream had ended already. The first reason stands.
@@ -28,11 +36,13 @@ class StreamProgress {
   }
 
   // Waits until `reached(position)` or the stream's end. Returns false if `deadline` comes first.
-  template <typename Predicate>
   bool Await(TimePoint deadline, const Predicate& reached) {
     MutexLock lock(mutex_);
-    return changed_.wait_until(
+    awaited_.push_back(&reached);
+    const bool in_time = changed_.wait_until(
         lock, deadline, [&]() REQUIRES(mutex_) { return !status_.ok() || reached(applied_); });
+    std::erase(awaited_, &reached);
+    return in_time;
   }
 
   Position applied() const {
@@ -50,6 +60,7 @@ class StreamProgress {
   mutable Mutex mutex_;
   std::condition_variable_any changed_;
   Position applied_ GUARDED_BY(mutex_){};
+  std::vector<const Predicate*> awaited_ GUARDED_BY(mutex_);
   Status status_ GUARDED_BY(mutex_);
 };
 

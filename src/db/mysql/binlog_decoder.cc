@@ -186,6 +186,13 @@ Status StreamZstd(std::string_view compressed,
 
 }  // namespace
 
+bool IsHeartbeat(std::string_view event) { return Header(event).type == kHeartbeat; }
+
+bool IsOfRows(std::string_view event) {
+  const uint8_t type = Header(event).type;
+  return type == kTableMap || RowsFamily(type) != 0;
+}
+
 Status BinlogDecoder::Decode(std::string_view event) {
   const Header header(event);
   if (event.size() < kHeaderBytes || header.size != event.size()) {

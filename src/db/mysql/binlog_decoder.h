@@ -15,12 +15,18 @@ struct BinlogPosition {
   std::string file;
   uint64_t offset = 0;
 
+  bool operator==(const BinlogPosition&) const = default;
   // Files are numbered, and their numbers outgrow their padding.
   bool operator<(const BinlogPosition& other) const {
     return std::tuple(file.size(), std::string_view(file), offset) <
            std::tuple(other.file.size(), std::string_view(other.file), other.offset);
   }
 };
+
+// A dump sends these while it waits at the end of the log.
+bool IsHeartbeat(std::string_view event);
+// Whether it is rows or their table map, with which no transaction ends.
+bool IsOfRows(std::string_view event);
 
 class BinlogListener {
  public:

@@ -7,7 +7,7 @@
 #include "base/event.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "db/mysql/link.h"
+#include "db/mysql/binlog_probe.h"
 #include "db/mysql/stamp_watch.h"
 #include "db/mysql/table_list.h"
 
@@ -15,6 +15,9 @@ namespace keysieve::mysql {
 namespace {
 
 using namespace std::chrono_literals;
+
+// Within a transaction, the feed tells its position only this often.
+constexpr size_t kMostUntoldBytes = 64 << 10;
 
 // A place between two transactions, with what proves a binlog to be the same one. From there, a
 // snapshot is brought up to date after a restart.
@@ -101,7 +104,17 @@ class BinlogFeed final : public ChangeFeed {
     return ListTables(*connection, parsed, named);
   }
 
-  Status CatchUp(Duration timeout) override { return CatchUpWithin(timeout).status(); }
+  Status CatchUp(Duration timeout) override {
+    const TimePoint began = SystemClock().Now();
+    KS_ASSIGN(const auto link, CurrentLink());
+    std::optional<BinlogHead> head;
+    TimePoint until = began + timeout / (probe_.StallGoesOn(*link) ? 25 : 2);
+    for (;; until = SystemClock().Now() + 4ms) {
+      KS_ASSIGN(const bool reached, AwaitHead(*link, began, until, timeout, head));
+      if (reached || probe_.Vouches(link, began)) return link->progress().status();
+      if (until >= began + timeout) return Late(head, timeout);
+    }
+  }
 
   Result<std::string> Bookmark() override {
     KS_ASSIGN(const auto current, CurrentLink());
@@ -188,19 +201,31 @@ class BinlogFeed final : public ChangeFeed {
     return CatchUpWithin(5 * endpoint_.timeout);
   }
 
+  // Unlike a fence, this also waits for what is logged and not yet committed.
   Result<Head> CatchUpWithin(Duration timeout) {
-    const TimePoint deadline = SystemClock().Now() + timeout;
+    const TimePoint began = SystemClock().Now();
     KS_ASSIGN(const auto link, CurrentLink());
-    const Result<BinlogHead> head = link->AskForHead(std::min(timeout, endpoint_.timeout));
-    const auto reached = [&](const Applied& now) { return !(now.position < head->position); };
-    if (!head.ok()) {
-      link->progress().End(head.error());
-      link->dump().Interrupt();
-    } else if (!link->progress().Await(deadline, reached)) {
-      return Error{Cat("the binlog feed is more than ", Milliseconds(timeout), " ms behind")};
-    }
+    std::optional<BinlogHead> head;
+    KS_ASSIGN(const bool reached, AwaitHead(*link, began, began + timeout, timeout, head));
+    if (!reached) return Late(head, timeout);
     KS_TRY(link->progress().status());
     return Head{*head, link};
+  }
+
+  // Asks for the `head` unless it is known. Returns whether the dump gets there, or ends, in time.
+  Result<bool> AwaitHead(Link& link, TimePoint since, TimePoint until, Duration timeout,
+                         std::optional<BinlogHead>& head) {
+    if (!head) {
+      KS_ASSIGN(head, link.AskForHead(since, until, std::min(timeout, endpoint_.timeout)));
+    }
+    const auto reached = [&](const Applied& now) { return !(now.position < head->position); };
+    return head && link.progress().Await(until, reached);
+  }
+
+  static Error Late(const std::optional<BinlogHead>& head, Duration timeout) {
+    const int waited = Milliseconds(timeout);
+    return Error{head ? Cat("the binlog feed is more than ", waited, " ms behind")
+                      : Cat("the server did not answer in ", waited, " ms")};
   }
 
   void Run(const std::stop_token& stop) {
@@ -233,12 +258,16 @@ class BinlogFeed final : public ChangeFeed {
 
     // The connection's read timeout is the heartbeat's deadline.
     auto event = OpenDump(link->dump(), decoder_->position(), endpoint_.timeout / 4);
+    size_t untold_bytes = 0;
     for (bool published = false; event.ok(); event = link->dump().ReadEvent()) {
       if (const Status decoded = decoder_->Decode(*event); !decoded.ok()) {
         StartOver(decoded.error().message);
         return decoded;
       }
       if (decoder_->resuming() || decoder_->file_time() == 0) continue;
+      untold_bytes += event->size();
+      if (published && IsOfRows(*event) && untold_bytes < kMostUntoldBytes) continue;
+      untold_bytes = 0;
       last_seen_ = server_time + (SystemClock().Now() - connected_at) / 1s;
       const uint64_t file_time = last_seen_ > decoder_->file_time() ? decoder_->file_time() : 0;
       if (file_time != 0) {
@@ -298,6 +327,8 @@ class BinlogFeed final : public ChangeFeed {
   Dispatcher dispatcher_{std::bind_front(&BinlogFeed::Fold, this),
                          std::bind_front(&StampWatch::Peek, &stamps_)};
 
+  BinlogProbe probe_{client_};  // Of the thread that fences.
+
   // Of the feed's thread.
   std::optional<BinlogDecoder> decoder_;
   std::shared_ptr<const Home> home_;
@@ -311,7 +342,8 @@ class BinlogFeed final : public ChangeFeed {
   std::shared_ptr<Link> link_ GUARDED_BY(mutex_);  // Null while the feed is down.
   Error down_ GUARDED_BY(mutex_){"the binlog feed has not connected yet"};
 
-  StampWatch stamps_{client_, dispatcher_, [this] { return CatchUp(endpoint_.timeout); },
+  StampWatch stamps_{client_, dispatcher_,
+                     [this] { return CatchUpWithin(endpoint_.timeout).status(); },
                      [this] { return CurrentLink().ok(); }};
   std::jthread thread_;
 };

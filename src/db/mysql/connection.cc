@@ -78,6 +78,12 @@ WireType TypeOf(const MYSQL_FIELD& field) {
   }
 }
 
+std::string Joined(std::span<const Connection::Step> steps) {
+  std::string sql;
+  for (const Connection::Step& step : steps) sql.append(sql.empty() ? "" : ";").append(step.sql);
+  return sql;
+}
+
 }  // namespace
 
 std::string BytesLiteral(std::string_view bytes) { return Cat("x'", ToHex(bytes), "'"); }
@@ -195,12 +201,30 @@ Status Connection::Run(Isolation of_first, std::span<const Step> steps,
                        std::optional<Duration> timeout) {
   last_error_ = 0;
   if (broken_) return Error{Cat(name_, ": the connection was lost")};
-  std::string sql;
-  for (const Step& step : steps) sql.append(sql.empty() ? "" : ";").append(step.sql);
+  const std::string sql = Joined(steps);
   const bool checks = !check_.empty() && (always_checks_ || of_first != Isolation::kCommitted ||
                                           !home_ || home_->behind_proxy);
   const Duration limit = timeout.value_or(timeout_);
-  Status status = checks ? SendChecked(of_first, sql, limit) : Send(sql, limit);
+  return ReadResults(checks ? SendChecked(of_first, sql, limit) : Send(sql, limit), steps);
+}
+
+Status Connection::Post(std::span<const Step> steps) {
+  last_error_ = 0;
+  if (broken_) return Error{Cat(name_, ": the connection was lost")};
+  const std::string sql = Joined(steps);
+  if (mysql_send_query(mysql_, sql.data(), sql.size()) != 0) return Failure();
+  ++statements_;
+  return {};
+}
+
+bool Connection::AwaitAnswer(Duration timeout) const { return Await(socket_, POLLIN, timeout); }
+
+Status Connection::Collect(std::span<const Step> steps) {
+  return ReadResults(mysql_read_query_result(mysql_) == 0 ? Status() : Failure(), steps);
+}
+
+Status Connection::ReadResults(Status first, std::span<const Step> steps) {
+  Status status = std::move(first);
   for (size_t i = 0; i < steps.size() && status.ok() && !broken_; ++i) {
     if (i > 0) status = NextResult();
     if (status.ok()) status = ReadRows(steps[i]);
@@ -332,6 +356,8 @@ Status Connection::StartDump(const std::string& file, uint32_t offset, Duration 
   broken_ = true;
   return started ? Status() : Failure();
 }
+
+void Connection::RefuseLargePackets() { mysql_->net.max_packet_size = 64 << 10; }
 
 // The library's own event parser stops at events of newer servers, so only its transport is used.
 Result<std::string_view> Connection::ReadEvent() {

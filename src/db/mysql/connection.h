@@ -48,6 +48,12 @@ class Connection : public ServerConnection {
   // Runs the steps in one round trip, until one fails. All but the first read committed rows.
   Status Run(Isolation of_first, std::span<const Step> steps, std::optional<Duration> timeout = {});
 
+  // Run() in parts, for a caller who may stop waiting and come back. It does not check the server.
+  // No other statement may be sent before Collect().
+  Status Post(std::span<const Step> steps);
+  bool AwaitAnswer(Duration timeout) const;
+  Status Collect(std::span<const Step> steps);
+
   // Each with a shorter `timeout` if one is given.
   Status Query(const std::string& sql, const RowVisitor& visit = nullptr,
                std::optional<Duration> timeout = {});
@@ -64,6 +70,8 @@ class Connection : public ServerConnection {
 
   // After this, the connection is only good for ReadEvent().
   Status StartDump(const std::string& file, uint32_t offset, Duration heartbeat);
+  // A packet of over 64 KiB then ends the connection, unread.
+  void RefuseLargePackets();
   // The event lasts until the next call.
   Result<std::string_view> ReadEvent();
 
@@ -87,6 +95,7 @@ class Connection : public ServerConnection {
   Status Send(const std::string& sql, Duration timeout);
   Status SendChecked(Isolation of_first, const std::string& sql, Duration timeout);
   Status NextResult();
+  Status ReadResults(Status first, std::span<const Step> steps);
   Status ReadRows(const Step& step);
   void ShrinkBuffer();
   Error Failure();

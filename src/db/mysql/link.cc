@@ -1,5 +1,7 @@
 #include "db/mysql/link.h"
 
+#include <thread>
+
 #include "base/text.h"
 
 namespace keysieve::mysql {
@@ -10,6 +12,11 @@ using namespace std::chrono_literals;
 // For the checks that cost the server several fences each. A little under the second between an
 // idle feed's fences, so that none of those skips them.
 constexpr Duration kDearCheckInterval = 900ms;
+
+Result<std::string> CountResets(Connection& connection) {
+  KS_ASSIGN(const auto row, connection.SelectOne("SHOW GLOBAL STATUS LIKE 'Com_reset'"));
+  return row.back();
+}
 
 }  // namespace
 
@@ -23,16 +30,50 @@ Status Link::Open() {
   KS_ASSIGN(const Role role, role_->Read());
   KS_TRY(Require(role));
   unlogged_position_ = role.unlogged_position;
-  KS_ASSIGN(const auto resets, control_->SelectOne("SHOW GLOBAL STATUS LIKE 'Com_reset'"));
-  resets_ = resets.back();
+  in_galera_ = role_->in_galera();
+  KS_ASSIGN(resets_, CountResets(*control_));
   KS_ASSIGN(dump_, client_.Connect());
   if (dump_->home() != control_->home()) return Error{"the server has just changed"};
   names_.emplace(control_->server(), std::bind_front(&Link::Ask, this));
   return {};
 }
 
-Result<BinlogHead> Link::AskForHead(Duration timeout) {
-  const MutexLock lock(mutex_);
+Status Link::CheckOver(Connection& other) const {
+  if (other.home() != dump_->home()) return Error{"the server has just changed"};
+  KS_ASSIGN(const Role role, ReadRole(other, client_.endpoint()));
+  if (!role.unfit.empty()) return Error{role.unfit};
+  if (role.unlogged_position != unlogged_position_) return Error{kReplicated};
+  KS_ASSIGN(const std::string resets, CountResets(other));
+  return resets == resets_ ? Status() : Error{kWasReset};
+}
+
+// A late answer is waited for without the lock, so that each caller keeps to its own time.
+Result<std::optional<BinlogHead>> Link::AskForHead(TimePoint since, TimePoint until,
+                                                   Duration timeout) {
+  for (MutexLock lock(mutex_);;) {
+    KS_TRY(progress_.status());
+    if (answer_asked_at_ > since) return std::optional(answer_);
+    if (!question_) KS_TRY(EndOn(Pose(timeout)));
+    if (question_) {
+      const TimePoint late_at = std::min(until, question_->asked_at + 20ms);
+      KS_TRY(EndOn(AwaitAnswer(late_at - SystemClock().Now())));
+    }
+    if (!question_) continue;
+    if (SystemClock().Now() >= until) return std::optional<BinlogHead>();
+    lock.unlock();
+    std::this_thread::sleep_for(1ms);
+    lock.lock();
+  }
+}
+
+Status Link::EndOn(Status status) {
+  if (status.ok()) return status;
+  progress_.End(status.error());
+  dump_->Interrupt();
+  return progress_.status();
+}
+
+Status Link::Pose(Duration timeout) {
   if (!control_->reusable()) {
     return Error{"the server closed the connection, or the address now leads to another server"};
   }
@@ -52,21 +93,42 @@ Result<BinlogHead> Link::AskForHead(Duration timeout) {
   // Waking the server is most of the cost, so all goes in one round trip. On a Galera node a
   // SELECT first waits for what the other nodes have committed.
   const std::string state_sql = StateStatement(count_resets);
-  Rows position;
-  Rows state;
-  std::vector<Connection::Step> steps;
-  if (role_->in_galera()) steps.push_back({"SELECT 1"});
-  steps.push_back({HeadStatement(*control_), KeepIn(position)});
-  if (!state_sql.empty()) steps.push_back({state_sql, KeepIn(state)});
-  KS_TRY(control_->Run(Isolation::kCommitted, steps, timeout));
-  if (!state_sql.empty()) KS_TRY(CheckState(state, count_resets));
-  KS_ASSIGN(BinlogHead head, ParseHead(position));
-  if (head.position < applied) return FailWithGap(kWasReset);
-  return head;
+  Question& question = question_.emplace(Question{now, applied, count_resets});
+  std::vector<Connection::Step>& steps = question.steps;
+  if (in_galera_) steps.push_back({"SELECT 1"});
+  steps.push_back({HeadStatement(*control_), KeepIn(question.position)});
+  if (!state_sql.empty()) steps.push_back({state_sql, KeepIn(question.state)});
+  question.asks_state = !state_sql.empty();
+  if (is_direct()) return control_->Post(steps);
+  return TakeAnswer(control_->Run(Isolation::kCommitted, steps, timeout));
+}
+
+// Leaves the question open, unless it has been for too long.
+Status Link::AwaitAnswer(Duration wait) {
+  if (control_->AwaitAnswer(wait)) return TakeAnswer(control_->Collect(question_->steps));
+  const TimePoint asked_at = question_->asked_at;
+  const Duration limit = (excused_at_.load() > asked_at ? 10 : 1) * client_.endpoint().timeout;
+  if (SystemClock().Now() < asked_at + limit) return {};
+  return Error{Cat("the server did not answer in ", Milliseconds(limit), " ms")};
+}
+
+Status Link::TakeAnswer(const Status& read) {
+  const Question question = *std::exchange(question_, std::nullopt);
+  KS_TRY(read);
+  if (question.asks_state) KS_TRY(CheckState(question.state, question.count_resets));
+  KS_ASSIGN(BinlogHead head, ParseHead(question.position));
+  if (head.position < question.applied) return FailWithGap(kWasReset);
+  answer_ = std::move(head);
+  answer_asked_at_ = question.asked_at;
+  return {};
 }
 
 Result<Rows> Link::Ask(const std::string& sql) {
   const MutexLock lock(mutex_);
+  while (question_) {
+    KS_TRY(progress_.status());
+    KS_TRY(EndOn(AwaitAnswer(20ms)));
+  }
   return control_->Select(sql);
 }
 

@@ -32,8 +32,16 @@ class Link {
   // Fails unless the server's role is fit.
   Status Open();
 
-  // A fence's question. Fails unless the server is still fit, and its log the same.
-  Result<BinlogHead> AskForHead(Duration timeout);
+  // A fence's question, as asked after `since`. Empty if there is no answer by `until`: the
+  // question then stays open for the next call. It fails, and ends the link, unless the server is
+  // still fit and its log the same. A link that is not direct waits for `timeout`, and then fails.
+  Result<std::optional<BinlogHead>> AskForHead(TimePoint since, TimePoint until, Duration timeout);
+  // The server is known to be at work, so the open question may take longer.
+  void ExcuseSilence() { excused_at_ = SystemClock().Now(); }
+  // Checks the same over another connection, which must lead to the same server.
+  Status CheckOver(Connection& other) const;
+  // Not through a proxy, nor to a Galera node.
+  bool is_direct() const { return !in_galera_ && !dump_->home()->behind_proxy; }
   Result<Rows> Ask(const std::string& sql);
 
   Connection& dump() const { return *dump_; }
@@ -44,6 +52,20 @@ class Link {
   bool unresumable() const { return unresumable_; }
 
  private:
+  struct Question {
+    TimePoint asked_at;
+    BinlogPosition applied;
+    bool count_resets = false;
+    bool asks_state = false;
+    Rows position;
+    Rows state;
+    std::vector<Connection::Step> steps;
+  };
+
+  Status Pose(Duration timeout) REQUIRES(mutex_);
+  Status AwaitAnswer(Duration wait) REQUIRES(mutex_);
+  Status TakeAnswer(const Status& read) REQUIRES(mutex_);
+  Status EndOn(Status status);
   Error FailWithGap(std::string reason);
   Status Require(const Role& role);
   bool MayMissReset(const BinlogPosition& applied, TimePoint now) const REQUIRES(mutex_);
@@ -54,7 +76,10 @@ class Link {
   StreamProgress<Applied> progress_;
   std::atomic<bool> unresumable_ = false;
 
-  // Open() sets these four.
+  std::atomic<TimePoint> excused_at_ = TimePoint::min();
+
+  // Open() sets these five.
+  bool in_galera_ = false;
   std::unique_ptr<Connection> dump_;
   std::optional<Names> names_;
   std::string resets_;
@@ -63,6 +88,9 @@ class Link {
   Mutex mutex_;
   std::unique_ptr<Connection> control_ GUARDED_BY(mutex_);
   std::unique_ptr<RoleReader> role_ GUARDED_BY(mutex_);
+  std::optional<Question> question_ GUARDED_BY(mutex_);  // While it is open.
+  BinlogHead answer_ GUARDED_BY(mutex_);
+  TimePoint answer_asked_at_ GUARDED_BY(mutex_) = TimePoint::min();
   TimePoint head_asked_at_ GUARDED_BY(mutex_);
   TimePoint sources_read_at_ GUARDED_BY(mutex_);
   TimePoint resets_read_at_ GUARDED_BY(mutex_);
