@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import shop
+from rig.keysieve import BINARY
 from rig.process import free_port
 from rig.visitor import Reply, Request, send
 from rig.web import gate_site
@@ -37,10 +38,10 @@ def coupons(folder: Path) -> Iterator[shop.Mysql]:
 
 
 @contextlib.contextmanager
-def gate(folder: Path, url: str) -> Iterator[tuple[shop.Daemon, int]]:
+def gate(folder: Path, url: str, binary: str = BINARY) -> Iterator[tuple[shop.Daemon, int]]:
     """Also gives nginx's port. It takes a client's address from X-Forwarded-For, as behind a CDN."""
     port, behind = free_port(), free_port()
-    with shop.Daemon(folder, url, {"routes": ROUTES}, prefix=[], threads=0) as daemon:
+    with shop.Daemon(folder, url, {"routes": ROUTES}, prefix=[], threads=0, binary=binary) as daemon:
         site = gate_site(daemon.port, port, f"proxy_pass http://127.0.0.1:{behind};", cdn="127.0.0.1")
         with shop.nginx(folder, port, f"{site} server {{ listen 127.0.0.1:{behind}; return 200; }}"):
             yield daemon, port
