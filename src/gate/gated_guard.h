@@ -32,6 +32,9 @@ struct GatedGuard {
       std::make_shared<MissAllowance>(guard->options().miss_allowance);
   // Each request counts at one guard, however many it concerns.
   std::array<Counter, kPassageNames.size()> requests;
+  // What the fence's passed_at() was when it was last found late. While it still is that, no
+  // request waits for the fence.
+  std::atomic<TimePoint> late_after{TimePoint::max()};
 };
 
 }  // namespace keysieve

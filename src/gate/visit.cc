@@ -106,7 +106,12 @@ void Visit::OnMiss(const Visitor& visitor, bool may_be_page, TimePoint now) {
   counted_at_ = &miss_.strictest();
   if (!visitor.only_reads) return Pass(Passage::kOtherMethod);
   const std::string page = may_be_page ? PageOf(visitor.target, miss_) : "";
-  if (!counted_at_->allowance->Allows(visitor.client, page, now)) return Ask();
+  if (!counted_at_->allowance->Allows(visitor.client, page, now)) {
+    const TimePoint late_after = counted_at_->late_after;
+    skips_fence_ = late_after != TimePoint::max() &&
+                   late_after == counted_at_->guard->context().fence.passed_at() && can_read();
+    return Ask();
+  }
   std::ranges::for_each(miss_.by_guard, OfferToAudit);
   Pass(Passage::kAllowed);
 }
@@ -205,12 +210,15 @@ void Visit::Judge() {
 }
 
 void Visit::HurryIfLate(Duration waited) {
-  if (passage_ || waited < 40ms || waited < 20ms + counted_at_->guard->context().fence.interval())
-    return;
+  if (passage_ || waited < 40ms) return;
+  const GuardContext& context = counted_at_->guard->context();
+  if (waited < 20ms + context.fence.interval()) return;
   const auto needs_no_fence = [](const Asked& asked) {
     return asked.reads && !asked.request->guard().Observe().evidence.trusted();
   };
   if (skips_fence_ || !can_read() || std::ranges::all_of(asked_, needs_no_fence)) return;
+  const TimePoint passed_at = context.fence.passed_at();
+  if (passed_at <= context.clock.Now() - waited) counted_at_->late_after = passed_at;
   skips_fence_ = true;
   Ask();
 }

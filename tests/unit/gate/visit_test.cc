@@ -262,6 +262,26 @@ TEST(Visit, ALateFenceGivesWayToARead) {
   EXPECT_EQ(site.world.guard->tally().answers(Step::kFilter, Outcome::kAbsent).Sum(), 0);
 }
 
+TEST(Visit, NoneWaitsForAFenceThatIsKnownToBeLate) {
+  Site site(SomeRoutes());
+  site.Flood();
+  const auto first = site.Start("/c/997");
+  site.world.clock.Advance(50ms);
+  first->HurryIfLate(50ms);
+  const auto second = site.Start("/c/998");
+  site.Read();
+  EXPECT_EQ(second->passage(), Passage::kDenied);
+
+  site.world.fence.Send();
+  const auto third = site.Start("/c/999");
+  site.Read();
+  EXPECT_EQ(third->passage(), std::nullopt);
+  site.world.clock.Advance(1ms);
+  site.world.fence.Send();
+  site.world.RunTasks();
+  EXPECT_EQ(third->passage(), Passage::kDenied);
+}
+
 TEST(Visit, WithoutTheFeedOrAnIndexItPasses) {
   Site site(SomeRoutes(), KeyCodec(KeyType::kInteger), {.table = {.indexed = false}});
   site.Flood();
