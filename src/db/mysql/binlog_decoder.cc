@@ -1,6 +1,5 @@
 #include "db/mysql/binlog_decoder.h"
 
-#include <zlib.h>
 #include <zstd.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include <memory>
 
 #include "base/text.h"
+#include "db/mysql/binlog_checksum.h"
 
 namespace keysieve::mysql {
 namespace {
@@ -83,7 +83,7 @@ struct Header {
 bool EndsInItsChecksum(std::string_view event) {
   if (event.size() < kHeaderBytes + kChecksumBytes) return false;
   const size_t covered = event.size() - kChecksumBytes;
-  return crc32_z(0, reinterpret_cast<const Bytef*>(event.data()), covered) ==
+  return Checksum(event.substr(0, covered)) ==
          ByteReader(event.substr(covered)).Little(kChecksumBytes);
 }
 

@@ -1,6 +1,8 @@
 // What real servers cannot be made to send. tests/e2e covers what they do send.
 #include <gmock/gmock.h>
+#include <zlib.h>
 
+#include "db/mysql/binlog_checksum.h"
 #include "db/mysql/dispatcher.h"
 
 namespace keysieve::mysql {
@@ -46,6 +48,13 @@ struct Binlog : testing::Test, ChangeSink {
   Dispatcher dispatcher;
   BinlogDecoder decoder{{"binlog.000001", 4}, dispatcher};
 };
+
+TEST(BinlogChecksum, IsZlibsAtEveryLength) {
+  for (std::string bytes; bytes.size() < 300; bytes += static_cast<char>(37 * bytes.size())) {
+    ASSERT_EQ(Checksum(bytes),
+              crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+  }
+}
 
 TEST_F(Binlog, ARowThatIsCutShortIsAGap) {
   ASSERT_TRUE(decoder.Decode(MapWithFirstColumn(1)).ok());
