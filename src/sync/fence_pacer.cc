@@ -33,7 +33,10 @@ FencePacer::FencePacer(Duration least, Duration most)
       most_(std::max(least, most)) {}
 
 void FencePacer::OnArrival(TimePoint now) {
-  any_arrived_ = true;
+  if (!std::exchange(any_arrived_, true) && now - released_at_ > interval_) {
+    ++sample_.quiet_waits;
+    sample_.quiet += std::min(now - released_at_, most_);
+  }
   ++sample_.all_arrivals;
   // One that comes later than the interval is not held up by it.
   if (now < released_at_ || now - released_at_ >= interval_) return;
@@ -78,6 +81,9 @@ void FencePacer::Judge(TimePoint now) {
   const int patience = now < careful_until_ ? kWaitsWhenCareful
                        : interval_ == most_ ? kWaitsAtTheLongest
                                             : kWaitsToLengthen;
+  // Most arrivals have a fence of their own, and would at the next few intervals too.
+  const bool is_thin = now > careful_until_ + 1min && sample_.waits >= kWaitsToLengthen / 2 &&
+                       2 * sample_.quiet_waits > sample_.waits;
 
   const bool straight_back = sample_.prompt_waits >= kPromptWaits;
   if (straight_back || (leans && !may_be_stream)) {
@@ -92,6 +98,8 @@ void FencePacer::Judge(TimePoint now) {
   } else if (leans && !known_stream && interval_ > floor_) {
     trial_ = {interval_, rate};
     Set(interval_ / 2, now);
+  } else if (is_thin) {
+    Set(3 * sample_.quiet / sample_.quiet_waits, now);
   } else if (sample_.waits >= patience) {
     Set(interval_ * 3 / 2, now);
   }

@@ -37,6 +37,8 @@ class FencePacer {
     int prompt_waits = 0;  // The last ones in a row with most arrivals in their first eighth.
     TimePoint began;
     double all_arrivals = 0;  // With those that came later than the interval.
+    int quiet_waits = 0;      // In which all did.
+    Duration quiet{0};        // From the start of each of those to its first arrival.
   };
   // As things stood before the interval was cut on weak evidence.
   struct Trial {
@@ -54,7 +56,7 @@ class FencePacer {
   const Duration most_;
   Duration interval_ = floor_;
   TimePoint released_at_;
-  TimePoint careful_until_;
+  TimePoint careful_until_ = TimePoint::min();
   std::array<uint32_t, 16> arrivals_{};  // In each part of this wait.
   bool any_arrived_ = false;
   Sample sample_;

@@ -79,6 +79,12 @@ TEST(FencePacer, AStreamSoonGetsTheLongestInterval) {
   }
 }
 
+TEST(FencePacer, AThinStreamCostsFewFencesFromItsStart) {
+  FencePacer pacer(1ms, 20ms);
+  TimePoint now;
+  EXPECT_LT(Simulate(pacer, {160}, now, 6s).fences, 52);
+}
+
 TEST(FencePacer, AStreamThatKeepsTheServerBusyIsStillAStream) {
   for (const Duration reply : {15us, 20us, 30us}) {
     FencePacer pacer(1ms, 20ms);
