@@ -86,9 +86,7 @@ Status Link::Pose(Duration timeout) {
     sources_read_at_ = now;
   }
   const BinlogPosition applied = progress_.applied().position;
-  const bool count_resets = MayMissReset(applied, now);
-  head_asked_at_ = now;
-  if (count_resets) resets_read_at_ = now;
+  const bool count_resets = MayMissReset(applied, now + 1ms);
 
   // Waking the server is most of the cost, so all goes in one round trip. On a Galera node a
   // SELECT first waits for what the other nodes have committed.
@@ -116,6 +114,14 @@ Status Link::TakeAnswer(const Status& read) {
   const Question question = *std::exchange(question_, std::nullopt);
   KS_TRY(read);
   if (question.asks_state) KS_TRY(CheckState(question.state, question.count_resets));
+  const bool counts_late =
+      !question.count_resets && MayMissReset(question.applied, SystemClock().Now());
+  if (counts_late) {
+    KS_ASSIGN(const std::string resets, CountResets(*control_));
+    if (resets != resets_) return FailWithGap(kWasReset);
+  }
+  head_asked_at_ = question.asked_at;
+  if (question.count_resets || counts_late) resets_read_at_ = question.asked_at;
   KS_ASSIGN(BinlogHead head, ParseHead(question.position));
   if (head.position < question.applied) return FailWithGap(kWasReset);
   answer_ = std::move(head);
@@ -143,12 +149,15 @@ Status Link::Require(const Role& role) {
 }
 
 // A RESET shows as a position that goes back, unless the new log has grown to the old one's very
-// length since the last fence. That takes the first file, and a short one or a long pause.
-bool Link::MayMissReset(const BinlogPosition& applied, TimePoint now) const {
-  constexpr uint64_t kShortLogBytes = 256 << 10;
+// length between the last fence and the answer to this one. That takes the first file, and a short
+// one or a long pause.
+bool Link::MayMissReset(const BinlogPosition& applied, TimePoint answered) const {
+  constexpr double kBytesASecond = 5 << 20;
+  const Duration between = answered - head_asked_at_;
   return applied.file.ends_with(".000001") &&
-         (applied.offset < kShortLogBytes || now - head_asked_at_ > 50ms ||
-          now - resets_read_at_ > kDearCheckInterval);
+         (between > 50ms ||
+          static_cast<double>(applied.offset) < kBytesASecond * Seconds(between) ||
+          answered - resets_read_at_ > kDearCheckInterval);
 }
 
 // A switchover makes the old primary read-only, and may leave its connections open. So the

@@ -68,7 +68,7 @@ class Link {
   Status EndOn(Status status);
   Error FailWithGap(std::string reason);
   Status Require(const Role& role);
-  bool MayMissReset(const BinlogPosition& applied, TimePoint now) const REQUIRES(mutex_);
+  bool MayMissReset(const BinlogPosition& applied, TimePoint answered) const REQUIRES(mutex_);
   std::string StateStatement(bool count_resets) const REQUIRES(mutex_);
   Status CheckState(const Rows& state, bool count_resets) REQUIRES(mutex_);
 
