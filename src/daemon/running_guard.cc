@@ -60,6 +60,23 @@ Status RunningGuard::Attach() {
   return CheckFit(options, *guard->trust().view()->source);
 }
 
+void RunningGuard::FollowTogether(std::span<RunningGuard* const> guards) {
+  std::map<ChangeFeed*, std::vector<Rebuilder*>> by_feed;
+  for (RunningGuard* running : guards) {
+    const GuardOptions& options = running->guard->options();
+    if (options.sharded()) continue;
+    by_feed[&running->services_.databases.at(options.databases[0]).feed()].push_back(
+        &running->rebuilder_);
+  }
+  for (const auto& [feed, rebuilders] : by_feed) {
+    for (std::span left(rebuilders); left.size() > 1;) {
+      const size_t count = std::min(left.size(), kTablesAtOnce);
+      Rebuilder::FollowTogether(*feed, left.first(count));
+      left = left.subspan(count);
+    }
+  }
+}
+
 void RunningGuard::AttachWhenPossible() { opener_.emplace(*guard, services_.databases); }
 
 NextRun RunningGuard::Build(Lane lane, const std::stop_token& stop) {

@@ -30,6 +30,8 @@ class RunningGuard final : public ServedGuard {
   // Opens the table, or leaves that to the first build if it is locked. The guard takes lookups
   // once this has succeeded.
   Status Attach();
+  // Before Attach(), which it makes quicker where there are many.
+  static void FollowTogether(std::span<RunningGuard* const> guards);
   // In place of Attach(): leaves that and the checks of the database to its job, which keeps
   // trying.
   void AttachWhenPossible();

@@ -26,6 +26,7 @@ bool RunningGuards::Serves(const std::string& name) const {
 Result<RunningGuards::ByName> RunningGuards::StartChanged(std::span<const GuardOptions> wanted,
                                                           const std::set<std::string>& checked) {
   ByName started;
+  std::vector<RunningGuard*> to_attach;
   for (const GuardOptions& options : wanted) {
     if (Runs(options)) continue;
     started[options.name] =
@@ -33,9 +34,11 @@ Result<RunningGuards::ByName> RunningGuards::StartChanged(std::span<const GuardO
     if (!checked.contains(options.name)) {
       started[options.name]->AttachWhenPossible();
     } else {
-      KS_TRY(started[options.name]->Attach());
+      to_attach.push_back(started[options.name].get());
     }
   }
+  RunningGuard::FollowTogether(to_attach);
+  for (RunningGuard* running : to_attach) KS_TRY(running->Attach());
   for (const auto& [name, running] : started) {
     if (guards_.contains(name)) guards_[name]->HandOverTo(running);
     running->StartBuilding();

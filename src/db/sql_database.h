@@ -19,21 +19,24 @@ class SqlDatabase : public Database {
     Findings findings;
     if (!findings.Require(CheckServer(findings))) return findings;
     std::vector<const TableSpec*> described;
-    for (const TableSpec& spec : specs) {
-      const Result<Table> table = client_.Describe(spec);
+    std::vector<Result<Table>> tables;
+    for (size_t i = 0; i < specs.size(); ++i) {
+      if (i % kTablesAtOnce == 0)
+        tables = DescribeMany(specs.subspan(i, std::min(kTablesAtOnce, specs.size() - i)));
+      const Result<Table>& table = tables[i % kTablesAtOnce];
       if (!table.ok() && table.error().kind == Error::Kind::kLocked) {
         findings.Warn(table.error().message);
         continue;
       }
       if (!findings.Require(table.status())) continue;
-      on_opened(&spec - specs.data(), client_.NewSource(*table));
+      on_opened(i, client_.NewSource(*table));
       if (!table->bypass_reason.empty())
         findings.Warn("the filter is bypassed: " + table->bypass_reason);
       for (const std::string& warning : table->warnings) findings.Warn(warning);
       if (!with_feed) continue;
       if (!table->unfollowable.empty()) findings.Block(table->unfollowable);
       findings.Require(CheckFollowable(*table, findings));
-      described.push_back(&spec);
+      described.push_back(&specs[i]);
     }
     if (with_feed) findings.Require(CheckFeed(described, findings));
     return findings;
@@ -58,6 +61,11 @@ class SqlDatabase : public Database {
  protected:
   // The steps of Check(). A failure is a blocker, and that of the first step ends the check.
   virtual Status CheckServer(Findings& findings) = 0;
+  virtual std::vector<Result<Table>> DescribeMany(std::span<const TableSpec> specs) {
+    std::vector<Result<Table>> tables;
+    for (const TableSpec& spec : specs) tables.push_back(client_.Describe(spec));
+    return tables;
+  }
   virtual Status CheckFollowable(const Table& table, Findings& findings) = 0;
   virtual Status CheckFeed(std::span<const TableSpec* const> /*specs*/, Findings& /*findings*/) {
     return {};

@@ -85,6 +85,13 @@ void Budget::Expire() {
   Shed(shed);
 }
 
+TimePoint Budget::ReserveUpkeep() {
+  constexpr Duration kApart = std::chrono::milliseconds(200);
+  constexpr int kBurst = 5;
+  const MutexLock lock(mutex_);
+  return last_upkeep_ = std::max(last_upkeep_, clock_.Now() - kBurst * kApart) + kApart;
+}
+
 Flights Budget::TryTake() {
   Expire();
   const MutexLock lock(mutex_);

@@ -12,6 +12,9 @@
 
 namespace keysieve {
 
+// About as many rows of a scan cost the server what one point read does.
+inline constexpr uint64_t kScannedRowsPerRead = 1000;
+
 struct BudgetOptions {
   int connections = 8;
   double reads_per_second = 5000;               // Statements, not keys.
@@ -48,6 +51,9 @@ class Budget {
   void Release(const RowSource& source, const Result<ReadResult>& read, size_t keys);
   // Sheds the flights whose time is up. Call it often: all readers may be stuck.
   void Expire();
+  // When the caller may begin a round of upkeep, such as an audit. All guards stand in one line, so
+  // that many cost the database no more than a few.
+  TimePoint ReserveUpkeep();
 
   const BudgetOptions& options() const { return options_; }
   uint64_t statements() const { return statements_.Sum(); }
@@ -117,6 +123,7 @@ class Budget {
   bool has_shards_ GUARDED_BY(mutex_) = false;
   double tokens_ GUARDED_BY(mutex_);
   TimePoint refilled_at_ GUARDED_BY(mutex_);
+  TimePoint last_upkeep_ GUARDED_BY(mutex_);
   int reading_ GUARDED_BY(mutex_) = 0;
   int reading_for_failing_ GUARDED_BY(mutex_) = 0;
   // Since the last statement, a miss has found others queued or being read.

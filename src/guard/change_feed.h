@@ -17,7 +17,10 @@ class TableWatcher : public ChangeSink {
   virtual void OnTable(const std::string& name) = 0;
 };
 
-// One table of a replay.
+// The most tables whose schemas are read together.
+inline constexpr size_t kTablesAtOnce = 100;
+
+// One of several tables that are followed or replayed together.
 struct Follower {
   TableSpec spec;
   ChangeSink* sink;
@@ -34,6 +37,11 @@ class ChangeFeed {
   // The sink must last until Unfollow() has returned.
   virtual Result<std::shared_ptr<Source>> Follow(const TableSpec& spec, ChangeSink& sink) = 0;
   virtual void Unfollow(ChangeSink& sink) = 0;
+  // Follow() for each, if the feed has a quicker way for many. Where it gives no source, that is
+  // left to Follow(), which tells of any failure.
+  virtual std::vector<std::shared_ptr<Source>> FollowMany(std::span<const Follower> /*followers*/) {
+    return {};
+  }
 
   // Does at once what following each of these tables would add to the database, if that is quicker.
   // Follow() tells of any failure.

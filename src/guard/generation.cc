@@ -19,9 +19,10 @@ void Generation::Apply(std::span<const Change> changes) {
   std::vector<std::string_view> ids;
   uint64_t inserted = 0;
   uint64_t deleted = 0;
+  uint64_t possible_deletes = 0;
   for (const Change& change : changes) {
     deleted += change.kind == Change::Kind::kDelete && change.counted ? 1 : 0;
-    if (change.kind == Change::Kind::kDelete) saw_deletes_ = true;
+    possible_deletes += change.kind == Change::Kind::kDelete ? 1 : 0;
     if (change.kind != Change::Kind::kInsert) continue;
     if (!change.key.exact) holds_inexact_ = true;
     ids.emplace_back(change.key.id);
@@ -30,6 +31,7 @@ void Generation::Apply(std::span<const Change> changes) {
   new_in_filter_ += keys_->Add(ids);
   inserted_ += inserted;
   deleted_ += deleted;
+  possible_deletes_ += possible_deletes;
 }
 
 void Generation::MayContain(std::span<const Key> keys, uint8_t* answers) const {
@@ -53,15 +55,23 @@ void Generation::SaveCounts(ByteWriter& out) const {
 void Generation::RestoreCounts(ByteReader& in) {
   for (auto* count : {&scanned_, &inserted_, &new_in_filter_, &deleted_}) *count = in.Little(8);
   holds_inexact_ = in.Byte() != 0;
-  saw_deletes_ = true;  // A snapshot does not tell.
+  unknown_deletes_ = true;  // A snapshot does not tell.
 }
 
 bool Generation::has_only_real_keys() const {
-  return keys_ && !saw_deletes_ && keys_->record().kind() == FilterKind::kExact;
+  return keys_ && !unknown_deletes_ && possible_deletes_ == 0 &&
+         keys_->record().kind() == FilterKind::kExact;
+}
+
+// A few are learned one by one for less.
+bool Generation::may_have_many_dead_keys() const {
+  constexpr uint64_t kFew = 1000;
+  return keys_ && !holds_inexact_ &&
+         (unknown_deletes_ || possible_deletes_ > std::max(kFew, scanned_ / 100));
 }
 
 void Generation::CorrectRows(uint64_t rows) {
-  saw_deletes_ = true;
+  unknown_deletes_ = true;
   correction_ = rows + deleted_ - scanned_ - std::max(inserted_.load(), new_in_filter_.load());
 }
 

@@ -37,7 +37,11 @@ class Generation {
   bool bypassed() const { return holds_inexact_; }
   // Whether each key that it lets through has a row, so that no read could teach more.
   bool has_only_real_keys() const;
-  void NoteUnknownDeletes() { saw_deletes_ = true; }
+  // Whether it lets through so many keys without a row that a scan might pay.
+  bool may_have_many_dead_keys() const;
+  void NoteUnknownDeletes() { unknown_deletes_ = true; }
+  // With those that may have left their key a row, and the updates that may have hidden one.
+  uint64_t possible_deletes() const { return possible_deletes_; }
   // Keys in the filter, deleted ones included. Changes during the scan may be counted twice.
   uint64_t load() const { return scanned_ + new_in_filter_; }
   uint64_t scanned() const { return scanned_; }
@@ -47,7 +51,8 @@ class Generation {
  private:
   const std::unique_ptr<KeySet> keys_;
   std::atomic<bool> holds_inexact_{false};
-  std::atomic<bool> saw_deletes_{false};  // Also those that are not counted.
+  std::atomic<bool> unknown_deletes_{false};
+  std::atomic<uint64_t> possible_deletes_{0};
   std::atomic<uint64_t> scanned_{0};
   std::atomic<uint64_t> inserted_{0};
   std::atomic<uint64_t> new_in_filter_{0};

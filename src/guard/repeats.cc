@@ -52,7 +52,12 @@ bool Repeats::Note(uint64_t mark) {
   const State state = slot.state();
   // By chance, or keys that are asked for in turn would put each other out for ever.
   thread_local uint64_t tosses = 0;
-  if (state == kUnseen) SlotAt(mark ^ (Mix(++tosses) & 1)).Set(kSeen);
+  if (state == kUnseen) {
+    const bool offers = at_first_sight_.load(std::memory_order_relaxed) &&
+                        !crowded_.load(std::memory_order_relaxed);
+    SlotAt(mark ^ (Mix(++tosses) & 1)).Set(offers ? kOffered : kSeen);
+    return offers;
+  }
   return state == kSeen && !crowded_.load(std::memory_order_relaxed) &&
          slot.Change(kSeen, kOffered);
 }

@@ -31,6 +31,8 @@ class Repeats final : public ChangeSink {
   // A check has passed the key. If this returns true, the caller must Offer() it.
   bool Note(uint64_t mark);
   void Offer(Key key);
+  // While this is on, a key need not repeat.
+  void OfferAtFirstSight(bool on) { at_first_sight_ = on; }
 
   // Removes and returns up to `most` offered keys. The caller must Settle() each.
   std::vector<Key> Take(size_t most);
@@ -56,7 +58,8 @@ class Repeats final : public ChangeSink {
   const Pages slots_;    // Which take no memory until they are used.
   const uint64_t seed_;  // Secret, because those who send keys are hostile.
   PerCore<Offered> offered_;
-  std::atomic<bool> crowded_{false};   // No more offers until the next Take().
+  std::atomic<bool> crowded_{false};  // No more offers until the next Take().
+  std::atomic<bool> at_first_sight_{false};
   std::atomic<bool> outdated_{false};  // Any key may have been deleted.
 };
 

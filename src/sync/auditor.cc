@@ -129,13 +129,23 @@ void Auditor::Step() {
     age_at_ = now + 10min;
     guard_.tally().absent_sample.Age();
   }
+  Gather(now);
+  if (!round && !sampled_.empty() && now >= turn_at_) Begin(std::exchange(sampled_, {}));
+}
+
+// While it waits for its turn, it takes up to a statement's worth of keys.
+void Auditor::Gather(TimePoint now) {
+  Budget& budget = guard_.context().budget;
   // Without a feed, a row that is not yet announced cannot be told from one that was missed.
-  const bool can_begin =
-      !round && now >= next_round_ && guard_.options().consistency != Consistency::kNoFeed;
-  const auto keys = guard_.tally().absent_sample.Take(can_begin ? guard_.options().audit_rate : 0);
+  const bool takes = now >= next_sample_ && sampled_.size() < budget.options().max_batch &&
+                     guard_.options().consistency != Consistency::kNoFeed;
+  size_t most = takes ? guard_.options().audit_rate : 0;
+  if (!sampled_.empty()) most = std::min(most, budget.options().max_batch - sampled_.size());
+  std::vector<Key> keys = guard_.tally().absent_sample.Take(most);
   if (keys.empty()) return;
-  next_round_ = now + 950ms;  // The tenth step from here: a second's keys share a statement.
-  Begin(keys);
+  next_sample_ = now + 950ms;  // The tenth step from here: a second's keys share a statement.
+  if (sampled_.empty()) turn_at_ = budget.ReserveUpkeep();
+  std::ranges::move(keys, std::back_inserter(sampled_));
 }
 
 }  // namespace keysieve

@@ -21,13 +21,16 @@ class Auditor final : private ChangeSink {
 
   void OnChanges(std::span<const Change> changes) override;
 
+  void Gather(TimePoint now);
   void Begin(std::span<const Key> keys);
   bool Conclude(Round& round);
 
   Guard& guard_;
   Rebuilder& rebuilder_;
   const Clock& clock_;
-  TimePoint next_round_;
+  TimePoint next_sample_;
+  std::vector<Key> sampled_;  // For the next round.
+  TimePoint turn_at_;
   TimePoint age_at_;
   TimePoint rebuild_after_;
   BackOff back_off_{std::chrono::seconds(5), std::chrono::minutes(30)};

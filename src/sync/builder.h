@@ -36,6 +36,8 @@ class Builder {
 
   // Has the feeds follow the guard's tables, and gives the guard its source.
   virtual Status Attach() = 0;
+  // The feed has begun to follow the guard's one table, after the guard had had so many `gaps`.
+  virtual void OnFollowed(const std::shared_ptr<Source>& /*source*/, uint64_t /*gaps*/) {}
   virtual void Detach() = 0;
 
   virtual Status Build(const BuildPlan& plan) = 0;

@@ -9,21 +9,37 @@ namespace keysieve {
 using namespace std::chrono_literals;
 
 void Learner::Step() {
-  constexpr size_t kMostKeys = 1024;
-  Repeats* const repeats = guard_->repeats();
   const TimePoint now = guard_->context().clock.Now();
-  if (repeats == nullptr || now < next_round_) return;
-
-  // Keys that exist are a cost with no gain. So a round is one statement, unless the last one paid.
-  const Budget& budget = guard_->context().budget;
-  const uint64_t learned = guard_->tally().learned.Sum();
-  const bool paid = 4 * (learned - std::exchange(learned_before_, learned)) > asked_;
-  const bool busy = budget.queued() > kMostKeys;
-  std::vector<Key> keys = repeats->Take(paid && !busy ? kMostKeys : budget.options().max_batch);
-  asked_ = keys.size();
-  if (keys.empty()) return;
+  if (guard_->repeats() == nullptr || now < next_round_) return;
+  if (keys_.empty()) Choose(now);
+  if (keys_.empty() || now < next_round_) return;
   next_round_ = now + 350ms;
+  Read(std::exchange(keys_, {}));
+}
 
+// Keys that exist are a cost with no gain. So a round is one statement, unless the last one paid.
+// And it waits for its turn at the database, unless the last one learned much.
+void Learner::Choose(TimePoint now) {
+  constexpr size_t kMostKeys = 1024;
+  constexpr uint64_t kMuch = 16;
+  Budget& budget = guard_->context().budget;
+  const uint64_t learned = guard_->tally().learned.Sum() - learned_before_;
+  learned_before_ += learned;
+  paid_ = 4 * learned > asked_;
+  const bool busy = budget.queued() > kMostKeys;
+  keys_ = guard_->repeats()->Take(paid_ && !busy ? kMostKeys : budget.options().max_batch);
+  asked_ = keys_.size();
+  if (!keys_.empty() && learned < kMuch) next_round_ = budget.ReserveUpkeep();
+
+  // A replay of many deleted ids may never repeat one.
+  if (probing_ && !keys_.empty()) next_probe_ = now + 2s;
+  const auto generation = guard_->trust().view()->generation;
+  probing_ = generation && generation->may_have_many_dead_keys() &&
+             (learned >= kMuch || now >= next_probe_);
+  guard_->repeats()->OfferAtFirstSight(probing_);
+}
+
+void Learner::Read(std::vector<Key> keys) {
   std::ranges::sort(keys, {}, &Key::id);  // A delete lets a key be offered again.
   keys.erase(std::ranges::unique(keys, {}, &Key::id).begin(), keys.end());
   const auto settle = [guard = guard_](const std::string& id, const FlightResult& read) {
@@ -32,7 +48,7 @@ void Learner::Step() {
     if (left_null && read.answer.step != Step::kNullCache) guard->tally().learned.Add();
   };
   ReadInBackground(*guard_, *guard_->trust().view(), keys,
-                   paid ? Priority::kLow : Priority::kIfCheap, settle);
+                   paid_ ? Priority::kLow : Priority::kIfCheap, settle);
 }
 
 }  // namespace keysieve

@@ -11,8 +11,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// About as many rows of a scan cost the server what one point read does.
-constexpr uint64_t kRowsPerMiss = 1000;
 constexpr uint64_t kLeastMisses = 100;
 constexpr uint64_t kMostPatience = 1024;
 constexpr uint64_t kPageBytes = 1 << 20;
@@ -98,7 +96,7 @@ bool Preloader::Due(const View& view, TimePoint now) {
   const State state = report().state;
   if (now >= renew_at_ || (always_ && state == State::kCold)) return true;
   if (always_ && state == State::kTooLarge) return false;
-  const uint64_t cost = std::max(kLeastMisses, RowsOf(view) / kRowsPerMiss);
+  const uint64_t cost = std::max(kLeastMisses, RowsOf(view) / kScannedRowsPerRead);
   return view.generation->keys() != nullptr && Misses() - misses_before_ >= patience_ * cost;
 }
 
@@ -118,7 +116,7 @@ void Preloader::Begin(const View& view, TimePoint now) {
   if (expiring) {
     renew_at_ = TimePoint::max();
     // Without a load, each row that was in use would be missed once.
-    const bool used = state == State::kWarm && cached.hit > RowsOf(view) / kRowsPerMiss;
+    const bool used = state == State::kWarm && cached.hit > RowsOf(view) / kScannedRowsPerRead;
     if (used || always_) patience_ = 1;
     if (!used && !always_) return SetState(State::kCold);
   } else if (cached.entries > RowsOf(view) / 10 * 9 && !(always_ && state == State::kCold)) {

@@ -39,6 +39,19 @@ Rebuilder::Rebuilder(Guard& guard, std::unique_ptr<Builder> builder, Options opt
   guard_.trust().Listen(*this);
 }
 
+void Rebuilder::FollowTogether(ChangeFeed& feed, std::span<Rebuilder* const> rebuilders) {
+  std::vector<Follower> followers;
+  std::vector<uint64_t> gaps;
+  for (const Rebuilder* each : rebuilders) {
+    followers.push_back({each->guard_.options().table, &each->guard_.trust()});
+    gaps.push_back(each->guard_.trust().view()->gaps);
+  }
+  const std::vector<std::shared_ptr<Source>> sources = feed.FollowMany(followers);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (sources[i]) rebuilders[i]->builder_->OnFollowed(sources[i], gaps[i]);
+  }
+}
+
 void Rebuilder::Detach() {
   if (std::exchange(detached_, true)) return;
   guard_.trust().Unlisten(*this);
@@ -61,13 +74,16 @@ RebuildReport Rebuilder::report() const {
   return report;
 }
 
-std::optional<std::string> Rebuilder::Churn() const {
+std::optional<std::string> Rebuilder::Churn() {
   const auto built = guard_.trust().view()->generation;
-  if (!built || built->keys() == nullptr || !churn_.Allows(clock_.Now())) return std::nullopt;
+  if (!built || built->keys() == nullptr) return std::nullopt;
+  const bool dead_keys_cost_much = dead_keys_.HaveCostAScan();
+  if (!churn_.Allows(clock_.Now())) return std::nullopt;
+  if (dead_keys_cost_much) return "deleted keys are asked for";
   return built->keys()->ReasonToRebuild(built->load(), built->deleted());
 }
 
-std::optional<std::string> Rebuilder::ReasonToBuild() const {
+std::optional<std::string> Rebuilder::ReasonToBuild() {
   const auto view = guard_.trust().view();
   const bool put_off = !repairs_.Allows(clock_.Now()) && (view->complete() || !builder_->HasNews());
   const MutexLock lock(mutex_);

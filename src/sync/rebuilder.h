@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sync/churn_pace.h"
+#include "sync/dead_keys.h"
 #include "sync/repair_pace.h"
 #include "sync/reports.h"
 #include "sync/scan_lock.h"
@@ -28,6 +29,8 @@ class Rebuilder final : private ChangeSink {
   // Opens the guard's table and has the feed follow it. The guard takes lookups only after this
   // has succeeded once.
   Status Attach() { return builder_->Attach(); }
+  // The first step of that, for guards of one table each, if their feed can do it quicker for many.
+  static void FollowTogether(ChangeFeed& feed, std::span<Rebuilder* const> rebuilders);
   // Leaves the guard untrusted for good.
   void Detach();
 
@@ -49,12 +52,12 @@ class Rebuilder final : private ChangeSink {
  private:
   void OnGap(const std::string& /*reason*/) override { options_.wake(); }
 
-  std::optional<std::string> ReasonToBuild() const;
+  std::optional<std::string> ReasonToBuild();
   Status Build(bool whole, const std::stop_token& stop);
   Result<std::unique_ptr<KeySet>> NewKeySet(Source& source, const std::stop_token& stop);
   void Resume(const std::stop_token& stop);
   void LogBuilt(const std::string& reason, Duration took) const;
-  std::optional<std::string> Churn() const;
+  std::optional<std::string> Churn();
 
   Guard& guard_;
   const std::unique_ptr<Builder> builder_;
@@ -68,6 +71,7 @@ class Rebuilder final : private ChangeSink {
   std::atomic<uint64_t> hidden_row_notes_{0};
   std::atomic<uint64_t> notes_scanned_{0};
   ChurnPace churn_;
+  DeadKeys dead_keys_{guard_};
   std::optional<WallTime> next_daily_;
   std::optional<TimePoint> due_since_;  // Which is its place in the line for a scan.
   RepairPace repairs_{std::chrono::milliseconds(100)};  // And retries.

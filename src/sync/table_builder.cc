@@ -12,6 +12,10 @@ class TableBuilder final : public Builder {
       : spec_(guard.options().table), trust_(guard.trust()), feed_(feed) {}
 
   Status Attach() override { return AttachAndCountGaps().status(); }
+  void OnFollowed(const std::shared_ptr<Source>& source, uint64_t gaps) override {
+    trust_.Adopt(source);
+    followed_after_ = gaps;
+  }
   void Detach() override { feed_.Unfollow(trust_); }
 
   // No row falls between the scan and the feed:
@@ -22,6 +26,7 @@ class TableBuilder final : public Builder {
   // The old filter serves until then.
   Status Build(const BuildPlan& plan) override {
     KS_ASSIGN(const uint64_t gaps, AttachAndCountGaps());
+    followed_after_.reset();  // Each later build reads the schema again.
     const auto source = trust_.view()->source;
     KS_ASSIGN(auto key_set, plan.new_key_set(*source));
     const auto next = std::make_shared<Generation>(std::move(key_set));
@@ -52,6 +57,7 @@ class TableBuilder final : public Builder {
 
   Status Restore(const Load& load, const std::stop_token& stop) override {
     KS_ASSIGN(const uint64_t gaps, AttachAndCountGaps());
+    followed_after_.reset();
     KS_ASSIGN(const Saved loaded, load());
     trust_.BeginBuild(loaded.generation);
     ReplaySink sink(*loaded.generation);
@@ -70,8 +76,9 @@ class TableBuilder final : public Builder {
   Result<uint64_t> AttachAndCountGaps() {
     for (int attempt = 1;; ++attempt) {
       const uint64_t gaps = trust_.view()->gaps;
-      KS_ASSIGN(auto source, feed_.Follow(spec_, trust_));
-      trust_.Adopt(std::move(source));
+      if (followed_after_ == gaps) return gaps;
+      KS_ASSIGN(const auto source, feed_.Follow(spec_, trust_));
+      OnFollowed(source, gaps);
       if (trust_.view()->gaps == gaps || attempt == 2) return gaps;
     }
   }
@@ -79,6 +86,7 @@ class TableBuilder final : public Builder {
   const TableSpec& spec_;
   Trust& trust_;
   ChangeFeed& feed_;
+  std::optional<uint64_t> followed_after_;  // So many gaps, for the build to come.
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <mysqld_error.h>
 
+#include <array>
 #include <condition_variable>
 #include <thread>
 
@@ -63,25 +64,17 @@ class BinlogFeed final : public ChangeFeed {
         endpoint_(client.endpoint()),
         thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
-  // An ALTER can race with this. The order makes every later event either have the schema that was
-  // read, or come after a gap:
-  //   1. Catch up, so that no event from an older schema is still to come.
-  //   2. Expect the table, so that an ALTER from here on is a gap.
-  //   3. Read the schema, and begin unless there has been a gap.
   Result<std::shared_ptr<Source>> Follow(const TableSpec& spec, ChangeSink& sink) override {
-    KS_ASSIGN(const TableName written, client_.NameOf(spec.table));
-    KS_ASSIGN(const Head head, CatchUpPatiently());
-    Names& names = head.link->names();
-    KS_TRY(head.binlog.CheckLogs(written.schema, head.link->dump().server(), names));
-    KS_ASSIGN(const TableName name, names.Fold(written));
-    const uint64_t ticket = dispatcher_.Expect(sink, name);
-    KS_ASSIGN(const Table table, client_.Describe(spec));
-    if (!table.unfollowable.empty()) return Error{table.unfollowable};
-    KS_TRY(head.binlog.CheckLogs(table, head.link->dump().server(), names));
-    KS_ASSIGN(const TableName described, names.Fold(table.name));
-    stamps_.Begin(described, table.stamp);
-    dispatcher_.Begin(sink, {described, table.logged_key, table.ancestors}, ticket);
-    return client_.NewSource(table);
+    KS_ASSIGN(auto sources, FollowEach(std::array{Follower{spec, &sink}}));
+    return std::move(sources[0]);
+  }
+
+  std::vector<std::shared_ptr<Source>> FollowMany(std::span<const Follower> followers) override {
+    std::vector<std::shared_ptr<Source>> sources;
+    const auto each = FollowEach(followers);
+    for (size_t i = 0; each.ok() && i < each->size(); ++i)
+      sources.push_back((*each)[i].ok() ? *(*each)[i] : nullptr);
+    return sources;
   }
 
   void Unfollow(ChangeSink& sink) override { dispatcher_.Remove(sink); }
@@ -181,6 +174,54 @@ class BinlogFeed final : public ChangeFeed {
     BinlogHead binlog;
     std::shared_ptr<Link> link;
   };
+
+  // An ALTER can race with this. The order makes every later event either have the schema that was
+  // read, or come after a gap:
+  //   1. Catch up, so that no event from an older schema is still to come.
+  //   2. Expect the table, so that an ALTER from here on is a gap.
+  //   3. Read the schema, and begin unless there has been a gap.
+  Result<std::vector<Result<std::shared_ptr<Source>>>> FollowEach(
+      std::span<const Follower> followers) {
+    KS_ASSIGN(const Head head, CatchUpPatiently());
+    Names& names = head.link->names();
+    const ServerInfo& server = head.link->dump().server();
+    std::vector<TableSpec> specs;
+    std::vector<uint64_t> tickets;
+    for (const auto& [spec, sink] : followers) {
+      KS_ASSIGN(const TableName written, client_.NameOf(spec.table));
+      KS_TRY(head.binlog.CheckLogs(written.schema, server, names));
+      KS_ASSIGN(const TableName name, names.Fold(written));
+      tickets.push_back(dispatcher_.Expect(*sink, name));
+      specs.push_back(spec);
+    }
+
+    const std::vector<Result<Table>> tables = client_.DescribeMany(specs);
+    const auto accept = [&](const Result<Table>& table) -> Result<TableName> {
+      KS_TRY(table.status());
+      if (!table->unfollowable.empty()) return Error{table->unfollowable};
+      KS_TRY(head.binlog.CheckLogs(*table, server, names));
+      return names.Fold(table->name);
+    };
+    std::vector<Result<TableName>> accepted;
+    std::map<TableName, TableStamp> stamps;
+    for (const Result<Table>& table : tables) {
+      if (accepted.emplace_back(accept(table)).ok()) stamps[*accepted.back()] = table->stamp;
+    }
+    stamps_.Begin(stamps);
+
+    std::vector<Result<std::shared_ptr<Source>>> sources;
+    for (size_t i = 0; i < tables.size(); ++i) {
+      if (!accepted[i].ok()) {
+        sources.emplace_back(accepted[i].error());
+        continue;
+      }
+      const Table& table = *tables[i];
+      dispatcher_.Begin(*followers[i].sink, {*accepted[i], table.logged_key, table.ancestors},
+                        tickets[i]);
+      sources.emplace_back(client_.NewSource(table));
+    }
+    return sources;
+  }
 
   Result<std::shared_ptr<Link>> CurrentLink() {
     const MutexLock lock(mutex_);

@@ -129,9 +129,14 @@ void Trace(const Cause& cause, Parent& parent, std::vector<Cause>& causes) {
 // From SHOW CREATE TABLE: MariaDB's information_schema hides these from one who may only SELECT.
 Result<std::vector<ForeignKey>> ReadForeignKeys(Connection& connection, const TableName& table) {
   KS_ASSIGN(const auto row, connection.SelectOne("SHOW CREATE TABLE " + table.Quoted()));
+  return ForeignKeysIn(connection, row.at(1), table);
+}
+
+Result<std::vector<ForeignKey>> ForeignKeysIn(Connection& connection, const std::string& definition,
+                                              const TableName& table) {
   Names names(connection);
   std::vector<ForeignKey> keys;
-  for (SqlLexer sql(row.at(1)); sql.SkipPast("FOREIGN");) {
+  for (SqlLexer sql(definition); sql.SkipPast("FOREIGN");) {
     KS_ASSIGN(keys.emplace_back(), TakeForeignKey(sql, table.schema, names));
   }
   return keys;

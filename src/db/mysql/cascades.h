@@ -22,6 +22,9 @@ struct ForeignKey {
 };
 
 Result<std::vector<ForeignKey>> ReadForeignKeys(Connection& connection, const TableName& table);
+// The same, given its SHOW CREATE TABLE.
+Result<std::vector<ForeignKey>> ForeignKeysIn(Connection& connection, const std::string& definition,
+                                              const TableName& table);
 
 // All tables whose changes can cascade to the table that has `keys`, however far away. One that
 // may not be read is followed by "any table", since those behind it are unknown.

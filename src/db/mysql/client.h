@@ -16,6 +16,7 @@ struct Client : Connector<Connection> {
   Result<TableName> NameOf(const std::string& table) const;
   Result<std::vector<std::string>> ListTables(std::span<const std::string> patterns);
   Result<Table> Describe(const TableSpec& spec);
+  std::vector<Result<Table>> DescribeMany(std::span<const TableSpec> specs);
   std::shared_ptr<Source> NewSource(const Table& table);
   // Follows the binlog on a thread of its own, over one dump for all tables.
   std::unique_ptr<ChangeFeed> NewFeed();

@@ -25,15 +25,10 @@ struct ColumnInfo {
   std::string collation;
   size_t max_length;
   size_t max_bytes;
-  bool generated;
+  std::string generated_as;  // Empty if it is not generated.
   bool nullable;
   std::string default_value;
 };
-
-// Fails, with the fix, unless the table exists and may be read. It also waits for an ALTER that has
-// been logged to become visible.
-Status CheckReadable(Connection& connection, const TableName& name);
-Result<std::vector<ColumnInfo>> ReadColumns(Connection& connection, const TableName& name);
 
 // The WHERE clause that picks the table in information_schema.
 std::string Where(const TableName& name);

@@ -12,7 +12,7 @@ using Kind = Condition::Token::Kind;
 Status CheckColumn(Connection& connection, const ColumnInfo& column,
                    std::span<const ForeignKey> keys) {
   using Action = ForeignKey::Action;
-  if (column.generated) return UsesGeneratedColumn(column.name);
+  if (!column.generated_as.empty()) return UsesGeneratedColumn(column.name);
   KS_ASSIGN(const std::string name, Names(connection).FoldColumn(column.name));
   for (const ForeignKey& key : keys) {
     const bool sets = key.on_update != Action::kNone || key.on_delete == Action::kSet;

@@ -9,23 +9,20 @@
 namespace keysieve::mysql {
 namespace {
 
-Result<std::string> WhyColumnsHideKeys(Connection& connection, const Table& table) {
-  KS_ASSIGN(const Rows columns,
-            connection.Select("SELECT COLUMN_NAME, COLUMN_TYPE, GENERATION_EXPRESSION"
-                              " FROM information_schema.COLUMNS" +
-                              Where(table.name)));
+std::string WhyColumnsHideKeys(std::span<const ColumnInfo> columns, const Table& table) {
   std::string drop_transaction_ids;
-  for (const auto& column : columns) {
-    const std::string& name = column[0];
-    const std::string& type = column[1];
-    if (std::ranges::count(table.key, name, &KeyPart::name) > 0 && !column[2].empty())
+  for (const ColumnInfo& column : columns) {
+    const std::string& name = column.name;
+    const std::string& type = column.full_type;
+    const std::string& expression = column.generated_as;
+    if (std::ranges::count(table.key, name, &KeyPart::name) > 0 && !expression.empty())
       return "its key is a generated column";
     if (type.find(") /* mariadb-5.3") != std::string::npos) {
       return Cat(
           "column ", name, " is in an old format whose size is not logged; upgrade it with: ",
           "SET GLOBAL mysql56_temporal_format = ON; ALTER TABLE ", table.name.Quoted(), " FORCE;");
     }
-    if (type.starts_with("bigint") && (column[2] == "ROW START" || column[2] == "ROW END"))
+    if (type.starts_with("bigint") && (expression == "ROW START" || expression == "ROW END"))
       drop_transaction_ids += Cat("DROP COLUMN ", Quote(name, '`'), ", ");
   }
   if (drop_transaction_ids.empty()) return "";
@@ -38,18 +35,16 @@ Result<std::string> WhyColumnsHideKeys(Connection& connection, const Table& tabl
       " ADD SYSTEM VERSIONING;");
 }
 
-Result<std::string> WhyUnfollowable(Connection& connection, const Table& table,
-                                    const std::vector<ForeignKey>& keys) {
-  KS_ASSIGN(const auto kind,
-            connection.SelectOne("SELECT ENGINE, TABLE_TYPE FROM information_schema.TABLES" +
-                                 Where(table.name)));
-  if (kind[0] != "InnoDB") {
-    return Cat("it uses the engine ", kind[0], "; change that with: ALTER TABLE ",
+Result<std::string> WhyUnfollowable(Connection& connection, const CatalogEntry& entry,
+                                    const Table& table, const std::vector<ForeignKey>& keys) {
+  if (entry.engine != "InnoDB") {
+    return Cat("it uses the engine ", entry.engine, "; change that with: ALTER TABLE ",
                table.name.Quoted(), " ENGINE = InnoDB;");
   }
   // Under system versioning a delete is logged as an update, and history as inserts. Each names
   // its key, and takes nothing from the filter.
-  if (kind[1] != "BASE TABLE" && kind[1] != "SYSTEM VERSIONED") return Cat("it is a ", kind[1]);
+  if (entry.type != "BASE TABLE" && entry.type != "SYSTEM VERSIONED")
+    return Cat("it is a ", entry.type);
   const auto why_it_cascades = [&](const std::string& name) -> Result<std::string> {
     KS_ASSIGN(const std::string column, Names(connection).FoldColumn(name));
     for (const ForeignKey& key : keys) {
@@ -67,15 +62,15 @@ Result<std::string> WhyUnfollowable(Connection& connection, const Table& table,
     KS_ASSIGN(std::string why, why_it_cascades(name));
     if (!why.empty()) return why;
   }
-  return WhyColumnsHideKeys(connection, table);
+  return WhyColumnsHideKeys(entry.columns, table);
 }
 
 }  // namespace
 
-Status DescribeForFeed(Connection& connection, Table& table) {
-  KS_ASSIGN(const auto keys, ReadForeignKeys(connection, table.name));
+Status DescribeForFeed(Connection& connection, const CatalogEntry& entry, Table& table) {
+  KS_ASSIGN(const auto keys, ForeignKeysIn(connection, entry.definition, table.name));
   KS_ASSIGN(table.ancestors, FindAncestors(connection, keys));
-  KS_ASSIGN(const std::string why, WhyUnfollowable(connection, table, keys));
+  KS_ASSIGN(const std::string why, WhyUnfollowable(connection, entry, table, keys));
   if (!why.empty()) table.unfollowable = Cat("cannot follow ", table.name.ToString(), ": ", why);
   return {};
 }

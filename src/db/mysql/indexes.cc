@@ -92,35 +92,9 @@ Status ScanByPrimaryKey(std::span<const Index> indexes, std::span<const ColumnIn
 
 }  // namespace
 
-Result<std::vector<Index>> ReadIndexes(Connection& connection, const TableName& name) {
-  // Under system versioning each unique index ends in row_end, which all current rows share.
-  const std::string mariadb = Cat(
-      "IGNORED = 'NO' AND COLUMN_NAME NOT IN (SELECT COLUMN_NAME FROM information_schema.COLUMNS",
-      Where(name), " AND GENERATION_EXPRESSION = 'ROW END')");
-  KS_ASSIGN(const Rows rows,
-            connection.Select(Cat("SELECT INDEX_NAME, NON_UNIQUE, COLUMN_NAME, COLLATION, SUB_PART"
-                                  " FROM information_schema.STATISTICS",
-                                  Where(name), " AND INDEX_TYPE = 'BTREE' AND ",
-                                  connection.server().mariadb   ? mariadb
-                                  : connection.server().is_57() ? "TRUE"
-                                                                : "IS_VISIBLE = 'YES'",
-                                  " ORDER BY INDEX_NAME != 'PRIMARY', INDEX_NAME, SEQ_IN_INDEX")));
-  std::vector<Index> indexes;
-  for (const auto& row : rows) {
-    if (indexes.empty() || indexes.back().name != row[0]) {
-      indexes.push_back({.name = row[0],
-                         .unique = row[1] == "0",
-                         .primary = row[0] == "PRIMARY",
-                         .ends_in_primary = true});
-    }
-    indexes.back().parts.push_back(
-        {row[2], row[3] == "D", ParseNumber<size_t>(row[4]).value_or(0)});
-  }
-  return indexes;
-}
-
-Status DescribeIndex(Connection& connection, std::span<const ColumnInfo> columns, Table& table) {
-  KS_ASSIGN(const auto indexes, ReadIndexes(connection, table.name));
+Status DescribeIndex(Connection& connection, const CatalogEntry& entry, Table& table) {
+  const std::vector<ColumnInfo>& columns = entry.columns;
+  const std::vector<Index>& indexes = entry.indexes;
   if (!table.spec.indexed) {
     table.unique = false;
     table.from = table.name.Quoted();

@@ -18,8 +18,8 @@ class MysqlDatabase final : public SqlDatabase<Client, Table> {
     KS_TRY(CheckServer(unused));
     KS_ASSIGN(const TableName written, client_.NameOf(table));
     KS_ASSIGN(const auto connection, client_.Take());
-    KS_ASSIGN(const TableName name, ResolveTable(*connection, written));
-    return OutlineTable(*connection, name);
+    KS_ASSIGN(const CatalogEntry entry, std::move(ReadCatalog(*connection, {&written, 1})[0]));
+    return OutlineOf(entry.columns, entry.indexes);
   }
 
   Result<std::vector<SeenStatement>> Workload() override {
@@ -42,6 +42,10 @@ class MysqlDatabase final : public SqlDatabase<Client, Table> {
     return Error{Cat("the server's version is ", server.version / 10000, ".",
                      server.version / 100 % 100, ".", server.version % 100,
                      "; keysieve needs MySQL 5.7 or MariaDB 10.11, or later")};
+  }
+
+  std::vector<Result<Table>> DescribeMany(std::span<const TableSpec> specs) override {
+    return client_.DescribeMany(specs);
   }
 
   Status CheckFollowable(const Table& table, Findings& findings) override {

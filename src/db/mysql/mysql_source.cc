@@ -187,16 +187,36 @@ Result<TableName> Client::NameOf(const std::string& table) const {
 }
 
 Result<Table> Client::Describe(const TableSpec& spec) {
-  KS_ASSIGN(const TableName written, NameOf(spec.table));
-  KS_ASSIGN(const auto connection, Connect(5 * endpoint().timeout));
-  KS_TRY(connection->Query("SET lock_wait_timeout = 1"));  // Other guards may be waiting to start.
-  const auto describe = [&]() -> Result<Table> {
-    KS_ASSIGN(const TableName name, ResolveTable(*connection, written));
-    return DescribeTable(*connection, name, spec, collations);
+  return std::move(DescribeMany({&spec, 1})[0]);
+}
+
+std::vector<Result<Table>> Client::DescribeMany(std::span<const TableSpec> specs) {
+  std::vector<Result<Table>> tables;
+  std::vector<TableName> names;
+  for (const TableSpec& spec : specs) {
+    const Result<TableName> name = NameOf(spec.table);
+    tables.push_back(name.ok() ? Result<Table>(Table()) : name.error());
+    if (name.ok()) names.push_back(*name);
+  }
+  const auto describe = [&]() -> Status {
+    KS_ASSIGN(const auto connection, Connect(5 * endpoint().timeout));
+    KS_TRY(connection->Query("SET lock_wait_timeout = 1"));  // Other guards may be waiting.
+    const std::vector<Result<CatalogEntry>> entries = ReadCatalog(*connection, names);
+    for (size_t i = 0, next = 0; i < specs.size(); ++i) {
+      if (!tables[i].ok()) continue;
+      const Result<CatalogEntry>& entry = entries[next++];
+      tables[i] =
+          entry.ok() ? DescribeTable(*connection, *entry, specs[i], collations) : entry.error();
+      if (entry.ok() && !tables[i].ok())
+        tables[i] = LockedOr(*connection, entry->name, tables[i].error());
+    }
+    return {};
   };
-  Result<Table> table = describe();
-  if (!table.ok() && connection->ran_out_of_time()) return TableIsLocked(written.ToString());
-  return table;
+  const Status described = names.empty() ? Status() : describe();
+  for (Result<Table>& table : tables) {
+    if (table.ok() && !described.ok()) table = described.error();
+  }
+  return tables;
 }
 
 std::shared_ptr<Source> Client::NewSource(const Table& table) {

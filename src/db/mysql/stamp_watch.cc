@@ -74,15 +74,31 @@ Status StampWatch::Look() {
   return {};
 }
 
-void StampWatch::Begin(const TableName& name, const TableStamp& stamp) {
-  HiddenWrites& hidden = dispatcher_.hidden_writes();
-  if (dispatcher_.Followed().contains(name) || !hidden.Begin(name, stamp, SystemClock().Now()))
-    return;
+void StampWatch::Begin(const std::map<TableName, TableStamp>& stamps) {
+  const std::set<TableName> followed = dispatcher_.Followed();
+  std::vector<TableName> to_count;
+  int64_t rows = 0;
+  for (const auto& [name, stamp] : stamps) {
+    if (followed.contains(name) ||
+        !dispatcher_.hidden_writes().Begin(name, stamp, SystemClock().Now()))
+      continue;
+    if (rows + stamp.rows > kMostCountedRows) {
+      Count(std::exchange(to_count, {}));
+      rows = 0;
+    }
+    to_count.push_back(name);
+    rows += stamp.rows;
+  }
+  if (!to_count.empty()) Count(to_count);
+}
+
+void StampWatch::Count(const std::vector<TableName>& names) {
   auto connection = client_.Take();
   if (!connection.ok()) return;
-  const auto counts = CountFewRows(**connection, {name});
+  const auto counts = CountFewRows(**connection, names);
   connection->reset();
-  if (counts.ok() && catch_up_().ok()) hidden.Counted(name, counts->at(name));
+  if (!counts.ok() || !catch_up_().ok()) return;
+  for (const auto& [name, count] : *counts) dispatcher_.hidden_writes().Counted(name, count);
 }
 
 // A server whose table cache is too small opens tables anew all the time.

@@ -23,13 +23,14 @@ class StampWatch {
   StampWatch(Client& client, Dispatcher& dispatcher, std::function<Status()> catch_up,
              std::function<bool()> is_up);
 
-  // Before a sink begins with the table, whose stamp is from before its columns were read.
-  void Begin(const TableName& name, const TableStamp& stamp);
+  // Before sinks begin with the tables, whose stamps are from before their columns were read.
+  void Begin(const std::map<TableName, TableStamp>& stamps);
   // For the feed's thread. If the server cannot tell at once, that is left to the next look.
   std::optional<TableStamp> Peek(const TableName& name);
   Result<Bounds> bounds();
 
  private:
+  void Count(const std::vector<TableName>& names);
   void Run(const std::stop_token& stop);
   Status Look() REQUIRES(mutex_);
 

@@ -15,10 +15,9 @@ namespace {
 
 // MariaDB's JSON is text with a check, which its information_schema hides from one who may only
 // SELECT.
-Result<std::set<std::string>> JsonColumns(Connection& connection, const TableName& table) {
-  KS_ASSIGN(const auto row, connection.SelectOne("SHOW CREATE TABLE " + table.Quoted()));
+std::set<std::string> JsonColumns(const std::string& definition) {
   std::set<std::string> columns;
-  for (SqlLexer sql(row.at(1)); sql.SkipPast("json_valid");) {
+  for (SqlLexer sql(definition); sql.SkipPast("json_valid");) {
     if (sql.Take("(")) columns.insert(sql.TakeIdentifier());
   }
   return columns;
@@ -139,18 +138,10 @@ std::vector<KeyCodec> PartCodecs(const Table& table) {
 
 }  // namespace
 
-Result<TableOutline> OutlineTable(Connection& connection, const TableName& name) {
-  KS_TRY(CheckReadable(connection, name));
-  KS_ASSIGN(const auto columns, ReadColumns(connection, name));
-  return OutlineOf(columns, ReadIndexes(connection, name));
-}
-
-Result<Table> DescribeTable(Connection& connection, const TableName& name, const TableSpec& spec,
-                            Collations& collations) {
-  KS_ASSIGN(const TableName folded, Names(connection).Fold(name));
-  KS_TRY(CheckReadable(connection, name));
-  KS_ASSIGN(const Stamps stamps, ReadStamps(connection, {name}));
-  KS_ASSIGN(const auto columns, ReadColumns(connection, name));
+Result<Table> DescribeTable(Connection& connection, const CatalogEntry& entry,
+                            const TableSpec& spec, Collations& collations) {
+  const TableName& name = entry.name;
+  const std::vector<ColumnInfo>& columns = entry.columns;
   KS_ASSIGN(const TableSpec resolved, ResolveColumns(connection, spec, NamesOf(columns)));
   KS_ASSIGN(const ChosenColumns chosen, ChooseColumns(NamesOf(columns), resolved, name.ToString()));
   Table table;
@@ -159,7 +150,7 @@ Result<Table> DescribeTable(Connection& connection, const TableName& name, const
   table.bare_name = name.table;
   table.names_ignore_case = connection.server().names_ignore_case;
   table.row_error = chosen.row_error;
-  table.stamp = stamps.Of(folded);
+  table.stamp = entry.stamp;
   // The shared cache's rows of a table that has been restored must not be taken for this one's.
   table.origin = Cat(name.Quoted(), " on ", connection.identity(), " since ", table.stamp.created);
   for (const ColumnInfo& column : columns) {
@@ -168,16 +159,16 @@ Result<Table> DescribeTable(Connection& connection, const TableName& name, const
   }
   for (const size_t i : chosen.key) KS_TRY(AddKeyPart(connection, columns[i], collations, table));
   KS_TRY(DescribeCondition(connection, chosen.condition, columns, table));
-  KS_TRY(DescribeIndex(connection, columns, table));
+  KS_TRY(DescribeIndex(connection, entry, table));
   table.logged_key.unique = table.unique;
 
-  KS_ASSIGN(const auto json_columns, JsonColumns(connection, name));
+  const std::set<std::string> json_columns = JsonColumns(entry.definition);
   for (const size_t i : chosen.served) {
     table.served.push_back(Serve(columns[i], json_columns, spec));
     table.storage.push_back(StorageOf(columns[i], connection.server()));
   }
   KS_TRY(SetCodec(PartCodecs(table), table));
-  KS_TRY(DescribeForFeed(connection, table));
+  KS_TRY(DescribeForFeed(connection, entry, table));
   return table;
 }
 

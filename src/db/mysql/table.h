@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "db/database.h"
+#include "db/mysql/catalog.h"
 #include "db/mysql/collation.h"
-#include "db/mysql/columns.h"
 #include "db/mysql/dispatcher.h"
 #include "db/table.h"
 
@@ -41,8 +41,7 @@ struct Table : SqlTable {
   std::vector<Ancestor> ancestors;
 };
 
-Result<TableOutline> OutlineTable(Connection& connection, const TableName& name);
-Result<Table> DescribeTable(Connection& connection, const TableName& name, const TableSpec& spec,
-                            Collations& collations);
+Result<Table> DescribeTable(Connection& connection, const CatalogEntry& entry,
+                            const TableSpec& spec, Collations& collations);
 
 }  // namespace keysieve::mysql

@@ -32,10 +32,7 @@ uint64_t NumberOf(const std::string& text) { return ParseNumber<uint64_t>(text).
 
 }  // namespace
 
-Result<Stamps> ReadStamps(Connection& connection, const std::set<TableName>& names,
-                          std::span<const TablePattern> patterns,
-                          const std::optional<std::string>& executed_gtids,
-                          std::optional<Duration> timeout) {
+std::string IsAnyTable(const std::set<TableName>& names, std::span<const TablePattern> patterns) {
   NameTest schemas;
   NameTest tables;
   for (const TableName& name : names) {
@@ -46,6 +43,13 @@ Result<Stamps> ReadStamps(Connection& connection, const std::set<TableName>& nam
     schemas.AddPattern(pattern.schema);
     tables.AddPattern(pattern.table);
   }
+  return Cat(schemas.Sql("TABLE_SCHEMA"), " AND ", tables.Sql("TABLE_NAME"));
+}
+
+Result<Stamps> ReadStamps(Connection& connection, const std::set<TableName>& names,
+                          std::span<const TablePattern> patterns,
+                          const std::optional<std::string>& executed_gtids,
+                          std::optional<Duration> timeout) {
   // Purging a binlog file adds only GTIDs that were executed. A dump adds others.
   const bool has_gtids = !connection.server().mariadb;
   const std::string purged_were_executed =
@@ -58,8 +62,7 @@ Result<Stamps> ReadStamps(Connection& connection, const std::set<TableName>& nam
                               " UNION ALL SELECT TABLE_SCHEMA, TABLE_NAME, "
                               "UNIX_TIMESTAMP(CREATE_TIME), UNIX_TIMESTAMP(UPDATE_TIME),"
                               " TABLE_ROWS, '' FROM information_schema.TABLES WHERE ",
-                              schemas.Sql("TABLE_SCHEMA"), " AND ", tables.Sql("TABLE_NAME"),
-                              " AND ENGINE IS NOT NULL");
+                              IsAnyTable(names, patterns), " AND ENGINE IS NOT NULL");
   KS_ASSIGN(const Rows rows, connection.SelectUnchecked(sql, timeout));
 
   Stamps stamps;

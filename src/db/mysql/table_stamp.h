@@ -31,6 +31,10 @@ struct Stamps {
   bool skipped_gtids = false;  // The server has been told of transactions that it did not log.
 };
 
+// A test of information_schema's rows, which holds for at least these tables and those that match.
+std::string IsAnyTable(const std::set<TableName>& names,
+                       std::span<const TablePattern> patterns = {});
+
 // In one statement, for at least these tables and those that match. `executed_gtids` are those of
 // the last call, if there was one.
 Result<Stamps> ReadStamps(Connection& connection, const std::set<TableName>& names,

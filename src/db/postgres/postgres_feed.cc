@@ -41,35 +41,25 @@ class PostgresFeed final : public ChangeFeed {
 
   Result<std::shared_ptr<Source>> Follow(const TableSpec& spec, ChangeSink& sink) override {
     KS_ASSIGN(auto connection, client_.Connect());
-    KS_ASSIGN(const std::string name, publisher_.Publish(*connection, spec));
-    // The fingerprint comes first, so that any change to what is read after it is a gap.
-    KS_ASSIGN(const auto fingerprint,
-              connection->SelectOne("SELECT " + FingerprintOf("$1"), {name}));
-    KS_ASSIGN(const Table table, DescribeTable(*connection, spec));
-    KS_ASSIGN(const Unpublished unpublished, FindUnpublished(*connection, table));
-    KS_ASSIGN(const auto marks, PublishedAs(*connection, name));
-    if (table.name != name || !table.unfollowable.empty() || !unpublished.sql.empty() ||
-        marks.empty()) {
-      return Error{name + " changed while it was being read"};
-    }
+    KS_ASSIGN(const Opened opened, Publish(*connection, spec));
     connection = nullptr;
+    return Begin(opened, sink);
+  }
 
-    MutexLock lock(mutex_);
-    wanted_ = true;
-    changed_.notify_all();
-    const bool covered = changed_.wait_for(
-        lock, std::min<Duration>(client_.endpoint().timeout, 1s), [&]() REQUIRES(mutex_) {
-          if (!stream_) return false;
-          if (stream_->server() != table.server) End(*stream_, Error{kMoved});
-          return stream_->progress().status().ok() && stream_->Covers(marks);
-        });
-    if (covered) {
-      dispatcher_.Follow(sink, table.relations, WatchFor(table, fingerprint[0]));
-      ++follows_;
-    } else {  // Lookups read the table meanwhile.
-      sink.OnGap(stream_ && stream_->progress().status().ok() ? kSlotWaits : down_.message);
+  // A new connection plans slowly, and one new slot takes in all that was published.
+  std::vector<std::shared_ptr<Source>> FollowMany(std::span<const Follower> followers) override {
+    auto connection = client_.Connect();
+    if (!connection.ok()) return {};
+    std::vector<Opened> opened;
+    for (const Follower& follower : followers) {
+      Result<Opened> table = Publish(**connection, follower.spec);
+      if (!table.ok()) break;  // The start may now fail, and should leave no more behind.
+      opened.push_back(std::move(*table));
     }
-    return client_.NewSource(table, /*followed=*/true);
+    connection->reset();
+    std::vector<std::shared_ptr<Source>> sources(opened.size());
+    for (size_t i = 0; i < sources.size(); ++i) sources[i] = Begin(opened[i], *followers[i].sink);
+    return sources;
   }
 
   void Unfollow(ChangeSink& sink) override { dispatcher_.Remove(sink); }
@@ -126,6 +116,47 @@ class PostgresFeed final : public ChangeFeed {
   }
 
  private:
+  struct Opened {
+    Table table;
+    std::string fingerprint;
+    std::set<std::string> marks;
+  };
+
+  Result<Opened> Publish(Connection& connection, const TableSpec& spec) {
+    KS_ASSIGN(const std::string name, publisher_.Publish(connection, spec));
+    // The fingerprint comes first, so that any change to what is read after it is a gap.
+    KS_ASSIGN(const auto fingerprint,
+              connection.SelectOne("SELECT " + FingerprintOf("$1"), {name}));
+    KS_ASSIGN(Table table, DescribeTable(connection, spec));
+    KS_ASSIGN(const Unpublished unpublished, FindUnpublished(connection, table));
+    KS_ASSIGN(auto marks, PublishedAs(connection, name));
+    if (table.name != name || !table.unfollowable.empty() || !unpublished.sql.empty() ||
+        marks.empty()) {
+      return Error{name + " changed while it was being read"};
+    }
+    return Opened{std::move(table), fingerprint[0], std::move(marks)};
+  }
+
+  std::shared_ptr<Source> Begin(const Opened& opened, ChangeSink& sink) {
+    const Table& table = opened.table;
+    MutexLock lock(mutex_);
+    wanted_ = true;
+    changed_.notify_all();
+    const bool covered = changed_.wait_for(
+        lock, std::min<Duration>(client_.endpoint().timeout, 1s), [&]() REQUIRES(mutex_) {
+          if (!stream_) return false;
+          if (stream_->server() != table.server) End(*stream_, Error{kMoved});
+          return stream_->progress().status().ok() && stream_->Covers(opened.marks);
+        });
+    if (covered) {
+      dispatcher_.Follow(sink, table.relations, WatchFor(table, opened.fingerprint));
+      ++follows_;
+    } else {  // Lookups read the table meanwhile.
+      sink.OnGap(stream_ && stream_->progress().status().ok() ? kSlotWaits : down_.message);
+    }
+    return client_.NewSource(table, /*followed=*/true);
+  }
+
   Status ConnectFences(Stream& stream) {
     if (!fences_ || !fences_->connection().reusable()) {
       fences_.reset();

@@ -43,3 +43,27 @@ def test_no_more_than_max_scans_run_at_once(mysql, serve, max_scans):
     assert sum(daemon.status(name)["rebuild"]["waiting"] for name in guards) == 6 - max_scans
     mysql.sql("UNLOCK TABLES")
     daemon.wait_trusted(generation=2)
+
+
+def test_guards_that_start_together_share_the_catalogs_statements_and_keep_their_own_schemas(mysql, serve):
+    guards = guards_on_new_tables(mysql, 40)
+    mysql.script("CREATE TABLE T0 (v INT, id VARCHAR(9) COLLATE utf8mb4_bin PRIMARY KEY)", "CREATE DATABASE other",
+                 "CREATE TABLE other.t1 (v INT PRIMARY KEY, id VARCHAR(9) COLLATE utf8mb4_general_ci UNIQUE)",
+                 "GRANT SELECT ON other.* TO keysieve")
+    guards |= {"upper": {"table": "T0", "key": "id"}, "other": {"table": "other.t1", "key": "id"}}
+    before = mysql.counter("Com_show_create_table")
+    daemon = serve(mysql, guards=guards)
+    assert mysql.counter("Com_show_create_table") - before == 2 * len(guards)
+    mysql.script("INSERT INTO t0 VALUES (1)", "INSERT INTO T0 VALUES (2, 'a')", "INSERT INTO other.t1 VALUES (3, 'b')")
+    asked = [("g0", 1), ("g0", 2), ("g1", 3), ("upper", "a"), ("upper", "A"), ("other", "B"), ("other", "a")]
+    assert [daemon.get(key, name, route="check").status for name, key in asked] == [200, 404, 404, 200, 404, 200, 404]
+
+
+def test_an_attack_on_many_guards_is_audited_in_few_statements(sqlite, serve):
+    guards = guards_on_new_tables(sqlite, 40)
+    daemon = serve(sqlite, guards=guards)
+    start = time.monotonic()
+    for name in guards:
+        assert daemon.get(1, name, route="check").status == 404
+    wait_until(lambda: daemon.metric("database_reads_total") >= 8)
+    assert daemon.metric("database_reads_total") <= 6 + 5 * (time.monotonic() - start)

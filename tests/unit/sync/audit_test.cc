@@ -57,6 +57,21 @@ TEST(Audit, RebuildsLessOftenWhileMissesKeepComing) {
   EXPECT_EQ(rebuilds, 5);
 }
 
+TEST(Audit, WaitsForItsTurnBehindOtherGuardsAndThenReadsAllThatItGathered) {
+  Audited world;
+  for (int other = 0; other < 300; ++other) world.budget.ReserveUpkeep();
+  world.Hide("7");
+  for (int tick = 0; tick < 550; ++tick) {
+    world.Get(Cat(7 + tick), Way::kCheck);
+    world.Tick();
+  }
+  EXPECT_TRUE(world.db.reads.empty());
+  for (int tick = 0; tick < 50; ++tick) world.Tick();
+  ASSERT_FALSE(world.db.reads.empty());
+  EXPECT_EQ(world.db.reads[0], world.budget.options().max_batch);
+  EXPECT_EQ(world.misses(), 1);
+}
+
 TEST(Audit, NoOrderOfLoggedWritesIsAMiss) {
   Audited world({.audit_rate = 100});
   std::mt19937 random(1);

@@ -108,6 +108,52 @@ TEST(Learning, AKeyThatIsAskedForOnceIsNotRead) {
   EXPECT_TRUE(world.db.reads.empty());
 }
 
+// A table whose first `deleted` of 20,000 rows are gone, too few for its filter to count as stale.
+struct MassDelete : World {
+  explicit MassDelete(int deleted) : World({.filter = FilterKind::kExact}) {
+    for (int i = 0; i < 20'000; ++i) db.Put(Cat(i), "row");
+    rebuilder.Step();
+    for (int i = 0; i < deleted; ++i) db.Erase(Cat(i));
+    fence.Send();
+  }
+  // Asks for 3,000 keys over ten seconds, each once. Returns whether the guard rebuilt.
+  bool Replay(int first, Way way) {
+    bool rebuilt = false;
+    for (int tick = 0; tick < 100; ++tick) {
+      std::vector<std::string> keys(30);
+      for (std::string& key : keys) key = Cat(first++);
+      Finish(*Ask(keys, way));
+      clock.Advance(100ms);
+      learner.Step();
+      while (auto read = StartRead()) CompleteBatch(std::move(*read), budget);
+      rebuilt |= rebuilder.Step();
+    }
+    return rebuilt;
+  }
+
+  Learner learner{guard};
+};
+
+TEST(Learning, AReplayOfManyDeletedKeysBringsARebuildThoughNoneRepeats) {
+  for (const Way way : {Way::kCheck, Way::kLookup}) {
+    MassDelete world(3500);
+    EXPECT_TRUE(world.Replay(0, way));
+    EXPECT_EQ(Describe(world.Get("3499", way)), "absent by filter");
+  }
+}
+
+TEST(Learning, ManyDeletesBringOnlyAFewReadsWhileTheirKeysAreNotAskedFor) {
+  MassDelete world(3500);
+  EXPECT_FALSE(world.Replay(10'000, Way::kCheck));
+  EXPECT_LE(world.db.reads.size(), 5);
+}
+
+TEST(Learning, FewDeletesBringNeitherReadsNorARebuild) {
+  MassDelete world(900);
+  EXPECT_FALSE(world.Replay(0, Way::kCheck));
+  EXPECT_TRUE(world.db.reads.empty());
+}
+
 TEST(Learning, NotWithoutAFeed) {
   Learning world({.consistency = Consistency::kNoFeed});
   EXPECT_EQ(world.Replay({world.FalsePositive()}), 1);
