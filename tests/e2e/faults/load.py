@@ -5,6 +5,7 @@ import contextlib
 import http.client
 import itertools
 import json
+import re
 import sqlite3
 import threading
 import time
@@ -245,7 +246,9 @@ class Writer:
             try:
                 self.connect()
                 keys = self.write()
-            except DATABASE_ERRORS:
+            except DATABASE_ERRORS as error:
+                if re.search("too many c|slots are reserved", str(error), re.I):
+                    self.history.violations.append(("the application got no connection", error))
                 # The keys that it had taken are never written again, as their state is not known.
                 self.disconnect()
                 return time.sleep(0.05)

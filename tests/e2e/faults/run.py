@@ -13,6 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from e2e.faults.bad_day import BadDay
 from e2e.faults.history import History, Write
 from e2e.faults.load import Locker, Reader, Writer, first_of
 from e2e.faults.rig import Rig
@@ -46,7 +47,11 @@ class Run:
         self.lockers = [] if rig.kind == "sqlite" else [Locker(rig.db, rig.large, self.history, self.fork())]
         for number in range(1, rig.large_rows + 1):
             self.history.writes[number].append(Write(0, 0, 0))
-        self.faults = rig.faults()
+        bad_day = BadDay(self)
+        self.faults = {"application": {"run a batch job": bad_day.batch_job, "delete many rows": bad_day.mass_delete},
+                       **rig.faults()}
+        if rig.kind != "sqlite":
+            self.faults["database"]["crowd the database"] = bad_day.crowd
         self.groups = shuffled_cycle(self.faults, self.dice)
         self.names = {group: shuffled_cycle(faults, self.dice) for group, faults in self.faults.items()}
         self.changes = {**rig.schema_changes(self.writers[0]), "empty the table": self.empty_table,
@@ -59,6 +64,9 @@ class Run:
 
     def readers(self):
         return [Reader(node, self.history, self.fork()) for node in self.rig.nodes]
+
+    def random_reader(self):
+        return self.dice.choice(self.readers())
 
     def read(self, reader):
         table, pick = reader.random.choice(self.rig.tables), reader.random.randrange
@@ -135,13 +143,24 @@ class Run:
         self.judge_cached_rows()
         self.memory.append(self.rig.steady.daemon.memory())
 
-    def go(self, seconds):
-        """Ends at the first violation."""
+    def meet(self, names):
+        """These faults, one at a time."""
+        for name in names:
+            for fault in (faults[name] for faults in self.faults.values() if name in faults):
+                with fault():
+                    time.sleep(0.3)
+                self.done[name] += 1
+                self.rig.wait_trusted()
+
+    def go(self, seconds, first=()):
+        """Begins with the faults that are named in `first`, and ends at the first violation."""
         self.rig.wait_trusted()
         deadline = time.monotonic() + seconds
         reads = [lambda reader=reader: self.read(reader) for reader in self.readers()]
         reads.append(functools.partial(self.chase, self.readers()))
         with repeating(*(worker.step for worker in self.writers + self.lockers), *reads, pause=0.005):
+            self.meet(first)
+            self.round()
             while time.monotonic() < deadline and not self.history.violations:
                 self.round()
                 self.history.check()
@@ -155,9 +174,9 @@ class Run:
         return self
 
 
-def fault_run(kind, folder, templates, seconds, seed, large_rows=20_000, binary=BINARY):
+def fault_run(kind, folder, templates, seconds, seed, large_rows=20_000, binary=BINARY, first=()):
     with contextlib.ExitStack() as stack:
-        return Run(Rig(kind, folder, templates, stack, large_rows, binary), seed).go(seconds)
+        return Run(Rig(kind, folder, templates, stack, large_rows, binary), seed).go(seconds, first)
 
 
 def main(kind, seconds, seed):

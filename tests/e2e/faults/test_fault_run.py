@@ -15,7 +15,8 @@ from rig.keysieve import BINARY
 @pytest.mark.parametrize("kind", DATABASES)
 def test_the_promise_holds_under_faults(kind, tmp_path, templates):
     skip_unless_installed(kind)
-    assert fault_run(kind, tmp_path, templates, seconds=30, seed=1).history.violations == []
+    bad_day = ["run a batch job", "delete many rows", "crowd the database"]
+    assert fault_run(kind, tmp_path, templates, seconds=30, seed=1, first=bad_day).history.violations == []
 
 
 @pytest.mark.long
