@@ -65,11 +65,9 @@ def straight_to(server: shop.Mysql) -> Iterator[Sender]:
 def measure(server: shop.Mysql, send: Sender, rate: int, absent_share: float = 0.8) -> Cost | None:
     """None if the rate could not be kept."""
     ids = traffic.attack(rate * SECONDS, absent_share)
-    statements = server.counter("Questions")
-    cpu, start = server.cpu_seconds(), time.monotonic()
-    p99 = send(ids, rate)
-    cpu, seconds = server.cpu_seconds() - cpu, time.monotonic() - start
-    statements = server.counter("Questions") - statements - shop.STATEMENTS_OF_A_COUNTER
+    with server.measured() as cost:
+        p99 = send(ids, rate)
+    statements, cpu, seconds = cost.statements, cost.cpu_seconds, cost.seconds
     # At a low rate, chance alone can take a quarter longer.
     return Cost(statements / seconds, 100 * cpu / seconds, p99) if rate < 160 or seconds < SECONDS / 0.85 else None
 

@@ -1,12 +1,14 @@
 """The rig's servers as the benchmarks set them up, around a table of coupons."""
 
 import contextlib
+import dataclasses
 import json
 import os
 import sqlite3
 import statistics
 import subprocess
 import tempfile
+import time
 import urllib.request
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -19,6 +21,7 @@ from rig.process import wait_until
 from rig.web import Nginx
 
 BASELINE = os.environ.get("KEYSIEVE_BASELINE")
+BINARIES = {"keysieve": BINARY, **({"baseline": BASELINE} if BASELINE else {})}
 STATEMENTS_OF_A_COUNTER = 4  # The client that reads one sends as many.
 
 
@@ -60,10 +63,9 @@ def unpaced(folder: Path, url: str, guard: Section | None = None, threads: int =
 @contextlib.contextmanager
 def contenders(folder: Path, url: str) -> Iterator[dict[str, Daemon]]:
     """By name: keysieve in each mode, each followed by the binary that KEYSIEVE_BASELINE names, if it is set."""
-    binaries = {"keysieve": BINARY, **({"baseline": BASELINE} if BASELINE else {})}
     with contextlib.ExitStack() as stack:
         yield {f"{name}, {mode}": stack.enter_context(Daemon(folder, url, {"consistency": mode}, binary=binary))
-               for mode in ("bounded", "strict") for name, binary in binaries.items()}
+               for mode in ("bounded", "strict") for name, binary in BINARIES.items()}
 
 
 def in_turn(names: Sequence[str], round_number: int) -> Sequence[str]:
@@ -95,6 +97,13 @@ def sqlite_coupons(folder: Path, rows: int) -> str:
     return f"sqlite:{folder}/shop.db"
 
 
+@dataclasses.dataclass
+class Cost:
+    seconds: float = 0
+    statements: int = 0
+    cpu_seconds: float = 0
+
+
 class Mysql(MysqlServer):
     """The server's defaults, but for a binlog of rows and a buffer pool that holds the table."""
 
@@ -112,6 +121,15 @@ class Mysql(MysqlServer):
 
     def counter(self, name: str) -> int:
         return int(self.sql(f"SHOW GLOBAL STATUS LIKE '{name}'").split()[1])
+
+    @contextlib.contextmanager
+    def measured(self) -> Iterator[Cost]:
+        """What the server did meanwhile, which is filled in at the end."""
+        cost, statements = Cost(), self.counter("Questions")
+        cpu, start = self.cpu_seconds(), time.monotonic()
+        yield cost
+        cost.cpu_seconds, cost.seconds = self.cpu_seconds() - cpu, time.monotonic() - start
+        cost.statements = self.counter("Questions") - statements - STATEMENTS_OF_A_COUNTER
 
     def is_at_rest(self) -> bool:
         """After a large write it flushes pages for a while."""

@@ -45,9 +45,14 @@ def p99(values: list[int]) -> int:
     return sorted(values)[len(values) * 99 // 100]
 
 
-def send(port: int, ids: list[int], connections: int, rate: int = 0, path: str = "/v1/lookup/coupon/") -> Outcome:
-    """With a `rate` of 0, as fast as the server answers."""
+def get(port: int, paths: list[str], connections: int, rate: int = 0) -> tuple[float, list[int], list[int]]:
+    """The seconds that it took, and each status and latency. With a `rate` of 0, as fast as the server answers."""
     command = [str(ROOT / "build/release/bench/load"), str(port), str(connections), str(rate)]
-    seconds, *figures = subprocess.run(command, input="".join(f"{path}{key}\n" for key in ids), text=True,
+    seconds, *figures = subprocess.run(command, input="".join(f"{path}\n" for path in paths), text=True,
                                        check=True, stdout=subprocess.PIPE).stdout.split()
-    return Outcome(float(seconds), ids, list(map(int, figures[0::2])), list(map(int, figures[1::2])))
+    return float(seconds), list(map(int, figures[0::2])), list(map(int, figures[1::2]))
+
+
+def send(port: int, ids: list[int], connections: int, rate: int = 0, path: str = "/v1/lookup/coupon/") -> Outcome:
+    seconds, statuses, microseconds = get(port, [f"{path}{key}" for key in ids], connections, rate)
+    return Outcome(seconds, ids, statuses, microseconds)

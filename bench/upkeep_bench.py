@@ -1,0 +1,74 @@
+"""On MySQL: how soon many guards start, and what a flood costs when it is spread over them, or is thin.
+
+KEYSIEVE_BASELINE names a binary to run beside this one.
+"""
+
+import contextlib
+import json
+import random
+import tempfile
+import time
+import urllib.request
+from collections.abc import Iterator
+from pathlib import Path
+
+import shop
+import traffic
+from rig.keysieve import Keysieve, write_config
+from rig.process import wait_until
+
+TABLES = 1000
+SECONDS = 10
+FLOODS = [(1, 160), (300, 160), (300, 3000), (1000, 3000)]  # Guards, and absent ids a second.
+
+
+def make_tables(server: shop.Mysql) -> None:
+    rows = ", ".join(f"({key})" for key in range(1, 101))
+    for first in range(0, TABLES, 50):
+        server.sql("".join(f"CREATE TABLE t{table} (id BIGINT PRIMARY KEY, amount INT NOT NULL DEFAULT 1);"
+                           f"INSERT INTO t{table} (id) VALUES {rows};" for table in range(first, first + 50)))
+
+
+def all_are_trusted(daemon: Keysieve) -> bool:
+    with urllib.request.urlopen(f"http://127.0.0.1:{daemon.port}/v1/status") as response:
+        return all(guard["state"] == "trusted" for guard in json.load(response)["guards"].values())
+
+
+@contextlib.contextmanager
+def started(server: shop.Mysql, folder: Path, binary: str, guards: int) -> Iterator[Keysieve]:
+    config = write_config(Path(tempfile.mkdtemp(dir=folder), "keysieve.toml"), server.url,
+                          {f"t{table}": {"table": f"t{table}", "key": "id"} for table in range(guards)})
+    with server.measured() as cost, contextlib.ExitStack() as on_failure:
+        daemon = on_failure.enter_context(Keysieve(config, binary))
+        wait_until(lambda: daemon.log.count("built generation") >= guards and all_are_trusted(daemon), 600, 0.1)
+        on_failure.pop_all()
+    print(f"  {guards:5,} guards are ready in {cost.seconds:5.1f} s, after {cost.statements:7,} statements and"
+          f" {cost.cpu_seconds:.1f} s of the server's CPU", flush=True)
+    with daemon:
+        yield daemon
+
+
+def flood(server: shop.Mysql, daemon: Keysieve, guards: int, rate: int) -> None:
+    dice = random.Random(1)
+    paths = [f"/v1/check/t{dice.randrange(guards)}/{dice.randrange(1000, 10**9)}" for _ in range(rate * SECONDS)]
+    time.sleep(2)
+    with server.measured() as cost:
+        statuses = traffic.get(daemon.port, paths, 500, rate)[1]
+    print(f"    {rate:5,} absent ids a second: {cost.statements / cost.seconds:6.1f} statements a second,"
+          f" {cost.cpu_seconds / cost.seconds:.1%} of a core; {statuses.count(404) / len(paths):.1%} denied")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name, shop.Mysql("mysql", Path(name)) as server:
+        make_tables(server)
+        shop.wait_closely(server.is_at_rest)
+        for label, binary in shop.BINARIES.items():
+            print(label)
+            for guards in sorted({guards for guards, _ in FLOODS}):
+                with started(server, Path(name), binary, guards) as daemon:
+                    for rate in (rate for its_guards, rate in FLOODS if its_guards == guards):
+                        flood(server, daemon, guards, rate)
+
+
+if __name__ == "__main__":
+    main()
