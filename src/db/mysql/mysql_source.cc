@@ -112,6 +112,7 @@ class MysqlSource final : public SqlSource<Table> {
   }
 
   Result<uint64_t> CountRows(const std::stop_token& stop) override {
+    if (const auto few = CountIfFew()) return *few;
     KS_ASSIGN(const auto connection, client_.Connect(client_.patience()));
     const std::stop_callback interrupt(stop, [&] { connection->Interrupt(); });
     return mysql::CountRows(*connection, table_, client_.patience());
@@ -135,6 +136,16 @@ class MysqlSource final : public SqlSource<Table> {
       if (const auto& collation = table_.parts[i].collation)
         named.key[i].charset = collation->weights();
     }
+  }
+
+  // A new connection, and the threads of MySQL's plain COUNT(*), cost more than a small table does.
+  std::optional<uint64_t> CountIfFew() {
+    if (table_.skips_rows() || table_.stamp.rows > kMostCountedRows / 5) return std::nullopt;
+    const auto connection = client_.Take();
+    if (!connection.ok()) return std::nullopt;
+    const auto counts = CountFewRows(**connection, {table_.name});
+    if (!counts.ok() || counts->at(table_.name).most >= kMostCountedRows) return std::nullopt;
+    return counts->at(table_.name).most;
   }
 
   Result<ReadResult> Select(Connection& connection, std::span<const Key> keys) {

@@ -14,7 +14,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int64_t kFewRows = 10'000;
 constexpr uint64_t kLeastRowsToEstimate = 100'000;
 constexpr Duration kCountLimit = 1s;
 
@@ -90,15 +89,6 @@ Result<uint64_t> CountRows(Connection& connection, const Table& table, Duration 
     KS_TRY(PrepareForScan(connection));
     return ScanOnce(connection, Isolation::kCommitted, table, [](auto) { return true; },
                     {table.name.ToString(), SystemClock().Now(), patience});
-  }
-  // A plain COUNT(*) starts threads on MySQL, which costs a small table more than its rows do.
-  if (table.stamp.rows < kFewRows) {
-    KS_TRY(connection.LimitStatements(kCountLimit));
-    const auto few = connection.SelectOne(Cat("SELECT COUNT(*) FROM (SELECT 1 FROM ",
-                                              table.name.Quoted(), " LIMIT ", kFewRows, ") few"));
-    if (!few.ok() && !connection.ran_out_of_time()) return few.error();
-    const int64_t rows = few.ok() ? ParseNumber<int64_t>((*few)[0]).value_or(0) : table.stamp.rows;
-    if (rows < kFewRows) return static_cast<uint64_t>(rows);
   }
   KS_ASSIGN(
       const auto statistics,
