@@ -5,6 +5,7 @@
 namespace keysieve::postgres {
 
 Result<std::vector<ColumnInfo>> ReadColumns(Connection& connection, const std::string& table) {
+  // OFFSET 0 keeps the planner from reading all of a catalog for a join.
   constexpr const char* kColumns = R"sql(
     SELECT attname,
       CASE WHEN base.typnamespace <> 'pg_catalog'::regnamespace AND base.typname <> 'citext'
@@ -15,12 +16,12 @@ Result<std::vector<ColumnInfo>> ReadColumns(Connection& connection, const std::s
       atttypid, attcollation, encode(convert_to(attname, getdatabaseencoding()), 'hex'),
       (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum),
       base.oid
-    FROM pg_attribute JOIN pg_type base ON base.oid = (
+    FROM pg_attribute CROSS JOIN LATERAL (SELECT * FROM pg_type WHERE oid = (
       WITH RECURSIVE types(oid, depth) AS (SELECT atttypid, 0 UNION ALL
         SELECT (SELECT typbasetype FROM pg_type WHERE oid = types.oid), depth + 1
         FROM types WHERE oid <> 0)
-      SELECT oid FROM types WHERE oid <> 0 ORDER BY depth DESC LIMIT 1)
-    LEFT JOIN pg_collation c ON c.oid = attcollation
+      SELECT oid FROM types WHERE oid <> 0 ORDER BY depth DESC LIMIT 1) OFFSET 0) base
+    LEFT JOIN LATERAL (SELECT * FROM pg_collation WHERE oid = attcollation OFFSET 0) c ON true
     WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum)sql";
   KS_ASSIGN(const Rows rows, connection.Select(kColumns, {table}));
   std::vector<ColumnInfo> columns;

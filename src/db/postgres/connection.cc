@@ -273,12 +273,33 @@ Result<Rows> Connection::Execute(const std::string& sql, const Parameters& param
   if (broken_) return Broken("the connection was lost");
   std::vector<const char*> values;
   for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
-  const int sent = values.empty()
-                       ? PQsendQuery(pg_, sql.c_str())
-                       : PQsendQueryParams(pg_, sql.c_str(), static_cast<int>(values.size()),
-                                           nullptr, values.data(), nullptr, nullptr, 0);
+  const int count = static_cast<int>(values.size());
+  const TimePoint deadline = Now() + timeout.value_or(timeout_);
+  int sent = 0;
+  if (count == 0) {
+    sent = PQsendQuery(pg_, sql.c_str());
+  } else if (keeps_plans_) {
+    if (!plans_.contains(sql)) {
+      const std::string name = Cat("plan", plans_.size());
+      KS_TRY(Prepare(name, sql, deadline));
+      plans_[sql] = name;
+    }
+    sent = PQsendQueryPrepared(pg_, plans_[sql].c_str(), count, values.data(), nullptr, nullptr, 0);
+  } else {
+    sent = PQsendQueryParams(pg_, sql.c_str(), count, nullptr, values.data(), nullptr, nullptr, 0);
+  }
   if (sent == 0) return Broken();
-  return CollectRows(Now() + timeout.value_or(timeout_));
+  return CollectRows(deadline);
+}
+
+Status Connection::Prepare(const std::string& name, const std::string& sql, TimePoint deadline) {
+  if (PQsendPrepare(pg_, name.c_str(), sql.c_str(), 0, nullptr) == 0) return Broken();
+  return Collect(deadline, nullptr);
+}
+
+Status Connection::KeepPlans() {
+  keeps_plans_ = !pooled_;
+  return pooled_ ? Status() : Set({"plan_cache_mode = force_generic_plan"});
 }
 
 Result<Rows> Connection::SelectPrepared(const std::string& sql, Duration timeout) {
@@ -287,8 +308,7 @@ Result<Rows> Connection::SelectPrepared(const std::string& sql, Duration timeout
   if (sql != prepared_) {
     if (!prepared_.empty()) KS_TRY(Select("DEALLOCATE ALL", {}, timeout));
     prepared_.clear();
-    if (PQsendPrepare(pg_, "reused", sql.c_str(), 0, nullptr) == 0) return Broken();
-    KS_TRY(Collect(deadline, nullptr));
+    KS_TRY(Prepare("reused", sql, deadline));
     prepared_ = sql;
   }
   if (PQsendQueryPrepared(pg_, "reused", 0, nullptr, nullptr, nullptr, 0) == 0) return Broken();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -45,6 +46,9 @@ class Connection : public ServerConnection {
   Result<std::vector<std::string>> SelectOne(const std::string& sql,
                                              const Parameters& parameters = {},
                                              std::optional<Duration> timeout = {});
+  // From now on, a statement with parameters is planned only once. Planning is most of what it
+  // costs to describe a table. Not to be used together with SelectPrepared().
+  Status KeepPlans();
   // Select(), but the statement stays prepared until another one is passed.
   Result<Rows> SelectPrepared(const std::string& sql, Duration timeout);
 
@@ -82,6 +86,7 @@ class Connection : public ServerConnection {
   std::string Assignments(std::span<const std::string> settings) const;
   Result<Rows> Execute(const std::string& sql, const Parameters& parameters = {},
                        std::optional<Duration> timeout = {});
+  Status Prepare(const std::string& name, const std::string& sql, TimePoint deadline);
   Status Read(const std::string& select, bool row_by_row, const Visitor& visit);
   Result<Rows> CollectRows(TimePoint deadline);
   Status Collect(TimePoint deadline, const Visitor& visit);
@@ -99,6 +104,8 @@ class Connection : public ServerConnection {
   bool has_send_timeout_ = false;
   bool bloated_ = false;
   std::string prepared_;
+  bool keeps_plans_ = false;
+  std::map<std::string, std::string> plans_;  // Names of prepared statements, by their SQL.
   std::string error_code_;
 };
 

@@ -45,6 +45,17 @@ class PostgresDatabase final : public SqlDatabase<Client, Table> {
     return {};
   }
 
+  std::vector<Result<Table>> DescribeMany(std::span<const TableSpec> specs) override {
+    constexpr size_t kWorthAConnection = 5;
+    if (specs.size() < kWorthAConnection) return SqlDatabase::DescribeMany(specs);
+    const auto connection = client_.Connect();
+    if (!connection.ok() || !(*connection)->KeepPlans().ok())
+      return SqlDatabase::DescribeMany(specs);
+    std::vector<Result<Table>> tables;
+    for (const TableSpec& spec : specs) tables.push_back(DescribeTable(**connection, spec));
+    return tables;
+  }
+
   void CheckPublished(const Result<Unpublished>& left, Findings& findings) const {
     if (!left.ok()) {
       const Error& error = left.error();

@@ -49,7 +49,7 @@ class PostgresFeed final : public ChangeFeed {
   // A new connection plans slowly, and one new slot takes in all that was published.
   std::vector<std::shared_ptr<Source>> FollowMany(std::span<const Follower> followers) override {
     auto connection = client_.Connect();
-    if (!connection.ok()) return {};
+    if (!connection.ok() || !(*connection)->KeepPlans().ok()) return {};
     std::vector<Opened> opened;
     for (const Follower& follower : followers) {
       Result<Opened> table = Publish(**connection, follower.spec);

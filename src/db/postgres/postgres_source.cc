@@ -56,6 +56,7 @@ class PostgresSource final : public SqlSource<Table> {
   // The planner's estimate, if the rows are too many to count in a second.
   Result<uint64_t> CountRows(const std::stop_token& stop) override {
     if (table_.skips_rows()) return Scan([](auto) { return true; }, stop);
+    if (const auto few = CountIfFew()) return *few;
     KS_ASSIGN(const auto connection, ConnectForBuild());
     const std::stop_callback interrupt(stop, [&] { connection->Interrupt(); });
     KS_TRY(connection->Set({"enable_seqscan = on"}));
@@ -136,6 +137,20 @@ class PostgresSource final : public SqlSource<Table> {
   }
 
   // A scan of any other server could lack rows that the feed has passed.
+  // A new connection costs more than a small table does.
+  std::optional<uint64_t> CountIfFew() {
+    constexpr uint64_t kFew = 10'000;
+    const auto connection = client_.Take();
+    if (!connection.ok()) return std::nullopt;
+    uint64_t rows = kFew;
+    const Status counted =
+        (*connection)
+            ->ReadPage(
+                Cat("SELECT count(*) FROM (SELECT FROM ", table_.name, " LIMIT ", kFew, ") few"),
+                [&](Row row) { rows = ParseNumber<uint64_t>(row[0].value_or("")).value_or(kFew); });
+    return counted.ok() && rows < kFew ? std::optional(rows) : std::nullopt;
+  }
+
   Result<std::unique_ptr<Connection>> ConnectForBuild() {
     KS_ASSIGN(auto connection, client_.Connect(client_.patience()));
     if (followed_ && connection->identity() != table_.server) return Error{kAnotherServer};

@@ -58,8 +58,8 @@ Result<Unpublished> FindUnpublished(Connection& connection, const Table& table) 
   constexpr const char* kFacts = R"sql(
     SELECT p.oid IS NOT NULL,
       pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT pubviaroot
-        AND NOT EXISTS (SELECT FROM pg_publication_rel JOIN tree ON prrelid = tree.oid
-          WHERE prpubid = p.oid AND (prqual IS NOT NULL OR prattrs IS NOT NULL)),
+        AND NOT EXISTS (SELECT FROM pg_publication_rel WHERE prrelid = ANY (ARRAY(TABLE tree))
+          AND prpubid = p.oid AND (prqual IS NOT NULL OR prattrs IS NOT NULL)),
       EXISTS (SELECT FROM pg_publication_rel WHERE prpubid = p.oid AND prrelid = c.oid),
       puballtables OR EXISTS (SELECT FROM pg_publication_namespace
         WHERE pnpubid = p.oid AND pnnspid = relnamespace),

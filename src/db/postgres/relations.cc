@@ -25,8 +25,9 @@ Status DescribeTree(Connection& connection, Table& table) {
       CASE WHEN relreplident <> 'f' THEN format('%s.%I', relnamespace::regnamespace, relname) END,
       bool_or(EXISTS (SELECT FROM pg_publication_rel WHERE prattrs IS NOT NULL AND prrelid = ANY (
         c.oid || ARRAY(SELECT relid::oid FROM pg_partition_ancestors(c.oid))))) OVER ()
-    FROM tree JOIN pg_class c USING (oid)
-    LEFT JOIN pg_index i ON indrelid = c.oid AND indimmediate AND indisvalid
+    FROM tree CROSS JOIN LATERAL (SELECT * FROM pg_class WHERE oid = tree.oid OFFSET 0) c
+    LEFT JOIN LATERAL (SELECT * FROM pg_index WHERE indrelid = c.oid OFFSET 0) i
+      ON indimmediate AND indisvalid
       AND (relreplident = 'd' AND indisprimary OR relreplident = 'i' AND indisreplident))sql";
   KS_ASSIGN(const Rows rows, connection.Select(Cat(WithTree("$1"), kRelations),
                                                {table.name, ArrayOf(NamesOf(table.key))}));
