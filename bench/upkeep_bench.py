@@ -1,4 +1,4 @@
-"""On MySQL: how soon many guards start, and what a flood costs when it is spread over them, or is thin.
+"""How soon many guards start, and what a flood costs MySQL when it is spread over them, or is thin.
 
 KEYSIEVE_BASELINE names a binary to run beside this one.
 """
@@ -6,27 +6,27 @@ KEYSIEVE_BASELINE names a binary to run beside this one.
 import contextlib
 import json
 import random
+import subprocess
 import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator
 from pathlib import Path
 
 import shop
 import traffic
 from rig.keysieve import Keysieve, write_config
+from rig.postgres import PostgresServer, initialise, program
 from rig.process import wait_until
 
 TABLES = 1000
-SECONDS = 10
+SECONDS = 6
 FLOODS = [(1, 160), (300, 160), (300, 3000), (1000, 3000)]  # Guards, and absent ids a second.
 
 
-def make_tables(server: shop.Mysql) -> None:
+def tables(first: int, count: int) -> str:
     rows = ", ".join(f"({key})" for key in range(1, 101))
-    for first in range(0, TABLES, 50):
-        server.sql("".join(f"CREATE TABLE t{table} (id BIGINT PRIMARY KEY, amount INT NOT NULL DEFAULT 1);"
-                           f"INSERT INTO t{table} (id) VALUES {rows};" for table in range(first, first + 50)))
+    return "".join(f"CREATE TABLE t{table} (id BIGINT PRIMARY KEY, amount INT NOT NULL DEFAULT 1);"
+                   f"INSERT INTO t{table} (id) VALUES {rows};" for table in range(first, first + count))
 
 
 def all_are_trusted(daemon: Keysieve) -> bool:
@@ -34,18 +34,16 @@ def all_are_trusted(daemon: Keysieve) -> bool:
         return all(guard["state"] == "trusted" for guard in json.load(response)["guards"].values())
 
 
-@contextlib.contextmanager
-def started(server: shop.Mysql, folder: Path, binary: str, guards: int) -> Iterator[Keysieve]:
-    config = write_config(Path(tempfile.mkdtemp(dir=folder), "keysieve.toml"), server.url,
+def start(url: str, folder: Path, binary: str, guards: int) -> Keysieve:
+    config = write_config(Path(tempfile.mkdtemp(dir=folder), "keysieve.toml"), url,
                           {f"t{table}": {"table": f"t{table}", "key": "id"} for table in range(guards)})
-    with server.measured() as cost, contextlib.ExitStack() as on_failure:
+    began = time.monotonic()
+    with contextlib.ExitStack() as on_failure:
         daemon = on_failure.enter_context(Keysieve(config, binary))
         wait_until(lambda: daemon.log.count("built generation") >= guards and all_are_trusted(daemon), 600, 0.1)
         on_failure.pop_all()
-    print(f"  {guards:5,} guards are ready in {cost.seconds:5.1f} s, after {cost.statements:7,} statements and"
-          f" {cost.cpu_seconds:.1f} s of the server's CPU", flush=True)
-    with daemon:
-        yield daemon
+    print(f"  {guards:5,} guards are ready in {time.monotonic() - began:5.1f} s", flush=True)
+    return daemon
 
 
 def flood(server: shop.Mysql, daemon: Keysieve, guards: int, rate: int) -> None:
@@ -58,16 +56,34 @@ def flood(server: shop.Mysql, daemon: Keysieve, guards: int, rate: int) -> None:
           f" {cost.cpu_seconds / cost.seconds:.1%} of a core; {statuses.count(404) / len(paths):.1%} denied")
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as name, shop.Mysql("mysql", Path(name)) as server:
-        make_tables(server)
+def on_mysql(folder: Path) -> None:
+    with shop.Mysql("mysql", folder) as server:
+        for first in range(0, TABLES, 50):
+            server.sql(tables(first, 50))
         shop.wait_closely(server.is_at_rest)
         for label, binary in shop.BINARIES.items():
-            print(label)
+            print(f"MySQL, {label}")
             for guards in sorted({guards for guards, _ in FLOODS}):
-                with started(server, Path(name), binary, guards) as daemon:
+                with start(server.url, folder, binary, guards) as daemon:
                     for rate in (rate for its_guards, rate in FLOODS if its_guards == guards):
                         flood(server, daemon, guards, rate)
+
+
+def on_postgres(folder: Path) -> None:
+    initialise(folder / "template")
+    with PostgresServer(folder / "template") as server:
+        url = f"postgres://postgres@127.0.0.1:{server.port}/postgres"
+        publish = f"CREATE PUBLICATION keysieve FOR TABLE {', '.join(f't{table}' for table in range(TABLES))}"
+        subprocess.run([program("psql"), "--quiet", url], input=tables(0, TABLES) + publish, text=True, check=True)
+        for label, binary in shop.BINARIES.items():
+            print(f"PostgreSQL, {label}")
+            start(url, folder, binary, TABLES).close()
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        on_mysql(Path(name))
+        on_postgres(Path(name))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@
 #include "query/tokens.h"
 
 // The narrow grammar of statements that find nothing if one table has no row for them.
-// docs/query-guard.md has it in words.
+// docs/statements.md has it in words.
 namespace keysieve::query {
 
 struct Value {
