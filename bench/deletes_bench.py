@@ -13,9 +13,9 @@ import traffic
 ROWS = 1_000_000
 RATE = 2000
 SECONDS = 15
-EVENTS = [("150,000 deleted", "DELETE FROM coupons WHERE id BETWEEN 1 AND 150000", 1, {}),
+EVENTS = [("150,000 deleted", "DELETE FROM coupons WHERE id BETWEEN 1 AND 150000", 1, None),
           ("150,000 soft-deleted", "UPDATE coupons SET amount = 0 WHERE id BETWEEN 150001 AND 300000", 150_001,
-           {"where": "amount > 0"})]
+           "amount > 0")]
 WAYS = {"the gate": "/v1/gate/coupons/", "checks": "/v1/check/coupon/"}
 
 
@@ -36,11 +36,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name, shop.Mysql("mysql", Path(name)) as server:
         server.make_coupons(ROWS)
         server.sql("CREATE TABLE kept (PRIMARY KEY (id)) SELECT * FROM coupons WHERE id <= 300000")
-        for event, statement, first, settings in EVENTS:
+        for event, statement, first, where in EVENTS:
             for (way, path), (label, binary) in ((way, each) for way in WAYS.items() for each in shop.BINARIES.items()):
                 server.sql("REPLACE INTO coupons SELECT * FROM kept WHERE id BETWEEN"
                            f" {first} AND {first + 149_999}; ANALYZE TABLE coupons")
-                guard: dict[str, object] = {"routes": ["/coupons/{key}"], **settings}
+                guard = {"routes": ["/coupons/{key}"], "where": where}
                 with contextlib.closing(shop.Daemon(Path(name), server.url, guard, None, 0, [], binary)) as daemon:
                     server.sql(statement)
                     print(f"{event:21} {way:9} {label:9} {replay(server, daemon, path, first)}", flush=True)

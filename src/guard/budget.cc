@@ -85,11 +85,13 @@ void Budget::Expire() {
   Shed(shed);
 }
 
-TimePoint Budget::ReserveUpkeep() {
-  constexpr Duration kApart = std::chrono::milliseconds(200);
-  constexpr int kBurst = 5;
+TimePoint Budget::Reserve(Upkeep upkeep) {
+  constexpr std::array kRoundsASecond = {4, 3, 3};
+  constexpr Duration kSecond = std::chrono::seconds(1);
+  const auto kind = static_cast<size_t>(upkeep);
   const MutexLock lock(mutex_);
-  return last_upkeep_ = std::max(last_upkeep_, clock_.Now() - kBurst * kApart) + kApart;
+  TimePoint& last = last_reserved_[kind];
+  return last = std::max(last, clock_.Now() - kSecond) + kSecond / kRoundsASecond[kind];
 }
 
 Flights Budget::TryTake() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <boost/container/deque.hpp>
 #include <condition_variable>
 #include <list>
@@ -51,9 +52,10 @@ class Budget {
   void Release(const RowSource& source, const Result<ReadResult>& read, size_t keys);
   // Sheds the flights whose time is up. Call it often: all readers may be stuck.
   void Expire();
-  // When the caller may begin a round of upkeep, such as an audit. All guards stand in one line, so
+  // When the caller may begin a round of upkeep. All guards stand in one line for each kind, so
   // that many cost the database no more than a few.
-  TimePoint ReserveUpkeep();
+  enum class Upkeep { kAudit, kLearning, kProbe };
+  TimePoint Reserve(Upkeep upkeep);
 
   const BudgetOptions& options() const { return options_; }
   uint64_t statements() const { return statements_.Sum(); }
@@ -123,7 +125,7 @@ class Budget {
   bool has_shards_ GUARDED_BY(mutex_) = false;
   double tokens_ GUARDED_BY(mutex_);
   TimePoint refilled_at_ GUARDED_BY(mutex_);
-  TimePoint last_upkeep_ GUARDED_BY(mutex_);
+  std::array<TimePoint, 3> last_reserved_ GUARDED_BY(mutex_);  // By Upkeep.
   int reading_ GUARDED_BY(mutex_) = 0;
   int reading_for_failing_ GUARDED_BY(mutex_) = 0;
   // Since the last statement, a miss has found others queued or being read.

@@ -144,7 +144,7 @@ void Auditor::Gather(TimePoint now) {
   std::vector<Key> keys = guard_.tally().absent_sample.Take(most);
   if (keys.empty()) return;
   next_sample_ = now + 950ms;  // The tenth step from here: a second's keys share a statement.
-  if (sampled_.empty()) turn_at_ = budget.ReserveUpkeep();
+  if (sampled_.empty()) turn_at_ = budget.Reserve(Budget::Upkeep::kAudit);
   std::ranges::move(keys, std::back_inserter(sampled_));
 }
 

@@ -24,15 +24,18 @@ void Learner::Choose(TimePoint now) {
   constexpr uint64_t kMuch = 16;
   Budget& budget = guard_->context().budget;
   const uint64_t learned = guard_->tally().learned.Sum() - learned_before_;
-  learned_before_ += learned;
   paid_ = 4 * learned > asked_;
   const bool busy = budget.queued() > kMostKeys;
   keys_ = guard_->repeats()->Take(paid_ && !busy ? kMostKeys : budget.options().max_batch);
-  asked_ = keys_.size();
-  if (!keys_.empty() && learned < kMuch) next_round_ = budget.ReserveUpkeep();
+  if (!keys_.empty()) {
+    learned_before_ += learned;
+    asked_ = keys_.size();
+    if (probing_) next_probe_ = now + 2s;
+    if (learned < kMuch)
+      next_round_ = budget.Reserve(probing_ ? Budget::Upkeep::kProbe : Budget::Upkeep::kLearning);
+  }
 
   // A replay of many deleted ids may never repeat one.
-  if (probing_ && !keys_.empty()) next_probe_ = now + 2s;
   const auto generation = guard_->trust().view()->generation;
   probing_ = generation && generation->may_have_many_dead_keys() &&
              (learned >= kMuch || now >= next_probe_);

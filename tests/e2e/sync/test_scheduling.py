@@ -66,4 +66,4 @@ def test_an_attack_on_many_guards_is_audited_in_few_statements(sqlite, serve):
     for name in guards:
         assert daemon.get(1, name, route="check").status == 404
     wait_until(lambda: daemon.metric("database_reads_total") >= 8)
-    assert daemon.metric("database_reads_total") <= 6 + 5 * (time.monotonic() - start)
+    assert daemon.metric("database_reads_total") <= 5 + 4 * (time.monotonic() - start)

@@ -59,7 +59,7 @@ TEST(Audit, RebuildsLessOftenWhileMissesKeepComing) {
 
 TEST(Audit, WaitsForItsTurnBehindOtherGuardsAndThenReadsAllThatItGathered) {
   Audited world;
-  for (int other = 0; other < 300; ++other) world.budget.ReserveUpkeep();
+  for (int other = 0; other < 240; ++other) world.budget.Reserve(Budget::Upkeep::kAudit);
   world.Hide("7");
   for (int tick = 0; tick < 550; ++tick) {
     world.Get(Cat(7 + tick), Way::kCheck);

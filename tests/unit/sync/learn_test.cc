@@ -117,12 +117,12 @@ struct MassDelete : World {
     fence.Send();
   }
   // Asks for 3,000 keys over ten seconds, each once. Returns whether the guard rebuilt.
-  bool Replay(int first, Way way) {
+  bool Replay(int first, Way way, int ticks_apart = 1) {
     bool rebuilt = false;
     for (int tick = 0; tick < 100; ++tick) {
-      std::vector<std::string> keys(30);
+      std::vector<std::string> keys(tick % ticks_apart == 0 ? 30 * ticks_apart : 0);
       for (std::string& key : keys) key = Cat(first++);
-      Finish(*Ask(keys, way));
+      if (!keys.empty()) Finish(*Ask(keys, way));
       clock.Advance(100ms);
       learner.Step();
       while (auto read = StartRead()) CompleteBatch(std::move(*read), budget);
@@ -140,6 +140,21 @@ TEST(Learning, AReplayOfManyDeletedKeysBringsARebuildThoughNoneRepeats) {
     EXPECT_TRUE(world.Replay(0, way));
     EXPECT_EQ(Describe(world.Get("3499", way)), "absent by filter");
   }
+}
+
+TEST(Learning, AReplayInBurstsBringsARebuildToo) {
+  MassDelete world(3500);
+  EXPECT_TRUE(world.Replay(0, Way::kCheck, /*ticks_apart=*/20));
+  EXPECT_GE(world.guard->tally().learned.Sum(), 700);
+}
+
+TEST(Learning, TheUpkeepOfOtherGuardsDoesNotPutOffThatRebuild) {
+  MassDelete world(3500);
+  for (int other = 0; other < 300; ++other) {
+    world.budget.Reserve(Budget::Upkeep::kAudit);
+    world.budget.Reserve(Budget::Upkeep::kLearning);
+  }
+  EXPECT_TRUE(world.Replay(0, Way::kCheck));
 }
 
 TEST(Learning, ManyDeletesBringOnlyAFewReadsWhileTheirKeysAreNotAskedFor) {
