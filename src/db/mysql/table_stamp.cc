@@ -17,8 +17,9 @@ class NameTest {
   std::string Sql(std::string_view column) const {
     const std::string list = Join(std::vector(names_.begin(), names_.end()), ", ");
     std::vector<std::string> tests;
+    // Without '', MariaDB takes names that differ only in case for one, and lists only that table.
     if (!list.empty())
-      tests.push_back(Cat(column, names_.size() == 1 ? " = (" : " IN (", list, ")"));
+      tests.push_back(Cat(column, names_.size() == 1 ? " = (" : " IN ('', ", list, ")"));
     for (const std::string& like : likes_) tests.push_back(Cat(column, " LIKE ", like));
     return Cat("(", Join(tests, " OR "), ")");
   }

@@ -96,3 +96,10 @@ def test_a_swap_in_the_clients_charset(mysql, serve, charset, codec, ours, other
     name = ours if mysql.mariadb and ours == "盽誠" else f"`{ours}`"  # MariaDB misreads this one in quotes.
     send_in(mysql, charset, codec, f"RENAME TABLE {name} TO old, next TO {name}")
     assert daemon.get(8).status == 200
+
+
+def test_two_guards_on_tables_whose_names_differ_only_in_case(mysql, serve):
+    mysql.script("CREATE TABLE t (id INT PRIMARY KEY)", "CREATE TABLE T (code INT PRIMARY KEY)")
+    daemon = serve(mysql, guards={"g": {"table": "t", "key": "id"}, "upper": {"table": "T", "key": "code"}})
+    mysql.script("INSERT INTO t VALUES (1)", "INSERT INTO T VALUES (2)")
+    assert [daemon.get(key, name).status for name in ("g", "upper") for key in (1, 2)] == [200, 404, 404, 200]
