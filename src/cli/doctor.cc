@@ -22,11 +22,13 @@ void CheckUuids(const GuardOptions& guard, Database& database, Findings& finding
                     swaps ? R"("plain")" : R"("swapped")"));
 }
 
-void PrintRoom(const Config& config, const std::string& name, Database& database) {
+// Returns false if no other node fits.
+bool PrintRoom(const Config& config, const std::string& name, Database& database) {
   const auto room = database.FindRoom(config.databases.at(name).follow_log);
-  if (!room) return;
+  if (!room) return true;
   std::cout << (room->nodes > 0 ? "ok: " : "warning: ")
             << (config.names_databases() ? Cat("database ", name, ": ") : "") << room->text << '\n';
+  return room->nodes > 0;
 }
 
 }  // namespace
@@ -65,8 +67,10 @@ Status Doctor(const std::string& config_file) {
   for (const std::string& text : findings.warnings)
     std::cout << "warning: " << Printable(text) << '\n';
   if (!findings.blockers.empty()) return Error{"fix the blockers, then run keysieve doctor again"};
-  for (const auto& [name, database] : databases) PrintRoom(config, name, *database);
-  std::cout << "ok: nothing stands in the way of keysieve serve\n";
+  bool fits = true;
+  for (const auto& [name, database] : databases) fits &= PrintRoom(config, name, *database);
+  std::cout << (fits ? "ok: nothing stands in the way of keysieve serve\n"
+                     : "warning: another node needs room first; with --wait, it keeps trying\n");
   return {};
 }
 

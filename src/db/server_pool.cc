@@ -8,6 +8,9 @@ namespace {
 
 constexpr Duration kBetweenTries = std::chrono::milliseconds(50);
 
+// A caller that only waits must not keep those behind it from opening a connection.
+bool CanOpen(uint64_t ticket) { return ticket % 2 == 1; }
+
 }  // namespace
 
 // Connections are closed without the lock, so each list of them is declared before it.
@@ -15,7 +18,7 @@ Result<ServerPool::Owned> ServerPool::Take(const Open& open) {
   std::vector<Owned> dead;
   MutexLock lock(mutex_);
   const TimePoint start = SystemClock().Now();
-  const uint64_t ticket = ++tickets_;
+  const uint64_t ticket = 2 * ++tickets_ + (open ? 1 : 0);
   const uint64_t earlier_failures = failures_;
   line_.push_back(ticket);
   const auto leave_line = [&]() REQUIRES(mutex_) {
@@ -37,7 +40,8 @@ Result<ServerPool::Owned> ServerPool::Take(const Open& open) {
       leave_line();
       return last_failure_;
     }
-    if (!open || !is_next || opening_ || now < try_at) {
+    const bool opens_next = open && *std::ranges::find_if(line_, CanOpen) == ticket;
+    if (!opens_next || !idle_.empty() || opening_ || now < try_at) {
       changed_.wait_for(lock, kBetweenTries);
       continue;
     }

@@ -142,8 +142,11 @@ class PostgresFeed final : public ChangeFeed {
     MutexLock lock(mutex_);
     wanted_ = true;
     changed_.notify_all();
+    // Many guards must not wait one after another for a stream that does not come.
+    const bool waits = SystemClock().Now() > waited_in_vain_at_ + 5s;
     const bool covered = changed_.wait_for(
-        lock, std::min<Duration>(client_.endpoint().timeout, 1s), [&]() REQUIRES(mutex_) {
+        lock, std::min<Duration>(client_.endpoint().timeout, waits ? 1s : 0s),
+        [&]() REQUIRES(mutex_) {
           if (!stream_) return false;
           if (stream_->server() != table.server) End(*stream_, Error{kMoved});
           return stream_->progress().status().ok() && stream_->Covers(opened.marks);
@@ -151,7 +154,9 @@ class PostgresFeed final : public ChangeFeed {
     if (covered) {
       dispatcher_.Follow(sink, table.relations, WatchFor(table, opened.fingerprint));
       ++follows_;
+      waited_in_vain_at_ = TimePoint::min();
     } else {  // Lookups read the table meanwhile.
+      if (waits) waited_in_vain_at_ = SystemClock().Now();
       sink.OnGap(stream_ && stream_->progress().status().ok() ? kSlotWaits : down_.message);
     }
     return client_.NewSource(table, /*followed=*/true);
@@ -243,6 +248,7 @@ class PostgresFeed final : public ChangeFeed {
 
   Mutex mutex_;
   std::condition_variable_any changed_;
+  TimePoint waited_in_vain_at_ GUARDED_BY(mutex_) = TimePoint::min();
   bool wanted_ GUARDED_BY(mutex_) = false;
   uint64_t follows_ GUARDED_BY(mutex_) = 0;
   std::shared_ptr<Stream> stream_ GUARDED_BY(mutex_);  // Null while the feed is down.

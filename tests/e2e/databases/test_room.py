@@ -97,7 +97,8 @@ def test_when_the_application_fills_the_server(kind, request, flavour, serve, tm
 
     for _ in range(6):  # That is still within the last fifth.
         sessions.pop().close()
-    wait_until(lambda: "warning: the server has room for 0 more nodes" in doctor(db, tmp_path).stdout)
+    told = wait_until(lambda: "room for 0 more nodes" in (said := doctor(db, tmp_path).stdout) and said)
+    assert "warning: another node needs room first" in told and "nothing stands" not in told
     late = serve(db, flags=["--wait"], wait=False)
     wait_until(lambda: "of max_connections (40) to the application" in (late.status()["reason"] or ""))
     assert late.get(1).status == 503
@@ -131,3 +132,11 @@ def test_nodes_leave_two_walsenders_and_slots_and_those_without_a_feed_stay_safe
         node.stop()
     for node in starved:
         node.wait_trusted()
+
+
+def test_a_node_without_a_feed_does_not_wait_for_it_once_for_each_guard(own_postgres, serve):
+    db = make_table(own_postgres("max_wal_senders=3"))
+    serve(db)
+    # At 3 s a guard, the rig would give up on its start.
+    starved = serve(db, guards={f"g{number}": GUARDS["g"] for number in range(45)}, wait=False)
+    assert starved.get(1, "g44").status == 200

@@ -117,6 +117,16 @@ TEST_F(ServerPoolTest, WithNoRoomForAnotherTheOneIsShared) {
   EXPECT_EQ(open_, 1);
 }
 
+TEST_F(ServerPoolTest, OneWhoOnlyWaitsDoesNotKeepOthersFromOpening) {
+  Owned stuck = Take();
+  auto waiter = std::async(std::launch::async, [this] { return pool_.Take(nullptr); });
+  std::this_thread::sleep_for(20ms);
+  auto opener = std::async(std::launch::async, [this] { return Take(); });
+  EXPECT_EQ(opener.wait_for(30s), std::future_status::ready);
+  pool_.GiveBack(std::move(stuck));
+  EXPECT_TRUE(waiter.get().ok());
+}
+
 TEST_F(ServerPoolTest, FailsWithTheReasonIfThereIsNoneToWaitForOrNoneComesBack) {
   room_ = 0;
   EXPECT_EQ(TakeFrom(pool_).error().message, "full");
