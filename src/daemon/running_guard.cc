@@ -6,6 +6,17 @@
 #include "mirror/mirror_keeper.h"
 
 namespace keysieve {
+namespace {
+
+void FollowInBatches(ChangeFeed* feed, std::span<Rebuilder* const> left) {
+  while (left.size() > 1) {
+    const size_t count = std::min(left.size(), kTablesAtOnce);
+    Rebuilder::FollowTogether(*feed, left.first(count));
+    left = left.subspan(count);
+  }
+}
+
+}  // namespace
 
 RunningGuard::RunningGuard(const GuardOptions& options, const Services& services,
                            bool from_the_start)
@@ -69,11 +80,10 @@ void RunningGuard::FollowTogether(std::span<RunningGuard* const> guards) {
         &running->rebuilder_);
   }
   for (const auto& [feed, rebuilders] : by_feed) {
-    for (std::span left(rebuilders); left.size() > 1;) {
-      const size_t count = std::min(left.size(), kTablesAtOnce);
-      Rebuilder::FollowTogether(*feed, left.first(count));
-      left = left.subspan(count);
-    }
+    const size_t half = rebuilders.size() > kTablesAtOnce ? rebuilders.size() / 2 : 0;
+    std::jthread beside;
+    if (half > 0) beside = std::jthread(FollowInBatches, feed, std::span(rebuilders).first(half));
+    FollowInBatches(feed, std::span(rebuilders).subspan(half));
   }
 }
 

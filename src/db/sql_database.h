@@ -1,5 +1,7 @@
 #pragma once
 
+#include <future>
+
 #include "db/database.h"
 #include "db/endpoint.h"
 #include "db/table.h"
@@ -19,10 +21,17 @@ class SqlDatabase : public Database {
     Findings findings;
     if (!findings.Require(CheckServer(findings))) return findings;
     std::vector<const TableSpec*> described;
+    const auto describe_from = [this, specs](size_t first) {
+      return DescribeMany(specs.subspan(first, std::min(kTablesAtOnce, specs.size() - first)));
+    };
     std::vector<Result<Table>> tables;
+    std::future<std::vector<Result<Table>>> next;  // Which is read while those are checked.
     for (size_t i = 0; i < specs.size(); ++i) {
-      if (i % kTablesAtOnce == 0)
-        tables = DescribeMany(specs.subspan(i, std::min(kTablesAtOnce, specs.size() - i)));
+      if (i % kTablesAtOnce == 0) {
+        tables = next.valid() ? next.get() : describe_from(i);
+        if (i + kTablesAtOnce < specs.size())
+          next = std::async(std::launch::async, describe_from, i + kTablesAtOnce);
+      }
       const Result<Table>& table = tables[i % kTablesAtOnce];
       if (!table.ok() && table.error().kind == Error::Kind::kLocked) {
         findings.Warn(table.error().message);

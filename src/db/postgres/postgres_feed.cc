@@ -52,10 +52,14 @@ class PostgresFeed final : public ChangeFeed {
     if (!connection.ok() || !(*connection)->KeepPlans().ok()) return {};
     std::vector<Opened> opened;
     for (const Follower& follower : followers) {
-      Result<Opened> table = Publish(**connection, follower.spec);
+      const Result<std::string> name = FindTable(**connection, follower.spec.table);
+      Result<Opened> table = name.ok() ? Open(**connection, follower.spec, *name) : name.error();
+      if (!table.ok()) table = Publish(**connection, follower.spec);
       if (!table.ok()) break;  // The start may now fail, and should leave no more behind.
       opened.push_back(std::move(*table));
     }
+    // Which notes the publication that was found.
+    if (!opened.empty() && !publisher_.Create(**connection).ok()) return {};
     connection->reset();
     std::vector<std::shared_ptr<Source>> sources(opened.size());
     for (size_t i = 0; i < sources.size(); ++i) sources[i] = Begin(opened[i], *followers[i].sink);
@@ -124,6 +128,12 @@ class PostgresFeed final : public ChangeFeed {
 
   Result<Opened> Publish(Connection& connection, const TableSpec& spec) {
     KS_ASSIGN(const std::string name, publisher_.Publish(connection, spec));
+    return Open(connection, spec, name);
+  }
+
+  // Fails unless the table is published.
+  static Result<Opened> Open(Connection& connection, const TableSpec& spec,
+                             const std::string& name) {
     // The fingerprint comes first, so that any change to what is read after it is a gap.
     KS_ASSIGN(const auto fingerprint,
               connection.SelectOne("SELECT " + FingerprintOf("$1"), {name}));

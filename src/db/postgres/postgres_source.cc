@@ -56,7 +56,9 @@ class PostgresSource final : public SqlSource<Table> {
   // The planner's estimate, if the rows are too many to count in a second.
   Result<uint64_t> CountRows(const std::stop_token& stop) override {
     if (table_.skips_rows()) return Scan([](auto) { return true; }, stop);
-    if (const auto few = CountIfFew()) return *few;
+    const std::optional<uint64_t> few = CountIfFew();
+    found_few_ = few.has_value();
+    if (few) return *few;
     KS_ASSIGN(const auto connection, ConnectForBuild());
     const std::stop_callback interrupt(stop, [&] { connection->Interrupt(); });
     KS_TRY(connection->Set({"enable_seqscan = on"}));
@@ -81,16 +83,32 @@ class PostgresSource final : public SqlSource<Table> {
 
   // Each page has a snapshot of its own, so a long scan does not hold back VACUUM.
   Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& stop) override {
+    if (found_few_.exchange(false)) {
+      if (Result<uint64_t> rows = ScanFew(visit); rows.ok()) return rows;
+    }
     KS_ASSIGN(const auto connection, ConnectForBuild());
     const std::stop_callback interrupt(stop, [&] { connection->Interrupt(); });
-    KS_TRY(AwaitDelivered(*connection, stop));
+    KS_TRY(AwaitDelivered(*connection, stop, 5 * client_.endpoint().timeout));
+    return ReadPages(*connection, visit, /*retries=*/true);
+  }
+
+ private:
+  // Over a connection for reads, so it waits for nothing.
+  Result<uint64_t> ScanFew(const KeyVisitor& visit) {
+    KS_ASSIGN(const auto connection, client_.Take());
+    KS_TRY(RequireScannable(*connection));
+    KS_TRY(AwaitDelivered(*connection, {}, /*patience=*/0s));
+    return ReadPages(*connection, visit, /*retries=*/false);
+  }
+
+  Result<uint64_t> ReadPages(Connection& connection, const KeyVisitor& visit, bool retries) {
     KeyPager pager(table_, visit, kFirstPage);
     std::vector<std::string> last(table_.order.size());
     std::vector<std::string> page_end = last;
     const auto read_page = [&] {
       const TimePoint start = SystemClock().Now();
       size_t bytes = 0;
-      Status status = connection->ReadPage(pager.Statement(last), [&](Row row) {
+      Status status = connection.ReadPage(pager.Statement(last), [&](Row row) {
         ReadKey(table_.key.size(), pager.slot(), [&](size_t i, Key& part) {
           bytes += row[i].value_or("").size();
           return ParsePrinted(codec().parts()[i], row[i].value_or(""), BytesAs::kHex, part);
@@ -105,13 +123,12 @@ class PostgresSource final : public SqlSource<Table> {
       return status;
     };
     for (const TimePoint began = SystemClock().Now(); pager.NextPage();) {
-      KS_TRY(Patiently(*connection, began, read_page));
+      KS_TRY(retries ? Patiently(connection, began, read_page) : read_page());
       last = page_end;
     }
     return pager.Finish();
   }
 
- private:
   void Describe(NamedTable& named) const override {
     named.server = table_.server;
     named.schema = table_.schema;
@@ -151,14 +168,19 @@ class PostgresSource final : public SqlSource<Table> {
     return counted.ok() && rows < kFew ? std::optional(rows) : std::nullopt;
   }
 
-  Result<std::unique_ptr<Connection>> ConnectForBuild() {
-    KS_ASSIGN(auto connection, client_.Connect(client_.patience()));
-    if (followed_ && connection->identity() != table_.server) return Error{kAnotherServer};
-    if (connection->standby() && !client_.takes_any_server()) {
+  Status RequireScannable(const Connection& connection) const {
+    if (followed_ && connection.identity() != table_.server) return Error{kAnotherServer};
+    if (connection.standby() && !client_.takes_any_server()) {
       return Error{
           "the server is a standby; point database.url at the primary, or accept its lag "
           "by database.allow_replica and database.feed = \"none\""};
     }
+    return {};
+  }
+
+  Result<std::unique_ptr<Connection>> ConnectForBuild() {
+    KS_ASSIGN(auto connection, client_.Connect(client_.patience()));
+    KS_TRY(RequireScannable(*connection));
     KS_TRY(connection->Set({"statement_timeout = 1000", "enable_sort = off"}));
     return connection;
   }
@@ -176,20 +198,22 @@ class PostgresSource final : public SqlSource<Table> {
   }
 
   // Rows that the feed delivered before the build began must be visible to its scan.
-  Status AwaitDelivered(Connection& connection, const std::stop_token& stop) {
+  Status AwaitDelivered(Connection& connection, const std::stop_token& stop, Duration patience) {
     const Writers delivered = client_.invisible.All();
-    const TimePoint deadline = SystemClock().Now() + 5 * client_.endpoint().timeout;
-    for (Event never; SystemClock().Now() < deadline; never.Wait(5ms, stop)) {
+    const TimePoint deadline = SystemClock().Now() + patience;
+    for (Event never;; never.Wait(5ms, stop)) {
       KS_ASSIGN(const auto row, connection.SelectOne("SELECT pg_current_snapshot()"));
       KS_ASSIGN(const Snapshot snapshot, Snapshot::Parse(row[0]));
       if (snapshot.SeesAll(delivered)) return {};
+      if (SystemClock().Now() >= deadline)
+        return Error{"a commit is not visible yet; it may be waiting for a synchronous standby"};
     }
-    return Error{"a commit is not visible yet; it may be waiting for a synchronous standby"};
   }
 
   Client& client_;
   const bool followed_;
   RowReader reader_;
+  std::atomic<bool> found_few_{false};  // In the count before a scan.
 };
 
 }  // namespace

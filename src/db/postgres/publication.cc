@@ -112,7 +112,7 @@ Result<Unpublished> FindUnpublished(Connection& connection) {
 
 Result<std::set<std::string>> PublishedAs(Connection& connection, const std::string& table) {
   constexpr const char* kCovers = R"sql(
-    AND (puballtables OR relation = to_regclass($1)
+    AND (puballtables OR relation = (SELECT to_regclass($1))
       OR namespace = (SELECT relnamespace FROM pg_class WHERE oid = to_regclass($1))))sql";
   return Marks(connection, kCovers, {table});
 }

@@ -13,25 +13,6 @@
 namespace keysieve::postgres {
 namespace {
 
-// As it is written, or else in lower case, as SQL would take it. The server cuts long names short.
-Result<std::string> FindTable(Connection& connection, const std::string& wanted) {
-  const size_t dot = wanted.find('.');
-  std::string quoted = Quote(wanted.substr(0, dot), '"');
-  if (dot != std::string::npos) quoted += "." + Quote(wanted.substr(dot + 1), '"');
-  constexpr const char* kTable = R"sql(
-    SELECT format('%s.%I', relnamespace::regnamespace, relname), relkind FROM pg_class
-    WHERE oid = coalesce(to_regclass($1), to_regclass($2), to_regclass($3)))sql";
-  KS_ASSIGN(const Rows rows,
-            connection.Select(kTable, {quoted, Lower(quoted), Quote(wanted, '"')}));
-  if (rows.empty()) {
-    return Error{Cat("the database has no table ", Quote(wanted, '"'),
-                     "; outside the search path, write SCHEMA.NAME")};
-  }
-  if (rows[0][1] != "r" && rows[0][1] != "p")
-    return Error{rows[0][0] + " is a view or a foreign table; guard a table"};
-  return rows[0][0];
-}
-
 Result<KeyCodec> CodecOf(const ColumnInfo& column, const std::string& encoding, Table& table) {
   const std::string full_name = Cat(table.name, ".", column.name);
   if (column.IsAnyOf({"int2", "int4", "int8"})) return KeyCodec(KeyType::kInteger);
@@ -120,6 +101,25 @@ Result<TableSpec> WithStoredNames(Connection& connection, TableSpec spec) {
 }
 
 }  // namespace
+
+// As it is written, or else in lower case, as SQL would take it. The server cuts long names short.
+Result<std::string> FindTable(Connection& connection, const std::string& wanted) {
+  const size_t dot = wanted.find('.');
+  std::string quoted = Quote(wanted.substr(0, dot), '"');
+  if (dot != std::string::npos) quoted += "." + Quote(wanted.substr(dot + 1), '"');
+  constexpr const char* kTable = R"sql(
+    SELECT format('%s.%I', relnamespace::regnamespace, relname), relkind FROM pg_class
+    WHERE oid = coalesce(to_regclass($1), to_regclass($2), to_regclass($3)))sql";
+  KS_ASSIGN(const Rows rows,
+            connection.Select(kTable, {quoted, Lower(quoted), Quote(wanted, '"')}));
+  if (rows.empty()) {
+    return Error{Cat("the database has no table ", Quote(wanted, '"'),
+                     "; outside the search path, write SCHEMA.NAME")};
+  }
+  if (rows[0][1] != "r" && rows[0][1] != "p")
+    return Error{rows[0][0] + " is a view or a foreign table; guard a table"};
+  return rows[0][0];
+}
 
 std::string WithTree(std::string_view name) {
   return Cat("WITH RECURSIVE tree(oid) AS (SELECT to_regclass(", name,

@@ -41,6 +41,8 @@ struct Table : SqlTable {
 };
 
 // `table` is NAME or SCHEMA.NAME.
+// Its name with its schema, quoted.
+Result<std::string> FindTable(Connection& connection, const std::string& wanted);
 Result<TableOutline> OutlineTable(Connection& connection, const std::string& table);
 Result<Table> DescribeTable(Connection& connection, const TableSpec& spec);
 

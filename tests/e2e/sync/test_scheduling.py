@@ -59,6 +59,16 @@ def test_guards_that_start_together_share_the_catalogs_statements_and_keep_their
     assert [daemon.get(key, name, route="check").status for name, key in asked] == [200, 404, 404, 200, 404, 200, 404]
 
 
+@pytest.mark.sanitized
+@pytest.mark.parametrize("db", ["mariadb", "postgres"], indirect=True)
+def test_more_guards_than_fit_one_batch_each_follow_their_own_table(db, serve):
+    guards = list(guards_on_new_tables(db, 3).values())
+    db.sql("INSERT INTO t1 VALUES (1)")
+    daemon = serve(db, guards={f"g{number}": guards[number % 3] for number in range(102)})
+    db.sql("INSERT INTO t2 VALUES (1)")
+    assert [daemon.get(1, f"g{number}", route="check").status for number in range(102)] == [404, 200, 200] * 34
+
+
 def test_an_attack_on_many_guards_is_audited_in_few_statements(sqlite, serve):
     guards = guards_on_new_tables(sqlite, 40)
     daemon = serve(sqlite, guards=guards)
