@@ -75,7 +75,9 @@ void History::Record(const Catalog& catalog, TimePoint now) {
     AddGrowth(gates, name, kPassageNames, gates_before[name], gates_[name] = PassagesOf(*served));
   }
   json::object databases;
+  json::array down;
   for (const ServedDatabase& database : catalog.databases) {
+    if (database.fence->failing()) down.emplace_back(database.name);
     const std::vector<uint64_t> load = LoadOf(database);
     AddGrowth(databases, database.name, kLoadNames, std::exchange(databases_[database.name], load),
               load);
@@ -89,7 +91,8 @@ void History::Record(const Catalog& catalog, TimePoint now) {
                                                           {"end", end},
                                                           {"guards", std::move(guards)},
                                                           {"gates", std::move(gates)},
-                                                          {"databases", std::move(databases)}})});
+                                                          {"databases", std::move(databases)},
+                                                          {"down", std::move(down)}})});
   }
   while (!seconds_.empty() && seconds_.front().end < end - 10min / 1ms) seconds_.pop_front();
 }

@@ -29,6 +29,7 @@ json::object SettingsOf(const GuardOptions& options) {
           {"indexed", options.table.indexed},
           {"has_feed", options.consistency != Consistency::kNoFeed},
           {"has_filter", options.filter.has_value()},
+          {"audit_rate", options.audit_rate},
           {"has_audit", options.audit_rate > 0 && options.consistency != Consistency::kNoFeed}};
 }
 

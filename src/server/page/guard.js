@@ -86,6 +86,7 @@ export function showCard(card, name, guard, troubles, timeline) {
   setLines(card.querySelector('.attention'), (shards ? shards.attention : []).map(
     ({database, table, reason}) => ({text: `${table ? `${table} in` : 'All of'} ${database}: ${reason}`})));
   Object.assign(card.querySelector('progress'), {hidden: !rebuild.running, value: rebuild.scanned / (rebuild.expected || 1)});
+  card.querySelector('.absent').dataset.empty = guard.settings.audit_rate > 0 ? 'None asked for twice' : 'Not counted, as audit_rate = 0';
   setChildren(card.querySelector('.absent'), new Map(guard.most_requested_absent.map(({key, requests}) => [key, requests])),
     newAbsentKey, (item, requests) => setText(item.querySelector('span'), count(requests)));
   showGate(card.querySelector('.gate'), guard.gate, timeline.recent(ofGate(name)));

@@ -22,11 +22,22 @@ export function showOverview(timeline) {
   drawChart(overview.querySelector('figure'), timeline, ofAllGuards);
 }
 
+const headings = document.querySelectorAll('#databases th + th');
+const NO_FEED = 'No fence watches it, so an outage shows only as failed reads.';
+
+// A phone shows the label in place of the table's head.
+function newCell(heading) {
+  const cell = make('td');
+  cell.dataset.label = heading.textContent;
+  return cell;
+}
+
 export function showDatabases(databases, timeline) {
-  const newRow = name => make('tr', make('td', name, make('small')), ...Array.from({length: 6}, () => make('td')));
+  const newRow = name => make('tr', make('td', name, make('small')), ...[...headings].map(newCell));
   setChildren(document.querySelector('#databases tbody'), new Map(Object.entries(databases)), newRow, (row, database, name) => {
     const {counts, perSecond} = timeline.recent(ofDatabase(name));
-    setText(row.querySelector('small'), database.problem || '');
+    setText(row.querySelector('small'), database.problem || (database.fences > 0 ? '' : NO_FEED));
+    row.dataset.level = database.problem ? 'bad' : 'note';
     [
       ...['keys', 'statements', 'failures'].map(field => rate(perSecond(counts[field]))),
       database.problem ? 'failing' : rate(perSecond(counts.fences)),

@@ -26,9 +26,27 @@ function showGuards() {
     const troubles = troublesOf(guard, addUp(recent, ofGuard(name)), counts, addUp(recent, ofGate(name)));
     return [name, troubles, 100 * LEVELS.indexOf(levelOf(troubles)) - `${sum(Object.values(counts))}`.length];
   }).sort((a, b) => a[2] - b[2]);
+  // A card must not move away from someone who is using it.
+  if (cards.contains(document.activeElement) && document.activeElement.form) {
+    const places = new Map([...cards.children].map((card, place) => [card.dataset.key, place]));
+    const placeOf = ([name]) => places.has(name) ? places.get(name) : places.size;
+    showCards([...guards].sort((a, b) => placeOf(a) - placeOf(b)));
+  } else {
+    showCards(guards);
+  }
+  const lines = problem ? [] : alertsOf(status, guards);
+  setLines(alerts, lines);
+  showTitle(lines.find(({level, urgent}) => level === 'bad' || urgent));
+}
+
+function showTitle(alert) {
+  const trouble = problem ? 'No figures' : alert && alert.text;
+  document.title = trouble ? `${trouble} – keysieve` : 'keysieve';
+}
+
+function showCards(guards) {
   const create = name => Object.assign(newCard(name), {open: guards.length <= MOST_OPEN_AT_FIRST});
   setChildren(cards, new Map(guards), create, (card, troubles, name) => showCard(card, name, status.guards[name], troubles, timeline));
-  setLines(alerts, problem ? [] : alertsOf(status, guards));
 }
 
 function show() {
@@ -37,7 +55,10 @@ function show() {
   signOut.hidden = !token.get();
   main.hidden = !status;
   main.classList.toggle('stale', problem !== '');
-  if (!status) return [alerts, cards].forEach(list => list.replaceChildren());
+  if (!status) {
+    showTitle();
+    return [alerts, cards].forEach(list => list.replaceChildren());
+  }
   showOverview(timeline);
   showDatabases(status.databases, timeline);
   showUncovered(status.uncovered);

@@ -23,6 +23,12 @@ export function duration(seconds) {
   return seconds < 10 ? `${(1000 * seconds).toFixed(seconds < 0.01 ? 2 : 0)} ms` : `${count(seconds)} s`;
 }
 
+// The same JSON, with its characters that cannot be seen escaped.
+export function visibleJson(json) {
+  const escape = unit => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return json.replace(/[\p{Cf}\p{Zl}\p{Zp}\u007f-\u009f]/gu, c => c.split('').map(escape).join(''));
+}
+
 // With the characters that cannot be seen, or that move others, written out.
 export function visible(text) {
   return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\\]/gu, c => ESCAPES[c] || `\\u{${c.codePointAt(0).toString(16)}}`);

@@ -9,7 +9,7 @@ export const FATES = {
   'null-cache': ['Null cache', 'Absent, as a recent read found'],
   'cache': ['Cache', 'A row from memory'],
   'redis': ['Redis', 'A row from the shared cache'],
-  'database': ['Database', 'keysieve read the key'],
+  'database': ['Database', 'From a read, which lookups of one key may share'],
   'passed': ['Passed', 'A check said "maybe", so the application goes on'],
   'shed': ['Refused', '503: shed, to spare the database'],
   'failed': ['Failed', '503: the read failed, or the row cannot be served'],
@@ -53,11 +53,17 @@ export class Timeline {
     return this.seconds.length > 0 ? this.seconds[this.seconds.length - 1].end : 0;
   }
 
+  // Of the figures, or of the least time that a chart shows.
+  get start() {
+    const first = this.seconds.length > 0 ? this.seconds[0].start : Infinity;
+    return Math.max(this.now - SPAN, Math.min(first, this.now - 4000));
+  }
+
   add({now, seconds}) {
     this.offset = now - performance.now();
     const added = seconds.map(
-      ({start, end, guards, gates, databases}) =>
-        ({start, end, guards: Object.entries(guards), gates: Object.entries(gates), databases: Object.entries(databases)}));
+      ({start, end, guards, gates, databases, down}) =>
+        ({start, end, down, guards: Object.entries(guards), gates: Object.entries(gates), databases: Object.entries(databases)}));
     // A daemon that starts again may have an earlier clock.
     this.seconds = [...this.seconds, ...added].filter(({end}) => end > now - SPAN && end <= now);
   }
@@ -78,7 +84,7 @@ export class Timeline {
   gaps() {
     const {now} = this;
     const gaps = [];
-    let covered = now - SPAN;
+    let covered = Math.max(now - SPAN, this.seconds.length > 0 ? this.seconds[0].start : this.start);
     for (const {start, end} of this.seconds) {
       if (start > covered) gaps.push([covered, start]);
       covered = Math.max(covered, end);

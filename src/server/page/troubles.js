@@ -40,8 +40,8 @@ const TROUBLES = [
     mirrors.filter(({problem}) => problem).map(({name, problem}) => `${name}: ${problem}`).join('; ')],
   ['note', 'Flood', floodOf],
   ['note', 'Flood gets through', (guard, recent, minute, requests) => leaksOf(guard, requests)],
-  ['note', '503s have ended', (guard, recent, minute) => errorsIn(recent) === 0 && errorsIn(minute) > 0 &&
-    `${count(errorsIn(minute))} in the last minute. ${lastError(guard)}`],
+  ['note', 'Recent 503s', (guard, recent, minute) => errorsIn(recent) === 0 && errorsIn(minute) > 0 &&
+    `${count(errorsIn(minute))} in the last minute. ${Object.keys(recent).length > 0 ? 'None' : 'Nobody has asked'} in the last 10 seconds. ${lastError(guard)}`],
   ['note', 'Loading', ({state, rebuild}) => state === 'loading' && !rebuild.last_error && 'its first filter is not built yet.'],
   ['note', 'Filter bypassed', guard => guard.filter_bypass && `${guard.filter_bypass}. So the filter stops nothing.`],
   ['note', 'No filter', ({settings}) => !settings.has_filter && 'only the null cache keeps absent keys off the database.'],
@@ -61,9 +61,12 @@ export function troublesOf(guard, ...counts) {
 
 export const levelOf = troubles => troubles.length > 0 ? troubles[0].level : 'good';
 
+// The tab's title shows these too, though they need no action.
+const FLOODS = ['Flood', 'Flood gets through'];
+
 function alert(level, name, names) {
   const more = names.length > 2 ? ` and ${names.length - 2} more` : '';
-  return names.length > 0 ? [{level, text: `${name}: ${names.slice(0, 2).join(', ')}${more}`}] : [];
+  return names.length > 0 ? [{level, urgent: FLOODS.includes(name), text: `${name}: ${names.slice(0, 2).join(', ')}${more}`}] : [];
 }
 
 // One line for each kind of trouble. `guards` has [a guard's name, its troubles].

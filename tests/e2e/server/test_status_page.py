@@ -7,6 +7,7 @@ import time
 
 import pytest
 from selenium import webdriver
+from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.chrome.service import Service
 
 from e2e.harness.daemon import Daemon
@@ -41,6 +42,23 @@ def submit(browser, selector, value):
     box = browser.find_element("css selector", selector)
     box.clear()
     box.send_keys(value + "\n")
+
+
+def paste(browser, selector, value):
+    browser.execute_cdp_cmd("Browser.grantPermissions", {"permissions": ["clipboardReadWrite"]})
+    field = browser.find_element("css selector", selector)
+    field.click()
+    browser.execute_script("return navigator.clipboard.writeText(arguments[0])", value)
+    field.send_keys(Keys.CONTROL, "a", "v", Keys.NULL, "\n")
+
+
+def as_a_phone(browser):
+    """Returns the elements that scroll sideways."""
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
+                            {"width": 340, "height": 700, "deviceScaleFactor": 1, "mobile": True})
+    assert browser.execute_script("return document.documentElement.scrollWidth") == 340
+    scrolls = "each => getComputedStyle(each).overflowX === 'auto' && each.scrollWidth > each.clientWidth"
+    return browser.execute_script(f"return [...document.querySelectorAll('body *')].filter({scrolls})")
 
 
 def visit(browser, daemon):
@@ -114,13 +132,36 @@ def test_figures_and_hostile_keys(sqlite, serve, browser):
     wait_until(lambda: text(browser, "output") == ["Absent. Answered by: Filter"])
     assert text(browser, "img, b") == [] and browser.title == "keysieve"
 
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
-                            {"width": 340, "height": 700, "deviceScaleFactor": 1, "mobile": True})
-    assert browser.execute_script("return document.documentElement.scrollWidth") == 340
+    assert as_a_phone(browser) == []
     sqlite.sql("DROP TABLE t")
     wait_until(lambda: "Not trusted: g" in text(browser, "#alerts li"))
     assert field(browser, "state") == "untrusted" and "schema changed" in "".join(text(browser, ".troubles li"))
     assert browser.get_log("browser") == []
+
+
+def test_pasted_keys_a_card_in_use_and_what_is_not_counted(sqlite, serve, browser):
+    sqlite.sql("CREATE TABLE t (shop INT, sku TEXT, v TEXT, PRIMARY KEY (shop, sku))")
+    sqlite.sql("INSERT INTO t VALUES (1, 'ab', 'plain'), (1, ?, ?)", "a\nb", "x\u202ey")
+    guard = {"table": "t", "key": ["shop", "sku"], "columns": ["v"], "audit_rate": 0}
+    daemon = serve(sqlite, guards={"a": guard, "g": guard}, database={"feed": "none"})
+    visit(browser, daemon)
+    wait_until(lambda: text(browser, ".lookup label") == ["shop", "sku"] * 2)
+    assert "an outage shows only as failed reads" in text(browser, "#databases small")[0]
+    assert "audit_rate = 0" in browser.find_element("css selector", ".absent").get_attribute("data-empty")
+
+    paste(browser, "[data-key=g] input", "1:a\nb")
+    wait_until(lambda: text(browser, "output")[1].endswith(r'{"v":"x\u202ey"}'))
+    daemon.get_many([[2, "a"]] * 1000)
+    wait_until(lambda: text(browser, "[data-key=g] [data-field=now]") != ["no traffic"] and boxes(browser, "filter"))
+    assert text(browser, ".guard h2") == ["a", "g"]
+    browser.execute_script("document.activeElement.blur()")
+    wait_until(lambda: text(browser, ".guard h2") == ["g", "a"])
+
+    assert boxes(browser, "gap") == []
+    chart = browser.find_element("css selector", "#overview svg")
+    browser.execute_script("scrollTo(0, 0)")
+    ActionChains(browser).move_to_element(chart).perform()
+    assert re.match(r"\d\d:\d\d:\d\d: \w", text(browser, "#overview .pointed")[0])
 
 
 def test_signing_in_and_out_and_the_fields_in_the_dark(sqlite, serve, browser):
@@ -187,10 +228,13 @@ def test_a_database_that_goes_down_and_a_reload_that_is_refused(own_mysql, serve
         _, keys, statements, failed, fences, *_ = text(browser, "#databases td")
         assert (keys, statements, fences) == ("0", "0", "failing") and failed != "0"
         assert text(browser, ".guard h2") == ["g", "a"] and "The last error, at " in text(browser, ".troubles li")[0]
+    assert browser.title == "Database down or behind: default – keysieve"
+    wait_until(lambda: boxes(browser, "down"))
+    assert as_a_phone(browser) == [] and box(browser, "#databases small")["width"] > 250
     db.server.start()
     daemon.edit_config("[listen]", "[listen]\ntypo = 1")
     daemon.reload()
-    wait_until(lambda: text(browser, "#alerts li")[1:] == ["503s have ended: g"])
+    wait_until(lambda: text(browser, "#alerts li")[1:] == ["Recent 503s: g"])
     assert "Reload refused" in text(browser, "#alerts li")[0] and daemon.metric("reload_failing") == 1
 
 
@@ -211,7 +255,7 @@ def test_an_outage_is_a_gap_of_its_length(shop, serve, browser):
         again.wait_trusted()
         again.get(5000)
         wait_until(lambda: len(boxes(browser, "filter")) == 2)
-        start, end = boxes(browser, "gap")[1]
+        [(start, end)] = boxes(browser, "gap")
         assert outage - 1 < end - start < outage + 4  # Its last seconds may have ended unseen.
         assert text(browser, "#problem") == [""] and field(browser, "by-filter") == "1"
         assert not [figure for figure in text(browser, "dd, td[data-field]") if figure.startswith("-")]
