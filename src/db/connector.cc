@@ -63,10 +63,12 @@ Result<Owned> ServerShare::TryOpen(Need need, const std::function<Result<Owned>(
 }
 
 void ServerShare::Tend(const std::stop_token& stop) {
+  bool was_busy = false;  // A single burst is over before a look could matter.
   for (Event never; never.Wait(Jittered(kBetweenLooks), stop), !stop.stop_requested();) {
     pool_.CloseIdleSince(SystemClock().Now() - kLongestIdle);
     const bool refused = admission_.TakeRefused();
-    if (pool_.TakeOverlapped() || refused) Look();
+    const bool busy = pool_.TakeOverlapped();
+    if ((std::exchange(was_busy, busy) && busy) || refused) Look();
   }
 }
 

@@ -127,8 +127,9 @@ class PostgresFeed final : public ChangeFeed {
   };
 
   Result<Opened> Publish(Connection& connection, const TableSpec& spec) {
-    KS_ASSIGN(const std::string name, publisher_.Publish(connection, spec));
-    return Open(connection, spec, name);
+    const Result<std::string> name = publisher_.Publish(connection, spec);
+    if (!name.ok()) return connection.standby() ? Error{kIsStandby} : name.error();
+    return Open(connection, spec, *name);
   }
 
   // Fails unless the table is published.

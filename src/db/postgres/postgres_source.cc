@@ -157,13 +157,15 @@ class PostgresSource final : public SqlSource<Table> {
   // A new connection costs more than a small table does.
   std::optional<uint64_t> CountIfFew() {
     constexpr uint64_t kFew = 10'000;
+    constexpr uint64_t kFewBytes = 512 << 10;
     const auto connection = client_.Take();
     if (!connection.ok()) return std::nullopt;
     uint64_t rows = kFew;
     const Status counted =
         (*connection)
             ->ReadPage(
-                Cat("SELECT count(*) FROM (SELECT FROM ", table_.name, " LIMIT ", kFew, ") few"),
+                Cat("SELECT (SELECT count(*) FROM (SELECT FROM ", table_.name, " LIMIT ", kFew,
+                    ") few) WHERE pg_relation_size(", Literal(table_.name), ") < ", kFewBytes),
                 [&](Row row) { rows = ParseNumber<uint64_t>(row[0].value_or("")).value_or(kFew); });
     return counted.ok() && rows < kFew ? std::optional(rows) : std::nullopt;
   }

@@ -34,7 +34,8 @@ def test_hostile_defaults_and_init_connect(own_mysql, serve):
 
 def test_a_slow_count_gives_way_to_the_estimate(mysql, serve, put_proxy_before):
     mysql.sql("CREATE TABLE t (id INT PRIMARY KEY)")
-    mysql.fill("t", 1, 100)
+    mysql.fill("t", 1, 20_000)  # A smaller table is counted another way.
+    mysql.sql("ANALYZE TABLE t")
     waiting = "SELECT info FROM information_schema.processlist WHERE user = 'keysieve' AND state LIKE '%lock%'"
     stalled = put_proxy_before(mysql).stall_at(b"TABLE_ROWS")
     daemon = serve(mysql, wait=False)
@@ -45,7 +46,7 @@ def test_a_slow_count_gives_way_to_the_estimate(mysql, serve, put_proxy_before):
     wait_until(lambda: "ORDER BY" in str(mysql.sql(waiting)), 10)
     mysql.sql("UNLOCK TABLES")
     daemon.wait_trusted()
-    assert (daemon.status()["keys"], "cannot build" in daemon.log) == (100, False)
+    assert (daemon.status()["keys"], "cannot build" in daemon.log) == (20_000, False)
 
 
 def test_a_count_that_is_ended_part_of_the_way_gives_way_to_the_estimate(mysql, serve, put_proxy_before):

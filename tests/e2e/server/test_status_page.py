@@ -45,7 +45,7 @@ def submit(browser, selector, value):
 
 
 def paste(browser, selector, value):
-    browser.execute_cdp_cmd("Browser.grantPermissions", {"permissions": ["clipboardReadWrite"]})
+    browser.execute_cdp_cmd("Browser.grantPermissions", {"permissions": ["clipboardSanitizedWrite"]})
     field = browser.find_element("css selector", selector)
     field.click()
     browser.execute_script("return navigator.clipboard.writeText(arguments[0])", value)
