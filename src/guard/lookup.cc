@@ -1,5 +1,7 @@
 #include "guard/lookup.h"
 
+#include <algorithm>
+
 namespace keysieve {
 namespace {
 
@@ -46,11 +48,16 @@ void Lookup::Advance() {
   in_filter_.assign(size(), 1);
   if (view_->generation) view_->generation->MayContain(keys_, in_filter_.data());
 
+  const bool counts_nulls =
+      !std::exchange(advanced_, true) && evidence.shadow && evidence.trusted();
   bool needs_fence = false;
   Flights started;
   for (size_t i = 0; i < size(); ++i) {
     if (answers_[i].outcome != Outcome::kPending) continue;
     std::optional<Answer> known;
+    // The Tally counts those that the filter lacks.
+    if (counts_nulls && in_filter_[i] != 0 && view_->caches->HasNull(keys_[i].id, arrival_))
+      guard_->tally().would_reject.Add();
     if (may_reject && in_filter_[i] == 0) known = {Outcome::kAbsent, Step::kFilter};
     if (!known) known = view_->caches->Get(keys_[i], arrival_, /*with_nulls=*/may_reject);
     if (known && known->outcome != Outcome::kAbsent && on_rows == Verdict::kPassOn) known.reset();
@@ -68,8 +75,17 @@ void Lookup::Advance() {
   if (needs_fence) AwaitFence();
   if (!started.empty()) guard_->router().Read(std::move(started));
   if (waits_ > 0) return;
+  SpreadFailures();
   const bool filtered = may_reject && view_->generation->keys() != nullptr;
   guard_->tally().CountLookup(evidence, filtered, keys_, answers_, in_filter_);
+}
+
+void Lookup::SpreadFailures() {
+  for (const auto& [first, end] : together_) {
+    const std::span answers = std::span(answers_).subspan(first, end - first);
+    const auto failed = std::ranges::find(answers, Outcome::kUnavailable, &Answer::outcome);
+    if (failed != answers.end()) std::ranges::fill(answers, Answer(*failed));
+  }
 }
 
 // A cached row is fresh when no change to it can be on its way, which is when a null would be. So

@@ -134,6 +134,7 @@ void AnswerMany(const HttpCall& call, const std::shared_ptr<Kind>& request) {
       return call.Fail(400, Cat("keys[", i, "]: ", added.error().message));
     }
   }
+  if constexpr (std::is_same_v<Kind, Lookup>) request->FailTogether(0);
   Start<kWrite>(call, request);
 }
 

@@ -84,6 +84,8 @@ Status RespBatch::AddKeys(const std::shared_ptr<const Catalog>& catalog, const S
 
 void RespBatch::End(uint32_t already_counted) {
   next_.already_counted = already_counted;
+  if (next_.keys > 1 && !IsCheck(next_.form) && next_.request + 1 == requests_.size())
+    static_cast<Lookup&>(*requests_.back()).FailTogether(next_.index);
   commands_.push_back(next_);
 }
 

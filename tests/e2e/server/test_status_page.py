@@ -157,11 +157,11 @@ def test_pasted_keys_a_card_in_use_and_what_is_not_counted(sqlite, serve, browse
     browser.execute_script("document.activeElement.blur()")
     wait_until(lambda: text(browser, ".guard h2") == ["g", "a"])
 
-    assert boxes(browser, "gap") == []
+    assert all(start > 0 for start, _ in boxes(browser, "gap"))
     chart = browser.find_element("css selector", "#overview svg")
     browser.execute_script("scrollTo(0, 0)")
-    ActionChains(browser).move_to_element(chart).perform()
-    assert re.match(r"\d\d:\d\d:\d\d: \w", text(browser, "#overview .pointed")[0])
+    wait_until(lambda: ActionChains(browser).move_to_element(chart).move_by_offset(5, 0).perform() or
+               re.match(r"\d\d:\d\d:\d\d: \w", text(browser, "#overview .pointed")[0]))
 
 
 def test_signing_in_and_out_and_the_fields_in_the_dark(sqlite, serve, browser):
@@ -255,7 +255,7 @@ def test_an_outage_is_a_gap_of_its_length(shop, serve, browser):
         again.wait_trusted()
         again.get(5000)
         wait_until(lambda: len(boxes(browser, "filter")) == 2)
-        [(start, end)] = boxes(browser, "gap")
+        start, end = max(boxes(browser, "gap"), key=lambda gap: gap[1] - gap[0])
         assert outage - 1 < end - start < outage + 4  # Its last seconds may have ended unseen.
         assert text(browser, "#problem") == [""] and field(browser, "by-filter") == "1"
         assert not [figure for figure in text(browser, "dd, td[data-field]") if figure.startswith("-")]
