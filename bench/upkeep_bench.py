@@ -6,6 +6,7 @@ KEYSIEVE_BASELINE names a binary to run beside this one.
 import contextlib
 import json
 import random
+import sqlite3
 import subprocess
 import tempfile
 import time
@@ -80,10 +81,18 @@ def on_postgres(folder: Path) -> None:
             start(url, folder, binary, TABLES).close()
 
 
+def on_sqlite(folder: Path) -> None:
+    with contextlib.closing(sqlite3.connect(folder / "shop.db")) as database:
+        database.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {tables(0, TABLES)} COMMIT")
+    print("SQLite, keysieve")
+    start(f"sqlite:{folder}/shop.db", folder, shop.BINARIES["keysieve"], TABLES).close()
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         on_mysql(Path(name))
         on_postgres(Path(name))
+        on_sqlite(Path(name))
 
 
 if __name__ == "__main__":

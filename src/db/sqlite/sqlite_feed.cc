@@ -138,6 +138,14 @@ class SqliteFeed final : public ChangeFeed {
     });
   }
 
+  std::vector<std::shared_ptr<Source>> FollowMany(std::span<const Follower> followers) override {
+    std::vector<TableSpec> specs;
+    for (const Follower& follower : followers) specs.push_back(follower.spec);
+    const MutexLock lock(preparing_);
+    Prepare(specs);
+    return {};
+  }
+
   // The feed then reads the new schema once, and not after each table.
   void Prepare(std::span<const TableSpec> specs) override {
     std::ignore = client_.Write([specs](Connection& connection) {
@@ -272,6 +280,7 @@ class SqliteFeed final : public ChangeFeed {
 
   Client& client_;
   Sinks sinks_;
+  Mutex preparing_;  // Two connections would each parse the schema anew after the other's change.
 
   Mutex mutex_;
   std::optional<FileId> file_ GUARDED_BY(mutex_);
