@@ -6,7 +6,8 @@ namespace keysieve {
 namespace {
 
 constexpr size_t kSlots = 1 << 18;
-constexpr size_t kMaxSegments = 1 << 16;
+// On SQLite each row of the log is one, and takes about 70 bytes here.
+constexpr size_t kMaxSegments = 1 << 12;
 
 uint32_t SlotOf(const Key& key) { return IdHash()(key.id) % kSlots; }
 

@@ -10,6 +10,13 @@ namespace {
 const Key kKey = KeyCodec::FromSigned(7);
 const std::vector<Change> kUpdate = {{Change::Kind::kUpdate, kKey}};
 
+TEST(Ledger, KeepsOnlyTheLastFewThousandSegments) {
+  Ledger ledger;
+  for (uint64_t segment = 1; segment <= 5000; ++segment) ledger.OnPosition({segment, 0});
+  EXPECT_FALSE(ledger.Unchanged(kKey, {1, 0}));
+  EXPECT_TRUE(ledger.Unchanged(kKey, {1000, 0}));
+}
+
 TEST(Ledger, VouchesOnlyForTheStretchThatItHasWatched) {
   Ledger ledger;
   ledger.OnPosition({1, 100});
