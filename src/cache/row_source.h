@@ -42,6 +42,8 @@ class RowSource {
   // Names the table and its server, in the same way for every node.
   virtual const std::string& origin() const = 0;
 
+  // Why every read fails without reaching the database, if it does.
+  virtual const Error* unreadable() const { return nullptr; }
   // The rows for `keys`, with every commit that returned before the call.
   virtual Result<ReadResult> Read(std::span<const Key> keys) = 0;
 };

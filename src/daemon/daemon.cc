@@ -91,7 +91,7 @@ Result<std::set<std::string>> Daemon::Check(const Config& config) {
 
 void Daemon::KeepHistory(const std::stop_token& stop) {
   for (Event never; !stop.stop_requested(); never.Wait(std::chrono::seconds(1), stop))
-    service_->history.Record(*service_->catalog.Get(), SystemClock().Now());
+    service_->history.Record(*service_, SystemClock().Now());
 }
 
 Status Daemon::SetGuards(const Config& config, const std::set<std::string>& checked,

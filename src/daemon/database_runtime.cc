@@ -42,6 +42,18 @@ void DatabaseRuntime::OpenFeed() {
 
 void DatabaseRuntime::StartFences() {
   if (feed_fence_) fence_thread_ = std::jthread(std::bind_front(&FeedFence::Run, &*feed_fence_));
+  if (!feed_fence_) ping_.Start();
+}
+
+NextRun DatabaseRuntime::Ping() {
+  const Status answered = database_->Ping();
+  ping_error_.Set(std::make_shared<std::optional<std::string>>(
+      answered.ok() ? std::nullopt : std::optional(answered.error().message)));
+  return NextRun::Every(std::chrono::seconds(5));
+}
+
+std::optional<std::string> DatabaseRuntime::problem() const {
+  return feed_fence_ ? feed_fence_->fault() : *ping_error_.Get();
 }
 
 void DatabaseRuntime::SetGuards(std::span<const GuardOptions> guards) {
@@ -61,6 +73,7 @@ void DatabaseRuntime::SetGuards(std::span<const GuardOptions> guards) {
 void DatabaseRuntime::StopThreads() {
   readers_.reset();
   expiry_.Stop();
+  ping_.Stop();
   fence_thread_ = {};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/published.h"
 #include "config/config.h"
 #include "db/database.h"
 #include "db/endpoint.h"
@@ -31,11 +32,15 @@ class DatabaseRuntime {
   const DatabaseConfig& config() const { return config_; }
   Database& database() { return *database_; }
   Fence& fence() { return feed_fence_ ? static_cast<Fence&>(*feed_fence_) : no_fence_; }
+  // Why its fences fail or, without a feed, why it does not answer.
+  std::optional<std::string> problem() const;
   Budget& budget() { return budget_; }
   ChangeFeed& feed() { return *feed_; }
   Scheduler& scheduler() { return scheduler_; }
 
  private:
+  NextRun Ping();
+
   // In this order: each may call those above it until it is destroyed.
   const DatabaseConfig config_;
   const std::string name_;
@@ -50,6 +55,8 @@ class DatabaseRuntime {
                 budget_.Expire();
                 return NextRun::Every(std::chrono::milliseconds(50));
               }};
+  Published<std::optional<std::string>> ping_error_{std::make_shared<std::optional<std::string>>()};
+  Job ping_{scheduler_, Lane::kSlow, [this](auto&&...) { return Ping(); }};
   std::jthread fence_thread_;
 };
 

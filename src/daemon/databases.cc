@@ -69,8 +69,11 @@ void Databases::StopThreads() {
 std::vector<ServedDatabase> Databases::served() const {
   std::vector<ServedDatabase> served;
   served.reserve(runtimes_.size());
-  for (const auto& [name, runtime] : runtimes_)
-    served.push_back({name, &runtime->fence(), &runtime->budget()});
+  for (const auto& [name, runtime] : runtimes_) {
+    served.push_back({name, &runtime->fence(), &runtime->budget(),
+                      std::bind_front(&DatabaseRuntime::problem, runtime.get()),
+                      std::bind_front(&Database::scanned_keys, &runtime->database())});
+  }
   return served;
 }
 

@@ -89,6 +89,11 @@ class Database {
   virtual Result<std::shared_ptr<Source>> Open(const TableSpec& spec) = 0;
   virtual std::unique_ptr<ChangeFeed> OpenFeed() = 0;
 
+  // What all scans have read.
+  virtual uint64_t scanned_keys() const = 0;
+  // Whether its server answers.
+  virtual Status Ping() { return {}; }
+
   // From now on it keeps to its share of the server's connections, and closes idle ones. That is
   // for a daemon: a command is brief, and must work on a crowded server too.
   virtual void LeaveRoom() {}

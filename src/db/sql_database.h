@@ -9,8 +9,8 @@
 namespace keysieve {
 
 // The Database that each database's folder extends with its own checks. `Client` is what its
-// sources and its feed share, and has ListTables(patterns), Describe(spec), NewSource(table) and
-// NewFeed().
+// sources and its feed share, and has ListTables(patterns), Describe(spec), NewSource(table),
+// NewFeed() and scanned_keys.
 template <typename Client, typename Table>
 class SqlDatabase : public Database {
  public:
@@ -61,6 +61,8 @@ class SqlDatabase : public Database {
   }
 
   std::unique_ptr<ChangeFeed> OpenFeed() final { return client_.NewFeed(); }
+
+  uint64_t scanned_keys() const final { return client_.scanned_keys.Sum(); }
 
   bool IsPrepared(const TableSpec& spec) final {
     const Result<bool> prepared = FindPrepared(spec);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/byte_writer.h"
+#include "base/counter.h"
 #include "base/text.h"
 #include "db/table.h"
 #include "key/composite.h"
@@ -96,15 +97,24 @@ class SqlSource : public Source {
     Describe(tables[0]);
     return tables;
   }
+  Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& stop) final {
+    const auto count = [&](std::span<const Key> keys) {
+      scanned_keys_.Add(keys.size());
+      return visit(keys);
+    };
+    return VisitKeys(count, stop);
+  }
 
  protected:
+  virtual Result<uint64_t> VisitKeys(const KeyVisitor& visit, const std::stop_token& stop) = 0;
   // Fills in what differs between databases.
   virtual void Describe(NamedTable& table) const = 0;
 
   // A read's statement selects the key and the served columns from `from`. That and
   // `key_details` make up schema(), which snapshots and Redis entries store: keep their spelling.
-  SqlSource(const Table& table, const std::string& from, const std::string& key_details)
-      : table_(table), schema_("SELECT " + table.KeyList()) {
+  SqlSource(const Table& table, const std::string& from, const std::string& key_details,
+            Counter& scanned_keys)
+      : table_(table), scanned_keys_(scanned_keys), schema_("SELECT " + table.KeyList()) {
     for (const Column& column : table.served) schema_ += ", " + column.expression;
     select_size_ = (schema_ += " FROM " + from).size();
     schema_ += key_details;
@@ -118,6 +128,7 @@ class SqlSource : public Source {
   const Table table_;
 
  private:
+  Counter& scanned_keys_;
   std::string schema_;
   size_t select_size_ = 0;
 };

@@ -62,9 +62,9 @@ bool Visit::Start(const Routes& routes, const Visitor& visitor) {
   UrlMeanings url = routes.Read(visitor.target);
   if (url.meanings.empty()) {
     counted_at_ = url.matched;
-    Pass(url.matched == nullptr ? Passage::kNoRoute
-         : url.excepted         ? Passage::kExcepted
-                                : Passage::kNoKey);
+    Finish(url.matched == nullptr ? Passage::kNoRoute
+           : url.excepted         ? Passage::kExcepted
+                                  : Passage::kNoKey);
     return true;
   }
   counted_at_ = &url.meanings[0].strictest();
@@ -96,15 +96,16 @@ void Visit::OnPass(GatedGuard& gated, const std::string& key, const Visitor& vis
   MissAllowance& allowance = *std::exchange(counted_at_, &gated)->allowance;
   const bool suspect =
       allowance.NotePass(visitor.client, now) || allowance.flooded(now) || allowance.rate() == 0;
-  if (!suspect || !MayPassAbsentKeys(*gated.guard)) return Pass(Passage::kPassed);
+  if (!suspect || !MayPassAbsentKeys(*gated.guard)) return Finish(Passage::kPassed);
   const auto check = std::make_shared<Check>(Hold(gated), executor_, buffer_share_);
+  check->LeaveUncounted();
   if (check->AddKey(key).ok()) check->Start();
   Finish(Passage::kPassed);
 }
 
 void Visit::OnMiss(const Visitor& visitor, bool may_be_page, TimePoint now) {
   counted_at_ = &miss_.strictest();
-  if (!visitor.only_reads) return Pass(Passage::kOtherMethod);
+  if (!visitor.only_reads) return Finish(Passage::kOtherMethod);
   const std::string page = may_be_page ? PageOf(visitor.target, miss_) : "";
   if (!counted_at_->allowance->Allows(visitor.client, page, now)) {
     const TimePoint late_after = counted_at_->late_after;
@@ -113,7 +114,7 @@ void Visit::OnMiss(const Visitor& visitor, bool may_be_page, TimePoint now) {
     return Ask();
   }
   std::ranges::for_each(miss_.by_guard, OfferToAudit);
-  Pass(Passage::kAllowed);
+  Finish(Passage::kAllowed);
 }
 
 bool Visit::MayStop() const {
@@ -165,10 +166,11 @@ void Visit::Ask() {
   for (const Meaning::Keys& keys : miss_.by_guard) {
     if (keys.texts.empty()) continue;
     std::optional<Asked> asked = NewRequest(keys);
-    if (!asked) return Pass(Passage::kUnsure);
+    if (!asked) return Finish(Passage::kUnsure);
+    asked->request->LeaveUncounted();
     asked_.push_back(std::move(*asked));
   }
-  if (!MayStop()) return Pass(Passage::kUnsure);
+  if (!MayStop()) return Finish(Passage::kUnsure);
   for (const Asked& asked : asked_) {
     if (asked.request->Start()) continue;
     ++waiting_;
@@ -183,11 +185,13 @@ void Visit::Judge() {
   bool found = false;
   bool unsure = false;
   bool overruled = in_shadow();
+  Step step = Step::kFilter;
   for (const auto& [request, reads] : asked_) {
     if (reads) {
       for (const Answer& answer : static_cast<const Lookup&>(*request).answers()) {
         found |= answer.outcome == Outcome::kFound;
         unsure |= answer.outcome != Outcome::kAbsent;
+        step = std::max(step, answer.step);
       }
       continue;
     }
@@ -198,11 +202,8 @@ void Visit::Judge() {
     found |= check.guard().Observe().evidence.trusted();
   }
   if (found) return Finish(Passage::kPassed);
-  if (!unsure) {
-    return Finish(overruled    ? Passage::kShadowed
-                  : miss_.sure ? Passage::kDenied
-                               : Passage::kRefused);
-  }
+  if (!unsure && overruled) return Finish(Passage::kShadowed);
+  if (!unsure) return Finish(miss_.sure ? Passage::kDenied : Passage::kRefused, step);
   // The fence has failed meanwhile.
   if (std::ranges::all_of(asked_, &Asked::reads) || !can_read()) return Finish(Passage::kUnsure);
   skips_fence_ = true;
@@ -224,20 +225,18 @@ void Visit::HurryIfLate(Duration waited) {
 }
 
 void Visit::GiveUp() {
-  if (!passage_) Pass(Passage::kUnsure);
+  if (!passage_) Finish(Passage::kUnsure);
 }
 
-// For a request that no check or lookup has counted.
-void Visit::Pass(Passage passage) {
-  if (counted_at_ != nullptr)
-    counted_at_->guard->tally().answers(Step::kFilter, Outcome::kMaybe).Add();
-  Finish(passage);
-}
-
-void Visit::Finish(Passage passage) {
+void Visit::Finish(Passage passage, Step step) {
   const auto self = weak_from_this().lock();  // The requests may be all that holds it.
   passage_ = passage;
-  if (counted_at_ != nullptr) counted_at_->requests[static_cast<size_t>(passage)].Add();
+  if (counted_at_ != nullptr) {
+    counted_at_->requests[static_cast<size_t>(passage)].Add();
+    Tally& tally = counted_at_->guard->tally();
+    passage >= Passage::kDenied ? tally.CountAbsent(step)
+                                : tally.CountPassed(passage == Passage::kShadowed);
+  }
   for (const Asked& asked : std::exchange(asked_, {})) asked.request->Abandon();
   if (done_) std::exchange(done_, nullptr)();
 }

@@ -58,8 +58,8 @@ class Visit : public std::enable_shared_from_this<Visit> {
   bool in_shadow() const;
   bool can_read() const;
   std::shared_ptr<Guard> Hold(GatedGuard& gated) const { return {owner_, gated.guard.get()}; }
-  void Pass(Passage passage);
-  void Finish(Passage passage);
+  // `step` is where a miss was found absent.
+  void Finish(Passage passage, Step step = Step::kFilter);
 
   const std::shared_ptr<const void> owner_;
   Executor& executor_;

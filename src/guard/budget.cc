@@ -41,6 +41,13 @@ Budget::Line& Budget::LineOf(const std::shared_ptr<RowSource>& source, const Cac
 }
 
 void Budget::Submit(Flights flights) {
+  std::erase_if(flights, [this](const std::shared_ptr<Flight>& flight) {
+    const Error* why = flight->source->unreadable();
+    if (why != nullptr)
+      flight->caches->Complete(*flight,
+                               {Answer::Unavailable(Step::kDatabase, why->message), clock_.Now()});
+    return why != nullptr;
+  });
   Flights shed;
   MutexLock lock(mutex_);
   crowded_ |= reading_ > 0 || queued_ > 0;
@@ -167,7 +174,7 @@ void Budget::Release(const RowSource& source, const Result<ReadResult>& read, si
   ended_.failures += read.ok() ? 0 : 1;
   if (!read.ok()) return;
   ended_.statements += read->statements;
-  ended_.keys += keys;
+  ended_.keys += keys > 0 ? keys : read->rows.size();
 
   size_t bytes = 0;
   for (const StoredRow& row : read->rows) bytes += row.json.ok() ? row.json->size() : 0;

@@ -38,7 +38,7 @@ class Budget {
   // With only one guard, or one table, there is nobody to leave connections for.
   void SetUsers(size_t guards, bool has_shards);
 
-  // Each flight comes out of a Take call, or is completed as shed.
+  // Each flight comes out of a Take call, or is completed as shed or unreadable.
   void Submit(Flights flights);
 
   // Flights of one source, for one statement; empty if none may go now. The caller reads them,
@@ -64,7 +64,7 @@ class Budget {
   // The reads that have ended.
   struct Ended {
     uint64_t statements = 0;  // That succeeded.
-    uint64_t keys = 0;        // That those asked for.
+    uint64_t keys = 0;        // That those asked for, or found in a range.
     uint64_t failures = 0;
   };
   Ended ended() const;

@@ -61,8 +61,9 @@ void Check::Advance() {
   }
 
   if (learns && evidence.trusted()) NoteRepeats();
-  guard_->tally().CountCheck(
+  const size_t lacking = tally().SampleCheck(
       evidence, verdict, may_exist_, [this](size_t i) { return KeyAt(i); }, listed_);
+  if (counts_) tally().CountCheck(evidence, verdict, size(), lacking);
   if (lacks_some && verdict == Verdict::kPassOn) may_exist_.assign(size(), 1);
 }
 

@@ -57,7 +57,7 @@ void Lookup::Advance() {
     std::optional<Answer> known;
     // The Tally counts those that the filter lacks.
     if (counts_nulls && in_filter_[i] != 0 && view_->caches->HasNull(keys_[i].id, arrival_))
-      guard_->tally().would_reject.Add();
+      tally().would_reject.Add();
     if (may_reject && in_filter_[i] == 0) known = {Outcome::kAbsent, Step::kFilter};
     if (!known) known = view_->caches->Get(keys_[i], arrival_, /*with_nulls=*/may_reject);
     if (known && known->outcome != Outcome::kAbsent && on_rows == Verdict::kPassOn) known.reset();
@@ -75,17 +75,9 @@ void Lookup::Advance() {
   if (needs_fence) AwaitFence();
   if (!started.empty()) guard_->router().Read(std::move(started));
   if (waits_ > 0) return;
-  SpreadFailures();
   const bool filtered = may_reject && view_->generation->keys() != nullptr;
-  guard_->tally().CountLookup(evidence, filtered, keys_, answers_, in_filter_);
-}
-
-void Lookup::SpreadFailures() {
-  for (const auto& [first, end] : together_) {
-    const std::span answers = std::span(answers_).subspan(first, end - first);
-    const auto failed = std::ranges::find(answers, Outcome::kUnavailable, &Answer::outcome);
-    if (failed != answers.end()) std::ranges::fill(answers, Answer(*failed));
-  }
+  tally().SampleLookup(evidence, filtered, keys_, answers_, in_filter_);
+  if (counts_) tally().CountLookup(answers_);
 }
 
 // A cached row is fresh when no change to it can be on its way, which is when a null would be. So
@@ -174,7 +166,7 @@ void Lookup::ParseAgain() {
   for (size_t i = 0; i < size(); ++i) {
     const Status parsed = view_->source->codec().Parse(std::string(keys_[i].spelling), keys_[i]);
     if (parsed.ok() || answers_[i].outcome != Outcome::kPending) continue;
-    answers_[i] = Answer::Unavailable(Step::kFilter, parsed.error().message);
+    answers_[i] = Answer::Unavailable(Step::kDatabase, parsed.error().message);
   }
 }
 

@@ -26,10 +26,6 @@ class Lookup final : public Request {
   // Its reads of keys that the filter lacks may then wait longer for others, to share a statement.
   void BePatient() { patient_ = true; }
 
-  // The caller gets an error for all keys from `first` on, if one is unavailable. They then all
-  // have its answer, and are counted so. Call it after adding them.
-  void FailTogether(size_t first) { together_.emplace_back(first, size()); }
-
   void Reserve(size_t keys) override;
   // Fails for a key that is too long or malformed.
   Status AddKeys(std::span<const std::string_view> texts) override;
@@ -46,7 +42,6 @@ class Lookup final : public Request {
   void Keep(Answer& answer);
   void Refuse(Answer& answer, const Answer& refusal);
   void ParseAgain();
-  void SpreadFailures();
 
   const Kind kind_;
   bool fresh_ = false;
@@ -60,7 +55,6 @@ class Lookup final : public Request {
   std::vector<Key> keys_;
   std::vector<Answer> answers_;
   std::vector<uint8_t> in_filter_;
-  std::vector<std::pair<size_t, size_t>> together_;  // Each from its first key to its end.
 };
 
 }  // namespace keysieve

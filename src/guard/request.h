@@ -35,8 +35,11 @@ class Request : public std::enable_shared_from_this<Request> {
   void BeStrict() { as_of_ = arrival_; }
   // Before Start(): it goes on as if the feed were down.
   void SkipFence() { fence_failed_ = true; }
+  // Before Start(): the caller has the tally count what came of it.
+  void LeaveUncounted() { counts_ = false; }
   bool finished() const { return view_ == nullptr; }
   const Guard& guard() const { return *guard_; }
+  Tally& tally() const { return guard_->tally(); }
 
  protected:
   // Answers the keys that it can, and starts waits for the others. It runs again when all waits are
@@ -59,6 +62,7 @@ class Request : public std::enable_shared_from_this<Request> {
   TimePoint as_of_;  // "Absent" must hold for every commit that returned up to this time.
   std::shared_ptr<const View> view_;  // Whose codec made the keys.
   size_t waits_ = 0;
+  bool counts_ = true;
 
  private:
   size_t held_bytes_ = 0;

@@ -45,17 +45,14 @@ std::optional<Tally::Failure> Tally::last_failure() const {
   return Failure{failure_, failed_at_};
 }
 
-void Tally::CountCheck(const Evidence& evidence, Verdict verdict,
-                       std::span<const uint8_t> in_filter, const KeyAt& key_at, bool listed) {
-  if (evidence.shadow && evidence.trusted())
-    would_reject.Add(SampleZeros(in_filter, key_at, listed));
-  const size_t absent = verdict == Verdict::kAbsent ? SampleZeros(in_filter, key_at, listed) : 0;
-  answers(Step::kFilter, Outcome::kAbsent).Add(absent);
-  answers(Step::kFilter, Outcome::kMaybe).Add(in_filter.size() - absent);
+size_t Tally::SampleCheck(const Evidence& evidence, Verdict verdict,
+                          std::span<const uint8_t> in_filter, const KeyAt& key_at, bool listed) {
+  const bool sampled = verdict == Verdict::kAbsent || (evidence.shadow && evidence.trusted());
+  return sampled ? SampleZeros(in_filter, key_at, listed) : CountZeros(in_filter);
 }
 
-void Tally::CountLookup(const Evidence& evidence, bool filtered, std::span<const Key> keys,
-                        std::span<const Answer> answered, std::span<uint8_t> in_filter) {
+void Tally::SampleLookup(const Evidence& evidence, bool filtered, std::span<const Key> keys,
+                         std::span<const Answer> answered, std::span<uint8_t> in_filter) {
   const KeyAt key_at = [keys](size_t i) { return keys[i]; };
   if (evidence.shadow && evidence.trusted()) would_reject.Add(SampleZeros(in_filter, key_at));
   size_t stopped = 0;
@@ -64,20 +61,57 @@ void Tally::CountLookup(const Evidence& evidence, bool filtered, std::span<const
     if (evidence.shadow && in_filter[i] == 0 && answered[i].outcome == Outcome::kFound) {
       absent_sample.OfferUrgent(keys[i]);
     }
-    if (absent && answered[i].step == Step::kFilter) {
-      ++stopped;  // The common case, added up first.
-    } else {
-      answers(answered[i].step, answered[i].outcome).Add();
-      if (answered[i].outcome == Outcome::kUnavailable) NoteFailure(*answered[i].text);
-    }
+    stopped += absent && answered[i].step == Step::kFilter ? 1 : 0;
     in_filter[i] = absent ? 0 : 1;
   }
-  answers(Step::kFilter, Outcome::kAbsent).Add(stopped);
   if (evidence.shadow) return;
   const size_t absent = SampleZeros(in_filter, key_at);
   if (!filtered) return;
   true_negatives.Add(stopped);
   false_positives.Add(absent - stopped);
+}
+
+void Tally::CountCheck(const Evidence& evidence, Verdict verdict, size_t keys, size_t lacking) {
+  const size_t absent = verdict == Verdict::kAbsent ? lacking : 0;
+  answers(Step::kFilter, Outcome::kAbsent).Add(absent);
+  answers(Step::kFilter, Outcome::kMaybe).Add(keys - absent);
+  direct.keys.Add(keys);
+  (absent > 0 ? direct.stopped : direct.leaked).Add(lacking);
+  if (evidence.shadow && evidence.trusted()) would_reject.Add(lacking);
+}
+
+void Tally::CountKey(bool lacking, bool denied) {
+  denied ? CountAbsent(Step::kFilter) : CountPassed(lacking);
+  direct.keys.Add();
+  if (lacking) (denied ? direct.stopped : direct.leaked).Add();
+}
+
+void Tally::CountLookup(std::span<const Answer> answered) {
+  size_t filtered = 0;
+  for (const Answer& answer : answered) {
+    const bool absent = answer.outcome == Outcome::kAbsent;
+    if (absent && answer.step == Step::kFilter) {
+      ++filtered;  // The common case, added up first.
+      continue;
+    }
+    answers(answer.step, answer.outcome).Add();
+    if (absent) (answer.step == Step::kNullCache ? direct.stopped : direct.leaked).Add();
+    if (answer.outcome == Outcome::kUnavailable) NoteFailure(*answer.text);
+  }
+  answers(Step::kFilter, Outcome::kAbsent).Add(filtered);
+  direct.stopped.Add(filtered);
+  direct.keys.Add(answered.size());
+}
+
+void Tally::CountFailure(const Answer& unavailable, size_t keys) {
+  answers(unavailable.step, Outcome::kUnavailable).Add(keys);
+  direct.keys.Add(keys);
+  NoteFailure(*unavailable.text);
+}
+
+void Tally::CountPassed(bool only_by_shadow) {
+  answers(Step::kFilter, Outcome::kMaybe).Add();
+  if (only_by_shadow) would_reject.Add();
 }
 
 }  // namespace keysieve

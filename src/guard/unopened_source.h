@@ -14,6 +14,7 @@ class UnopenedSource final : public Source {
   const KeyCodec& codec() const override { return codec_; }
   const std::string& schema() const override { return why_.message; }
   const std::string& origin() const override { return why_.message; }
+  const Error* unreadable() const override { return &why_; }
   Result<ReadResult> Read(std::span<const Key> /*keys*/) override { return why_; }
   Result<uint64_t> CountRows(const std::stop_token& /*stop*/) override { return why_; }
   Result<uint64_t> Scan(const KeyVisitor& /*visit*/, const std::stop_token& /*stop*/) override {

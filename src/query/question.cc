@@ -37,7 +37,7 @@ bool Question::Start(const GuardedTables& tables, const Statement& statement,
     return true;
   }
   // One guard that lacks all of its keys is enough. Otherwise a key that may exist is checked
-  // alone, so that it waits for no fence, and is counted and learned.
+  // alone, so that it waits for no fence, and is learned.
   for (Probe& probe : probes) {
     probe_ = std::move(probe);
     has_all_keys_ = !NarrowToPresent(*probe_.guard, probe_.keys);
@@ -47,6 +47,7 @@ bool Question::Start(const GuardedTables& tables, const Statement& statement,
                                              executor_, buffer_share_);
   check->BeStrict();
   check->Rehearse();
+  check->LeaveUncounted();
   check->KeepKeysSecret();  // A session's id or a token is often looked for, and then inserted.
   for (const std::string& key : std::exchange(probe_.keys, {}))
     has_all_keys_ &= check->AddKey(key).ok();
@@ -69,7 +70,10 @@ void Question::Judge(const Check& check) {
   answer_ = !lacks_all              ? Answer::kMaybe
             : check.overruled() > 0 ? Answer::kShadowed
                                     : Answer::kAbsent;
-  probe_.guard->tally().queries[static_cast<size_t>(*answer_)].Add();
+  Tally& tally = check.tally();
+  tally.queries[static_cast<size_t>(*answer_)].Add();
+  answer_ == Answer::kAbsent ? tally.CountAbsent(Step::kFilter)
+                             : tally.CountPassed(answer_ == Answer::kShadowed);
   probe_.source.reset();
 }
 

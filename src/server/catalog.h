@@ -28,6 +28,8 @@ struct ServedDatabase {
   std::string name;
   Fence* fence;
   const Budget* budget;
+  std::function<std::optional<std::string>()> problem;
+  std::function<uint64_t()> scanned_keys;
 };
 
 // The guards under all the names that clients have for them, and who may ask. It never changes.
@@ -63,6 +65,7 @@ struct Service {
   mutable std::atomic<bool> was_ready{false};  // /readyz has said so, and does not go back on it.
   History history;
   mutable query::Uncovered uncovered;
+  mutable Counter unrouted;  // Requests at the gate that match no route.
   // Why the last reload was refused, if it was.
   Published<std::optional<std::string>> reload_error{
       std::make_shared<std::optional<std::string>>()};

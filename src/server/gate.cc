@@ -120,8 +120,10 @@ void Gate(const HttpCall& call) {
       .only_reads = OnlyReads(request, headers),
       // Such a config turns every 403 into a 404.
       .takes_refusal = !as_403 || headers.client};
-  if (visit->Start(call.catalog->routes, visitor))
+  if (visit->Start(call.catalog->routes, visitor)) {
+    if (visit->passage() == Passage::kNoRoute) call.service.unrouted.Add();
     return WriteVerdict(call.peer.Reply(), call.framing, as_403, *visit);
+  }
   visit->OnDone([fulfil = call.peer.Defer(1), framing = call.framing, as_403, &done = *visit] {
     fulfil([framing, as_403, visit = done.shared_from_this()](std::string& out) {
       WriteVerdict(out, framing, as_403, *visit);

@@ -4,6 +4,7 @@
 #include <boost/json/value.hpp>
 
 #include "base/text.h"
+#include "query/question.h"
 #include "server/catalog.h"
 
 namespace keysieve {
@@ -12,30 +13,35 @@ namespace {
 namespace json = boost::json;
 using namespace std::chrono_literals;
 
-constexpr std::array<std::string_view, 5> kLoadNames = {"keys", "statements", "failures", "fences",
-                                                        "fence_microseconds"};
+constexpr std::array<std::string_view, 6> kLoadNames = {
+    "keys", "statements", "failures", "scanned", "fences", "fence_microseconds"};
+constexpr std::array<std::string_view, 3> kDirectNames = {"keys", "stopped", "leaked"};
+constexpr std::array<std::string_view, 2> kUnguardedNames = {"unrouted", "uncovered"};
 
 std::vector<uint64_t> LoadOf(const ServedDatabase& database) {
   const Budget::Ended reads = database.budget->ended();
-  return {reads.keys, reads.statements, reads.failures, database.fence->sent(),
+  return {reads.keys,
+          reads.statements,
+          reads.failures,
+          database.scanned_keys(),
+          database.fence->sent(),
           static_cast<uint64_t>(database.fence->time_taken() / 1us)};
 }
 
-std::vector<uint64_t> PassagesOf(const GatedGuard& gated) {
-  std::vector<uint64_t> counts;
-  counts.reserve(gated.requests.size());
-  for (const Counter& counter : gated.requests) counts.push_back(counter.Sum());
-  return counts;
+std::vector<uint64_t> SumsOf(std::span<const Counter> counters) {
+  std::vector<uint64_t> sums(counters.size());
+  std::ranges::transform(counters, sums.begin(), &Counter::Sum);
+  return sums;
 }
 
-// Adds what has grown, if anything has.
-void AddGrowth(json::object& to, const std::string& name, std::span<const std::string_view> fields,
-               std::vector<uint64_t> before, const std::vector<uint64_t>& now) {
+json::object GrowthOf(std::span<const std::string_view> fields, std::vector<uint64_t> before,
+                      const std::vector<uint64_t>& now) {
+  json::object growth;
   before.resize(now.size());
   for (size_t i = 0; i < fields.size(); ++i) {
-    if (now[i] <= before[i]) continue;
-    to.emplace(name, json::object()).first->value().get_object()[fields[i]] = now[i] - before[i];
+    if (now[i] > before[i]) growth[fields[i]] = now[i] - before[i];
   }
+  return growth;
 }
 
 }  // namespace
@@ -51,6 +57,7 @@ std::vector<uint64_t> FatesOf(Guard& guard) {
           count(Step::kShared, kFound),
           count(Step::kDatabase, kFound) + count(Step::kDatabase, kAbsent),
           count(Step::kFilter, kMaybe),
+          guard.tally().malformed.Sum(),
           count(Step::kShed, kUnavailable),
           count(Step::kDatabase, kUnavailable) + count(Step::kCache, kUnavailable)};
 }
@@ -59,28 +66,37 @@ int64_t History::WallMilliseconds(TimePoint time) const {
   return (started_at.time_since_epoch() + (time - start_)) / 1ms;
 }
 
-void History::Record(const Catalog& catalog, TimePoint now) {
+void History::Record(const Service& service, TimePoint now) {
+  const auto catalog = service.catalog.Get();
   const MutexLock lock(mutex_);
-  json::object guards;
-  json::object gates;
-  Counts guards_before = std::exchange(guards_, {});
-  Counts gates_before = std::exchange(gates_, {});
-  auto counted_since = std::exchange(counting_since_, {});
-  for (const auto& [name, served] : catalog.guards) {
-    // A guard that a reload has replaced counts from zero again.
-    counting_since_[name] = served->started_at;
-    if (counted_since[name] != served->started_at) guards_before[name] = gates_before[name] = {};
-    AddGrowth(guards, name, kFateNames, guards_before[name],
-              guards_[name] = FatesOf(*served->guard));
-    AddGrowth(gates, name, kPassageNames, gates_before[name], gates_[name] = PassagesOf(*served));
+  auto before = std::exchange(totals_, {});
+  auto& after = totals_;
+  json::object second;
+  // A second has only what has grown.
+  const auto add = [&](std::string_view series, const std::string& name,
+                       std::span<const std::string_view> fields, Totals totals) {
+    Totals& earlier = before[{series, name}];
+    if (earlier.since != totals.since) earlier = {};
+    if (json::object growth = GrowthOf(fields, std::move(earlier.counts), totals.counts);
+        !growth.empty())
+      second.emplace(series, json::object()).first->value().get_object()[name] = std::move(growth);
+    after[{series, name}] = std::move(totals);
+  };
+  for (const auto& [name, served] : catalog->guards) {
+    const WallTime since = served->started_at;
+    const Tally& tally = served->guard->tally();
+    const auto& [keys, stopped, leaked] = tally.direct;
+    add("guards", name, kFateNames, {since, FatesOf(*served->guard)});
+    add("gates", name, kPassageNames, {since, SumsOf(served->requests)});
+    add("queries", name, query::Question::kAnswerNames, {since, SumsOf(tally.queries)});
+    add("direct", name, kDirectNames, {since, {keys.Sum(), stopped.Sum(), leaked.Sum()}});
   }
-  json::object databases;
+  add("unguarded", "", kUnguardedNames,
+      {{}, {service.unrouted.Sum(), service.uncovered.requests.Sum()}});
   json::array down;
-  for (const ServedDatabase& database : catalog.databases) {
-    if (database.fence->failing()) down.emplace_back(database.name);
-    const std::vector<uint64_t> load = LoadOf(database);
-    AddGrowth(databases, database.name, kLoadNames, std::exchange(databases_[database.name], load),
-              load);
+  for (const ServedDatabase& database : catalog->databases) {
+    if (database.problem()) down.emplace_back(database.name);
+    add("databases", database.name, kLoadNames, {{}, LoadOf(database)});
   }
 
   const int64_t start = WallMilliseconds(std::exchange(recorded_at_, now));
@@ -89,9 +105,7 @@ void History::Record(const Catalog& catalog, TimePoint now) {
   if (end > start && end - start < 3s / 1ms) {
     seconds_.push_back({end, json::serialize(json::object{{"start", start},
                                                           {"end", end},
-                                                          {"guards", std::move(guards)},
-                                                          {"gates", std::move(gates)},
-                                                          {"databases", std::move(databases)},
+                                                          {"series", std::move(second)},
                                                           {"down", std::move(down)}})});
   }
   while (!seconds_.empty() && seconds_.front().end < end - 10min / 1ms) seconds_.pop_front();

@@ -28,6 +28,10 @@ struct HttpCall {
   void Fail(int status, std::string_view message, std::string_view headers = {}) const {
     Reply({status, headers}, ErrorBody(message));
   }
+  void RefuseKeys(std::string_view message, size_t keys = 1) const {
+    served->guard->tally().malformed.Add(keys);
+    Fail(400, message);
+  }
 };
 
 using HttpHandler = void (*)(const HttpCall&);

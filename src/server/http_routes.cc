@@ -165,7 +165,8 @@ HttpHandler ResolveRoute(HttpCall& call) {
     const bool has_tail = route->tail == Tail::kGuard || route->tail == Tail::kGuardAndKey;
     const Status read = has_tail ? ReadTail(call, path.substr(route->prefix.size())) : Status();
     if (read.ok()) return route->handler;
-    call.Fail(400, read.error().message);
+    call.served != nullptr ? call.RefuseKeys(read.error().message)
+                           : call.Fail(400, read.error().message);
   }
   return nullptr;
 }

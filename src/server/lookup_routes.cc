@@ -32,7 +32,10 @@ std::string HeadersFor(std::span<const Answer> answers) {
   return headers;
 }
 
-void WriteUnavailable(std::string& out, const HttpFraming& framing, const Answer& answer) {
+// The caller gets none of its keys, so they all count as that answer.
+void WriteUnavailable(std::string& out, const HttpFraming& framing, const Lookup& lookup,
+                      const Answer& answer) {
+  lookup.tally().CountFailure(answer, lookup.size());
   const HttpHead head = answer.over_share ? HttpHead{413} : HttpHead{503, "Retry-After: 1\r\n"};
   WriteHttpReply(out, framing, head, {ErrorBody(*answer.text)});
 }
@@ -50,10 +53,15 @@ void WriteAbsent(std::string& out, const HttpFraming& framing, const Request& re
 
 void WriteOne(std::string& out, const HttpFraming& framing, const Lookup& lookup, Peer& peer) {
   const Answer& answer = lookup.answers()[0];
-  if (answer.outcome == Outcome::kUnavailable) return WriteUnavailable(out, framing, answer);
+  if (answer.outcome == Outcome::kUnavailable)
+    return WriteUnavailable(out, framing, lookup, answer);
+  if (answer.outcome == Outcome::kFound) {
+    if (const auto refusal = MakeRoomForRows(peer, out, answer.text.size()))
+      return WriteUnavailable(out, framing, lookup, *refusal);
+  }
+  lookup.tally().CountLookup(lookup.answers());
   const std::string headers = HeadersFor(lookup.answers());
   if (answer.outcome == Outcome::kAbsent) return WriteAbsent(out, framing, lookup, headers);
-  if (!peer.MakeRoom(out, answer.text.size())) return WriteNoRoom(out, framing);
   WriteHttpReply(out, framing, {200, headers}, {"{\"data\":", *answer.text, "}"});
 }
 
@@ -80,6 +88,7 @@ void WriteAnyCheck(std::string& out, const HttpFraming& framing, const Check& ch
                    Peer& /*peer*/) {
   const size_t absent = std::ranges::count(check.may_exist(), 0);
   const bool would_deny = check.LacksAll();
+  check.tally().CountKey(would_deny, absent == check.size());
   WriteHttpReply(out, framing, {200, would_deny ? HeadersFor(check) : kFromFilter},
                  {absent == check.size() ? R"({"data":[false]})" : kMayExist});
 }
@@ -90,12 +99,14 @@ void WriteMany(std::string& out, const HttpFraming& framing, const Lookup& looku
   };
   size_t bytes = 0;
   for (const Answer& answer : lookup.answers()) {
-    if (answer.outcome == Outcome::kUnavailable) return WriteUnavailable(out, framing, answer);
+    if (answer.outcome == Outcome::kUnavailable)
+      return WriteUnavailable(out, framing, lookup, answer);
     bytes += (bytes == 0 ? 0 : 1) + text_of(answer).size();
-    if (bytes > kMaxReplyBytes)
-      return WriteHttpReply(out, framing, {413}, {ErrorBody(kRowsOverLimit)});
+    if (bytes > kMaxReplyBytes) break;
   }
-  if (!peer.MakeRoom(out, bytes)) return WriteNoRoom(out, framing);
+  if (const auto refusal = MakeRoomForRows(peer, out, bytes))
+    return WriteUnavailable(out, framing, lookup, *refusal);
+  lookup.tally().CountLookup(lookup.answers());
   constexpr std::string_view kStart = "{\"data\":[";
   constexpr std::string_view kEnd = "]}";
   WriteHttpHead(out, framing, {200, HeadersFor(lookup.answers())},
@@ -118,23 +129,21 @@ void Start(const HttpCall& call, const std::shared_ptr<Kind>& request) {
 
 template <auto kWrite, typename Kind>
 void AnswerOne(const HttpCall& call, const std::shared_ptr<Kind>& request) {
-  if (const Status added = request->AddKey(call.key); !added.ok()) {
-    return call.Fail(400, added.error().message);
-  }
+  if (const Status added = request->AddKey(call.key); !added.ok())
+    return call.RefuseKeys(added.error().message);
   Start<kWrite>(call, request);
 }
 
 template <auto kWrite, typename Kind>
 void AnswerMany(const HttpCall& call, const std::shared_ptr<Kind>& request) {
   const auto keys = ParseKeyList(call.request.body, kMaxKeysPerRequest, call.key_parts());
-  if (!keys.ok()) return call.Fail(400, keys.error().message);
+  if (!keys.ok()) return call.RefuseKeys(keys.error().message);
   request->Reserve(keys->size());
   for (size_t i = 0; i < keys->size(); ++i) {
     if (const Status added = request->AddKey((*keys)[i]); !added.ok()) {
-      return call.Fail(400, Cat("keys[", i, "]: ", added.error().message));
+      return call.RefuseKeys(Cat("keys[", i, "]: ", added.error().message), keys->size());
     }
   }
-  if constexpr (std::is_same_v<Kind, Lookup>) request->FailTogether(0);
   Start<kWrite>(call, request);
 }
 
@@ -151,6 +160,7 @@ bool HasSwitch(std::string_view target, std::string_view name) {
 std::shared_ptr<Lookup> NewLookup(const HttpCall& call) {
   auto lookup = std::make_shared<Lookup>(call.guard(), call.peer.executor(), Lookup::Kind::kRows,
                                          call.peer.buffer_share);
+  lookup->LeaveUncounted();
   if (HasSwitch(call.request.target, "fresh")) lookup->RequireFresh();
   return lookup;
 }
@@ -176,7 +186,7 @@ bool AddMeanings(const ServedGuard& served, const std::string& key, Check& check
   std::vector<std::string> keys;
   if (!AddKeys(parts, keys)) return false;
   // The other meanings of a real row are absent, and would make each of its requests wait for a
-  // fence. Its own is checked alone, to be counted and to be learned if it is a false positive.
+  // fence. Its own is checked alone, to be learned if it is a false positive.
   NarrowToPresent(*served.guard, keys);
   return check.AddKeys(std::vector<std::string_view>(keys.begin(), keys.end())).ok();
 }
@@ -184,11 +194,13 @@ bool AddMeanings(const ServedGuard& served, const std::string& key, Check& check
 // For one key as an application's URL has it.
 void CheckFromUrl(const HttpCall& call) {
   const auto keys = ParseKeyList(call.request.body, kMaxKeysPerRequest, call.key_parts());
-  if (!keys.ok()) return call.Fail(400, keys.error().message);
+  if (!keys.ok()) return call.RefuseKeys(keys.error().message);
   if (keys->size() != 1) return call.Fail(400, "with from_url, send one key");
   const std::shared_ptr<Check> check = NewCheck(call);
-  if (!AddMeanings(*call.served, keys->front(), *check)) return call.Reply({}, kMayExist);
-  Start<WriteAnyCheck>(call, check);
+  check->LeaveUncounted();
+  if (AddMeanings(*call.served, keys->front(), *check)) return Start<WriteAnyCheck>(call, check);
+  check->tally().CountKey(/*lacking=*/false, /*denied=*/false);
+  call.Reply({}, kMayExist);
 }
 
 }  // namespace

@@ -81,6 +81,8 @@ void AddGuard(Scrape& scrape, const ServedGuard& served) {
                counts.queries[i].Sum(),
                {{"guard", name}, {"answer", std::string(query::Question::kAnswerNames[i])}});
   }
+  scrape.Add("malformed_keys_total", "Keys of requests that were refused for a key's form.",
+             counts.malformed.Sum(), labels);
   scrape.Add("guard_shadow", "1 in shadow mode.", guard.shadow(), labels);
   scrape.Add("would_reject_total", "Keys that shadow mode let through.", counts.would_reject.Sum(),
              labels);
@@ -129,9 +131,14 @@ void AddGate(Scrape& scrape, const ServedGuard& served) {
 }
 
 void AddDatabase(Scrape& scrape, const ServedDatabase& database, const Labels& labels) {
-  const auto& [name, fence, budget] = database;
+  const auto& [name, fence, budget, problem, scanned_keys] = database;
   scrape.Add("database_reads_total", "Statements sent to read rows.", budget->statements(), labels);
   scrape.Add("database_keys_total", "Keys that those asked for.", budget->keys(), labels);
+  scrape.Add("database_failed_reads_total", "Reads that failed, or found no connection.",
+             budget->ended().failures, labels);
+  scrape.Add("database_scanned_keys_total", "Keys that scans have read.", scanned_keys(), labels);
+  scrape.Add("database_failing", "1 while the database is down or behind.", problem().has_value(),
+             labels);
   scrape.Add("database_queued_keys", "Keys that wait for a read.", budget->queued(), labels);
   scrape.Add("fences_total", "Fences sent.", fence->sent(), labels);
   scrape.Add("fence_seconds_total", "Time that fences took.", Seconds(fence->time_taken()), labels);
@@ -154,6 +161,8 @@ std::string MetricsText(const Service& service) {
   }
   scrape.Add("uncovered_queries_total", "Statements that clients asked about, and no guard covers.",
              service.uncovered.requests.Sum());
+  scrape.Add("gate_unrouted_total", "Requests at the gate that match no route.",
+             service.unrouted.Sum());
   scrape.Add("build_info", "Always 1.", 1, {{"version", std::string(Version())}});
   scrape.Add("start_time_seconds", "When the daemon started, since 1970.",
              std::chrono::system_clock::to_time_t(service.history.started_at));

@@ -8,8 +8,18 @@ namespace keysieve {
 
 // A reply to many keys is refused when their rows are larger than this in all.
 inline constexpr size_t kMaxReplyBytes = 64 << 20;
-inline constexpr std::string_view kRowsOverLimit =
-    "the rows are over the limit of 64 MiB; ask for fewer";
+
+// Null if rows of so many bytes can be sent, with `around` more.
+inline std::optional<Answer> MakeRoomForRows(Peer& peer, std::string& out, size_t bytes,
+                                             size_t around = 0) {
+  const bool too_many = bytes > kMaxReplyBytes;
+  if (!too_many && peer.MakeRoom(out, bytes + around)) return std::nullopt;
+  Answer refusal = Answer::Unavailable(
+      Step::kShed,
+      too_many ? "the rows are over the limit of 64 MiB; ask for fewer" : kOverMaxBuffered);
+  refusal.over_share = too_many;
+  return refusal;
+}
 
 // Starts `request`, and has write(out, request) make the peer's next reply once it is finished.
 template <typename Kind, typename Write>

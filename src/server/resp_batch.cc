@@ -38,6 +38,8 @@ class Cursor {
     while (rest_.empty()) rest_ = AnswersOf(**next_++);
     return *std::exchange(rest_, rest_.subspan(1)).begin();
   }
+  // Of the last answer's guard.
+  Tally& tally() const { return next_[-1]->tally(); }
 
  private:
   const std::shared_ptr<Request>* next_;
@@ -66,6 +68,7 @@ Status RespBatch::AddKeys(const std::shared_ptr<const Catalog>& catalog, const S
       const auto wanted = kind == Form::kRow ? Lookup::Kind::kRows : Lookup::Kind::kExistence;
       requests_.push_back(std::make_shared<Lookup>(Hold(catalog, served), peer_.executor(), wanted,
                                                    peer_.buffer_share));
+      requests_.back()->LeaveUncounted();
     }
     last_kind_ = kind;
     requests_.back()->Reserve(keys.size());
@@ -84,8 +87,6 @@ Status RespBatch::AddKeys(const std::shared_ptr<const Catalog>& catalog, const S
 
 void RespBatch::End(uint32_t already_counted) {
   next_.already_counted = already_counted;
-  if (next_.keys > 1 && !IsCheck(next_.form) && next_.request + 1 == requests_.size())
-    static_cast<Lookup&>(*requests_.back()).FailTogether(next_.index);
   commands_.push_back(next_);
 }
 
@@ -99,26 +100,28 @@ void RespBatch::Write(RespWriter out, const Command& command, const Requests& re
   Cursor answers(requests, command.request, command.index);
   size_t found = command.already_counted;
   size_t bytes = 0;
+  std::optional<Answer> failure;
   Cursor preview = answers;
-  for (size_t i = 0; i < command.keys; ++i) {
+  for (size_t i = 0; i < command.keys && !failure; ++i) {
     const Answer& answer = preview.Next();
-    if (answer.outcome == Outcome::kUnavailable) {
-      return out.Fail(Cat(answer.over_share ? "LIMIT " : "UNAVAILABLE ", *answer.text));
-    }
+    if (answer.outcome == Outcome::kUnavailable) failure = answer;
     if (answer.outcome != Outcome::kFound) continue;
     ++found;
     bytes += answer.text.size();
   }
-  if (command.form == Form::kRowCount) return out.Integer(found);
-  if (bytes > kMaxReplyBytes) return out.Fail(Cat("LIMIT ", kRowsOverLimit));
-  if (!peer.MakeRoom(out.out(), bytes + kBytesAroundARow * command.keys)) {
-    return out.Fail(Cat("UNAVAILABLE ", kOverMaxBuffered));
-  }
-  if (command.form == Form::kRows) out.Array(command.keys);
+  const bool has_rows = command.form != Form::kRowCount;
+  if (!failure && has_rows)
+    failure = MakeRoomForRows(peer, out.out(), bytes, kBytesAroundARow * command.keys);
+  if (!failure && command.form == Form::kRows) out.Array(command.keys);
   for (size_t i = 0; i < command.keys; ++i) {
     const Answer& answer = answers.Next();
+    failure ? answers.tally().CountFailure(*failure, 1) : answers.tally().CountLookup({&answer, 1});
+    if (failure || !has_rows) continue;
     answer.outcome == Outcome::kFound ? out.Bulk(*answer.text) : out.Nil();
   }
+  if (failure)
+    return out.Fail(Cat(failure->over_share ? "LIMIT " : "UNAVAILABLE ", *failure->text));
+  if (!has_rows) out.Integer(found);
 }
 
 void RespBatch::Send(bool resp3) {

@@ -7,7 +7,7 @@ namespace {
 
 using Form = RespBatch::Form;
 
-// These three reply with an error if they return null or false.
+// These four reply with an error if they return null or false.
 
 ServedGuard* FilterOf(const RespCall& call) {
   ServedGuard* served = call.catalog->FindFilter(call.arguments[0]);
@@ -32,12 +32,20 @@ bool WellFormed(const RespCall& call, const Status& status) {
   return status.ok();
 }
 
+// Of the command's keys, which are `all`.
+bool AddKeys(const RespCall& call, const ServedGuard& served,
+             std::span<const std::string_view> keys, size_t all) {
+  const Status added = call.batch.AddKeys(call.catalog, served, keys);
+  if (!added.ok()) served.guard->tally().malformed.Add(all);
+  return WellFormed(call, added);
+}
+
 template <Form kForm>
 void Exists(const RespCall& call) {
   ServedGuard* served = FilterOf(call);
   if (served == nullptr) return;
   call.batch.Begin(kForm);
-  if (WellFormed(call, call.batch.AddKeys(call.catalog, *served, call.arguments.subspan(1))))
+  if (AddKeys(call, *served, call.arguments.subspan(1), call.arguments.size() - 1))
     call.batch.End();
 }
 
@@ -52,9 +60,7 @@ void Get(const RespCall& call) {
       continue;
     }
     ServedGuard* served = RowOf(call, name);
-    if (served == nullptr ||
-        !WellFormed(call, call.batch.AddKeys(call.catalog, *served, {&name, 1})))
-      return;
+    if (served == nullptr || !AddKeys(call, *served, {&name, 1}, call.arguments.size())) return;
   }
   call.batch.End(filters);
 }

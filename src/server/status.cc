@@ -201,11 +201,13 @@ std::string StatusJson(const Service& service) {
   const auto catalog = service.catalog.Get();
   for (const auto& [name, guard] : catalog->guards) guards[name] = Describe(*guard);
   json::object databases;
-  for (const auto& [name, fence, budget] : catalog->databases) {
-    json::object database = FeedOf(*fence);
-    database["problem"] = OrNull(fence->fault());
-    database["reads"] = budget->statements();
-    databases[name] = std::move(database);
+  for (const ServedDatabase& served : catalog->databases) {
+    json::object database = FeedOf(*served.fence);
+    database["problem"] = OrNull(served.problem());
+    database["reads"] = served.budget->statements();
+    database["failed_reads"] = served.budget->ended().failures;
+    database["scanned_keys"] = served.scanned_keys();
+    databases[served.name] = std::move(database);
   }
   return json::serialize(json::object{{"version", Version()},
                                       {"started_at", UtcText(service.history.started_at)},
@@ -213,6 +215,7 @@ std::string StatusJson(const Service& service) {
                                       {"guards", std::move(guards)},
                                       {"databases", std::move(databases)},
                                       {"uncovered", ListOf(service.uncovered)},
+                                      {"unrouted", service.unrouted.Sum()},
                                       {"feed", FeedOfAll(catalog->databases)}});
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/counter.h"
 #include "db/connector.h"
 #include "db/mysql/role.h"
 #include "db/mysql/table.h"
@@ -22,6 +23,7 @@ struct Client : Connector<Connection> {
   std::unique_ptr<ChangeFeed> NewFeed();
 
   Collations collations;
+  Counter scanned_keys;
 };
 
 // For the daemon. MySQL 5.7 and later, or MariaDB 10.11 and later.

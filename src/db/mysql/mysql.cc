@@ -22,6 +22,11 @@ class MysqlDatabase final : public SqlDatabase<Client, Table> {
     return OutlineOf(entry.columns, entry.indexes);
   }
 
+  Status Ping() override {
+    KS_ASSIGN(const auto connection, client_.Take());
+    return connection->Query("SELECT 1");
+  }
+
   Result<std::vector<SeenStatement>> Workload() override {
     KS_ASSIGN(const auto connection, client_.Take());
     return ReadWorkload(*connection, client_.endpoint().name);

@@ -79,11 +79,17 @@ bool CanHold(const Table& table, const Key& key) {
 class MysqlSource final : public SqlSource<Table> {
  public:
   MysqlSource(Client& client, const Table& table)
-      : SqlSource(table, table.from, KeyTypes(table)), client_(client), reader_(table_) {}
+      : SqlSource(table, table.from, KeyTypes(table), client.scanned_keys),
+        client_(client),
+        reader_(table_) {}
+
+  const Error* unreadable() const override {
+    static const Error kNoIndex{"with indexed = false, the guard serves only checks and the gate"};
+    return table_.spec.indexed ? nullptr : &kNoIndex;
+  }
 
   Result<ReadResult> Read(std::span<const Key> keys) override {
-    if (!table_.spec.indexed)
-      return Error{"with indexed = false, the guard serves only checks and the gate"};
+    if (const Error* why = unreadable()) return *why;
     KS_ASSIGN(const auto connection, client_.Take());
     const uint64_t statements = connection->statements();
     Result<ReadResult> read = Select(*connection, keys);
@@ -118,7 +124,7 @@ class MysqlSource final : public SqlSource<Table> {
     return mysql::CountRows(*connection, table_, client_.patience());
   }
 
-  Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& stop) override {
+  Result<uint64_t> VisitKeys(const KeyVisitor& visit, const std::stop_token& stop) override {
     KS_ASSIGN(const auto connection, client_.Connect(client_.patience()));
     if (!client_.IsFollowed(*connection)) return Error{kNotFollowed};
     const std::stop_callback interrupt(stop, [&] { connection->Interrupt(); });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/counter.h"
 #include "db/connector.h"
 #include "db/postgres/invisible_commits.h"
 #include "db/postgres/table.h"
@@ -20,6 +21,7 @@ struct Client : Connector<Connection> {
   std::unique_ptr<ChangeFeed> NewFeed();
 
   InvisibleCommits invisible;
+  Counter scanned_keys;
 };
 
 // For the daemon. PostgreSQL 15 or later.

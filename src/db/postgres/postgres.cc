@@ -18,6 +18,11 @@ class PostgresDatabase final : public SqlDatabase<Client, Table> {
     return OutlineTable(*connection, table);
   }
 
+  Status Ping() override {
+    KS_ASSIGN(const auto connection, client_.Take());
+    return connection->Select("SELECT 1").status();
+  }
+
   Result<std::vector<SeenStatement>> Workload() override {
     KS_ASSIGN(const auto connection, client_.Take());
     return ReadWorkload(*connection);

@@ -30,7 +30,7 @@ std::string KeyTypes(const Table& table) {
 class PostgresSource final : public SqlSource<Table> {
  public:
   PostgresSource(Client& client, const Table& table, bool followed)
-      : SqlSource(table, table.from, KeyTypes(table)),
+      : SqlSource(table, table.from, KeyTypes(table), client.scanned_keys),
         client_(client),
         followed_(followed),
         reader_(client, table_) {}
@@ -82,7 +82,7 @@ class PostgresSource final : public SqlSource<Table> {
   }
 
   // Each page has a snapshot of its own, so a long scan does not hold back VACUUM.
-  Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& stop) override {
+  Result<uint64_t> VisitKeys(const KeyVisitor& visit, const std::stop_token& stop) override {
     if (found_few_.exchange(false)) {
       if (Result<uint64_t> rows = ScanFew(visit); rows.ok()) return rows;
     }

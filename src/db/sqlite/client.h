@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/counter.h"
 #include "db/endpoint.h"
 #include "db/sqlite/connections.h"
 #include "db/sqlite/table.h"
@@ -24,6 +25,7 @@ struct Client : Connections {
 
   const std::string path;
   const Duration timeout;
+  Counter scanned_keys;
 };
 
 // For the daemon. The file must exist. `timeout` bounds each wait for a lock.

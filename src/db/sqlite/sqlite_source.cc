@@ -56,7 +56,9 @@ struct Fetched {
 class SqliteSource final : public SqlSource<Table> {
  public:
   SqliteSource(Client& client, const Table& table, Client::LogEnd log_end)
-      : SqlSource(table, table.from, KeyTypes(table)), client_(client), log_end_(log_end) {}
+      : SqlSource(table, table.from, KeyTypes(table), client.scanned_keys),
+        client_(client),
+        log_end_(log_end) {}
 
   Result<ReadResult> Read(std::span<const Key> keys) override {
     if (!table_.has_plain_key()) return ReadEach(keys);
@@ -91,7 +93,7 @@ class SqliteSource final : public SqlSource<Table> {
     return static_cast<uint64_t>(count);
   }
 
-  Result<uint64_t> Scan(const KeyVisitor& visit, const std::stop_token& /*stop*/) override {
+  Result<uint64_t> VisitKeys(const KeyVisitor& visit, const std::stop_token& /*stop*/) override {
     const size_t parts = table_.key.size();
     const std::vector<std::string> marks(parts, "?");
     KeyPager pager(table_, visit, kScanPage);

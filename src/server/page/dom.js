@@ -6,6 +6,13 @@ export function make(tag, ...children) {
   return element;
 }
 
+// A phone shows the label in place of the table's head.
+export function newCell(heading) {
+  const cell = make('td');
+  cell.dataset.label = heading.textContent;
+  return cell;
+}
+
 export const fromTemplate = id => document.getElementById(id).content.cloneNode(true);
 
 export function setText(element, text) {

@@ -5,7 +5,7 @@ import {copy, fromTemplate, make, setChildren, setLines, setText} from './dom.js
 import {showGate} from './gate.js';
 import {addLookup, fitLookup} from './lookup.js';
 import {count, moment, percent, rate, visible} from './text.js';
-import {FATES, keptOff, ofGate, ofGuard, sum} from './timeline.js';
+import {FATES, keptOff, of, ofGuard, sum} from './timeline.js';
 import {levelOf} from './troubles.js';
 
 const MEANINGS = {
@@ -89,6 +89,6 @@ export function showCard(card, name, guard, troubles, timeline) {
   card.querySelector('.absent').dataset.empty = guard.settings.audit_rate > 0 ? 'None asked for twice' : 'Not counted, as audit_rate = 0';
   setChildren(card.querySelector('.absent'), new Map(guard.most_requested_absent.map(({key, requests}) => [key, requests])),
     newAbsentKey, (item, requests) => setText(item.querySelector('span'), count(requests)));
-  showGate(card.querySelector('.gate'), guard.gate, timeline.recent(ofGate(name)));
+  showGate(card.querySelector('.gate'), guard.gate, timeline.recent(of('gates', name)));
   fitLookup(card.querySelector('form'), guard.settings);
 }

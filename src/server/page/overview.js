@@ -1,9 +1,9 @@
-// The top of the page: all guards together, and what each database gets.
+// All guards together, and what each database gets.
 
 import {addChart, drawChart} from './chart.js';
-import {make, setChildren, setText} from './dom.js';
+import {make, newCell, setChildren, setText} from './dom.js';
 import {clock, duration, percent, rate, visible} from './text.js';
-import {FATES, keptOff, ofAllGuards, ofDatabase, sum} from './timeline.js';
+import {FATES, keptOff, of, sum} from './timeline.js';
 
 const overview = document.querySelector('#overview');
 addChart(overview.querySelector('figure'));
@@ -12,35 +12,26 @@ for (const [fate, [label, meaning]] of Object.entries(FATES)) {
 }
 
 export function showOverview(timeline) {
-  const {counts, perSecond} = timeline.recent(ofAllGuards);
+  const {counts, perSecond} = timeline.recent(of('guards'));
   const figures = {'kept-off': percent(keptOff(counts)), 'asked': rate(perSecond(sum(Object.values(counts))))};
   for (const tile of overview.querySelectorAll('[data-now]')) {
     const name = tile.dataset.now;
     setText(tile, figures[name] || rate(perSecond(counts[name])));
     tile.dataset.level = ['shed', 'failed'].includes(name) && counts[name] ? 'bad' : '';
   }
-  drawChart(overview.querySelector('figure'), timeline, ofAllGuards);
+  drawChart(overview.querySelector('figure'), timeline, of('guards'));
 }
 
 const headings = document.querySelectorAll('#databases th + th');
-const NO_FEED = 'No fence watches it, so an outage shows only as failed reads.';
-
-// A phone shows the label in place of the table's head.
-function newCell(heading) {
-  const cell = make('td');
-  cell.dataset.label = heading.textContent;
-  return cell;
-}
 
 export function showDatabases(databases, timeline) {
   const newRow = name => make('tr', make('td', name, make('small')), ...[...headings].map(newCell));
   setChildren(document.querySelector('#databases tbody'), new Map(Object.entries(databases)), newRow, (row, database, name) => {
-    const {counts, perSecond} = timeline.recent(ofDatabase(name));
-    setText(row.querySelector('small'), database.problem || (database.fences > 0 ? '' : NO_FEED));
-    row.dataset.level = database.problem ? 'bad' : 'note';
+    const {counts, perSecond} = timeline.recent(of('databases', name));
+    setText(row.querySelector('small'), database.problem || '');
     [
-      ...['keys', 'statements', 'failures'].map(field => rate(perSecond(counts[field]))),
-      database.problem ? 'failing' : rate(perSecond(counts.fences)),
+      ...['keys', 'statements', 'failures', 'scanned'].map(field => rate(perSecond(counts[field]))),
+      database.problem && database.fences > 0 ? 'failing' : rate(perSecond(counts.fences)),
       duration(database.problem ? NaN : counts.fence_microseconds / counts.fences / 1e6),
       duration(database.fences > 0 ? database.lag_seconds : NaN),
     ].forEach((text, i) => setText(row.cells[i + 1], text));

@@ -2,11 +2,13 @@
 
 import {Refusal, ask, token} from './api.js';
 import {setChildren, setLines, setText} from './dom.js';
+import {showFloods} from './flood.js';
 import {newCard, showCard} from './guard.js';
 import {showDatabases, showOverview, showUncovered} from './overview.js';
 import {clock, moment} from './text.js';
-import {RECENT, Timeline, addUp, ofGate, ofGuard, sum} from './timeline.js';
+import {RECENT, Timeline, addUp, of, ofGuard, sum} from './timeline.js';
 import {LEVELS, alertsOf, levelOf, troublesOf} from './troubles.js';
+import {floodsOf} from './ways.js';
 
 const MOST_OPEN_AT_FIRST = 3;
 const [main, login, signOut, alerts, cards] =
@@ -20,10 +22,13 @@ let tokenHint = '';
 
 function showGuards() {
   const [recent, minute] = [RECENT, 60000].map(span => timeline.last(span));
+  const floods = Object.entries(status.guards).flatMap(([name, guard]) => floodsOf(timeline, name, guard));
+  showFloods(floods, timeline);
   // The troubled come first, and then the busy. Rates count by their number of digits, so that cards seldom move.
   const guards = Object.entries(status.guards).map(([name, guard]) => {
     const counts = addUp(minute, ofGuard(name));
-    const troubles = troublesOf(guard, addUp(recent, ofGuard(name)), counts, addUp(recent, ofGate(name)));
+    const troubles = troublesOf(guard, addUp(recent, ofGuard(name)), counts, addUp(recent, of('gates', name)),
+      floods.filter(flood => flood.name === name));
     return [name, troubles, 100 * LEVELS.indexOf(levelOf(troubles)) - `${sum(Object.values(counts))}`.length];
   }).sort((a, b) => a[2] - b[2]);
   // A card must not move away from someone who is using it.

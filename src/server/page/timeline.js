@@ -10,7 +10,8 @@ export const FATES = {
   'cache': ['Cache', 'A row from memory'],
   'redis': ['Redis', 'A row from the shared cache'],
   'database': ['Database', 'From a read, which lookups of one key may share'],
-  'passed': ['Passed', 'A check said "maybe", so the application goes on'],
+  'passed': ['Passed', 'The answer was "maybe", so the application goes on'],
+  'malformed': ['Malformed', '400: a key of the request has the wrong form'],
   'shed': ['Refused', '503: shed, to spare the database'],
   'failed': ['Failed', '503: the read failed, or the row cannot be served'],
 };
@@ -19,14 +20,12 @@ export const sum = numbers => numbers.reduce((total, number) => total + number, 
 
 // Of the keys in `counts`, the share that was answered without the database.
 export function keptOff(counts) {
-  return sum(['filter', 'null-cache', 'cache', 'redis'].map(fate => counts[fate] || 0)) / sum(Object.values(counts));
+  return sum(['filter', 'null-cache', 'cache', 'redis', 'malformed'].map(fate => counts[fate] || 0)) / sum(Object.values(counts));
 }
 
-// These pick counts from one second.
-export const ofGuard = name => second => second.guards.filter(([each]) => each === name);
-export const ofGate = name => second => second.gates.filter(([each]) => each === name);
-export const ofAllGuards = second => second.guards;
-export const ofDatabase = name => second => second.databases.filter(([each]) => each === name);
+// These pick counts from one second: of one name in a series, or of all.
+export const of = (series, name) => second => (second.series[series] || []).filter(([each]) => name === undefined || each === name);
+export const ofGuard = name => of('guards', name);
 
 export function addUp(seconds, pick) {
   const totals = {};
@@ -61,9 +60,8 @@ export class Timeline {
 
   add({now, seconds}) {
     this.offset = now - performance.now();
-    const added = seconds.map(
-      ({start, end, guards, gates, databases, down}) =>
-        ({start, end, down, guards: Object.entries(guards), gates: Object.entries(gates), databases: Object.entries(databases)}));
+    const listed = series => Object.fromEntries(Object.entries(series).map(([name, counts]) => [name, Object.entries(counts)]));
+    const added = seconds.map(second => ({...second, series: listed(second.series)}));
     // A daemon that starts again may have an earlier clock.
     this.seconds = [...this.seconds, ...added].filter(({end}) => end > now - SPAN && end <= now);
   }

@@ -2,6 +2,7 @@
 
 import {clock, count} from './text.js';
 import {RECENT} from './timeline.js';
+import {describeFloods, someOf} from './ways.js';
 
 const lastError = ({last_failure: failure}) => failure ? `The last error, at ${clock(failure.at)}: ${failure.reason}` : '';
 const errorsIn = ({shed = 0, failed = 0}) => shed + failed;
@@ -19,14 +20,8 @@ function leaksOf({gate}, requests) {
   return leaks.map(verdict => `In 10 seconds, ${count(requests[verdict])} ${LEAKS[verdict]}.`).join(' ');
 }
 
-function floodOf({gate}) {
-  if (!gate || !gate.flood) return '';
-  const from = gate.clients.slice(0, 3).map(({client}) => client).join(', ');
-  return `misses come faster than miss_allowance, ${from ? `most of all from ${from}` : 'from no client in particular'}.`;
-}
-
 // Each has a level, a name, and a function that explains it if it applies.
-// That gets the guard, and its counts of the last 10 seconds and of the last minute, and the gate's of those 10 seconds.
+// That gets the guard, and its counts of the last 10 seconds and of the last minute, the gate's of those 10 seconds, and its floods.
 const TROUBLES = [
   ['bad', 'Audit miss', ({audit}) => audit.misses > 0 &&
     `${count(audit.misses)} denied keys had rows, written past the change log. Find that writer. To stop denials now: keysieve shadow GUARD on`],
@@ -38,7 +33,7 @@ const TROUBLES = [
   ['bad', 'Build fails', ({rebuild}) => rebuild.last_error],
   ['bad', 'Mirror fails', ({mirrors}) =>
     mirrors.filter(({problem}) => problem).map(({name, problem}) => `${name}: ${problem}`).join('; ')],
-  ['note', 'Flood', floodOf],
+  ['note', 'Flood', (guard, recent, minute, requests, floods) => floods.map(flood => describeFloods([flood])).join(' ')],
   ['note', 'Flood gets through', (guard, recent, minute, requests) => leaksOf(guard, requests)],
   ['note', 'Recent 503s', (guard, recent, minute) => errorsIn(recent) === 0 && errorsIn(minute) > 0 &&
     `${count(errorsIn(minute))} in the last minute. ${Object.keys(recent).length > 0 ? 'None' : 'Nobody has asked'} in the last 10 seconds. ${lastError(guard)}`],
@@ -65,8 +60,7 @@ export const levelOf = troubles => troubles.length > 0 ? troubles[0].level : 'go
 const FLOODS = ['Flood', 'Flood gets through'];
 
 function alert(level, name, names) {
-  const more = names.length > 2 ? ` and ${names.length - 2} more` : '';
-  return names.length > 0 ? [{level, urgent: FLOODS.includes(name), text: `${name}: ${names.slice(0, 2).join(', ')}${more}`}] : [];
+  return names.length > 0 ? [{level, urgent: FLOODS.includes(name), text: `${name}: ${someOf(names)}`}] : [];
 }
 
 // One line for each kind of trouble. `guards` has [a guard's name, its troubles].

@@ -5,7 +5,6 @@ import re
 import subprocess
 
 from rig import ROOT
-from rig.process import wait_until
 
 MONITORING = ROOT / "examples/monitoring"
 
@@ -37,26 +36,3 @@ def test_the_alert_rules():
     promtool("test", "rules", ROOT / "tests/e2e/server/alerts_test.yml")
     for alert in re.findall(r"alert: (\w+)", (MONITORING / "alerts.yml").read_text()):
         assert alert in (ROOT / "docs/operations.md").read_text()
-
-
-def test_a_batch_that_fails_counts_all_its_keys_as_failed(sqlite, serve):
-    sqlite.sql("CREATE TABLE t (id INTEGER PRIMARY KEY, v INT)")
-    sqlite.sql("INSERT INTO t VALUES (1, 0)")
-    daemon = serve(sqlite, {"columns": ["v"]})
-    sqlite.sql("ALTER TABLE t RENAME COLUMN v TO w")
-    daemon.wait_trusted(generation=2)
-    assert daemon.get_many(range(1, 21)).status == 503
-    assert daemon.resp()("MGET", "g:2", "g:1", "g:3").startswith("UNAVAILABLE")
-    assert daemon.get_many([2, 3]).data == [None, None]
-    totals = daemon.status()["totals"]
-    assert (totals["failed"], totals["filter"]) == (23, 2)
-
-
-def test_shadow_mode_counts_what_the_null_cache_would_deny(shop, serve):
-    daemon = serve(shop, {"shadow": True})
-    [(key,)] = shop.sql("SELECT min(id) FROM t")
-    shop.sql("DELETE FROM t WHERE id = ?", key)
-    wait_until(lambda: daemon.get(key).status == 404 and daemon.status()["would_reject"] > 0)
-    before = daemon.status()["would_reject"]
-    assert {daemon.get(key).status for _ in range(29)} == {404}
-    assert daemon.status()["would_reject"] - before == 29

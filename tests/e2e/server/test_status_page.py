@@ -18,15 +18,29 @@ from rig.process import free_port, wait_until
 
 MARKUP = '<img src=x onerror="document.title=1"></code><b>'
 
+pytestmark = pytest.mark.xdist_group("browser")
 
-@pytest.fixture
-def browser():
+
+@pytest.fixture(scope="module")
+def chromium():
     options = webdriver.ChromeOptions()
     for flag in ("headless", "no-sandbox", "disable-dev-shm-usage", "disable-background-networking", "no-proxy-server",
                  "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"):
         options.add_argument(f"--{flag}")
     with webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options) as driver:
         yield driver
+
+
+@pytest.fixture
+def browser(chromium):
+    """A new tab."""
+    first = chromium.current_window_handle
+    chromium.switch_to.new_window("tab")
+    yield chromium
+    chromium.get("about:blank")
+    chromium.get_log("browser")
+    chromium.close()
+    chromium.switch_to.window(first)
 
 
 def text(browser, selector):
@@ -69,6 +83,10 @@ def now(browser, name):
     return text(browser, f"[data-now={name}]")[0]
 
 
+def way(browser, name):
+    return text(browser, f"#flood [data-key={name}] td")
+
+
 def box(browser, selector):
     return browser.execute_script("return document.querySelector(arguments[0]).getBoundingClientRect()", selector)
 
@@ -82,26 +100,39 @@ def boxes(browser, name):
 def test_a_flood_at_the_gate(shop, serve, browser):
     daemon = serve(shop, {"routes": ["/c/{key}"], "consistency": "bounded"})
     visit(browser, daemon)
+    wait_until(lambda: text(browser, "#flood li") == ["No flood."])
 
     def flood():
-        for path in ("999", "top"):
-            daemon.request("GET", f"/v1/gate/c/{path}", headers={"Keysieve-Client": MARKUP})
+        for path in ("c/999", "c/top", "elsewhere"):
+            daemon.request("GET", f"/v1/gate/{path}", headers={"Keysieve-Client": MARKUP})
 
     with repeating(flood, pause=0.005):
         wait_until(lambda: text(browser, "#alerts li") == ["Flood: g", "Flood gets through: g"])
         wait_until(lambda: text(browser, ".clients code") == [MARKUP])
         assert 'malformed_keys = "reject"' in text(browser, ".troubles")[0]
+        leaked = re.fullmatch(rf"Flood: [\d,]+ misses a second for g come through the gate, from {re.escape(MARKUP)}\."
+                              r" ([\d.]+)% of them reach the application\.", text(browser, "#flood li")[0])[1]
+        assert 45 < float(leaked) < 100  # Those without a key, and the allowance.
+        assert way(browser, "unrouted")[1] != "0" and way(browser, "direct") == ["checks and lookups", *"0000"]
+        assert as_a_phone(browser) == []
     denied = f"{daemon.status()['gate']['requests']['denied']:,}"
     wait_until(lambda: text(browser, ".gate [data-key=denied] td:last-child") == [denied])
 
 
-def test_the_query_guard(shop, serve, browser):
+def test_floods_through_the_query_guard_and_of_malformed_keys(shop, serve, browser):
     daemon = serve(shop)
     ask = Asker(daemon, shop)
     assert [ask(f"SELECT * FROM {table} WHERE id = 999") for table in ("t", f"`{MARKUP}`")] == [True, False]
     visit(browser, daemon)
     wait_until(lambda: text(browser, "#uncovered code") == [f"SELECT * FROM {MARKUP} WHERE id = ?"])
     assert field(browser, "queries") == "1 absent of 1"
+    with repeating(lambda: ask("SELECT * FROM t WHERE id IN (998, 999)"), lambda: daemon.get_many(["x"] * 200),
+                   pause=0.01):
+        wait_until(lambda: [re.sub(r"[\d,]+ misses", "N misses", line) for line in text(browser, "#flood li")][:2] == [
+            "Flood: N misses a second for g come through the query guard. 0.0% of them reach the database.",
+            "Flood: N misses a second for g come through checks and lookups. 0.0% of them reach the application or"
+            " the database."])
+        assert field(browser, "by-malformed") != "0" and browser.title == "Flood: g – keysieve"
 
 
 def test_figures_and_hostile_keys(sqlite, serve, browser):
@@ -146,7 +177,6 @@ def test_pasted_keys_a_card_in_use_and_what_is_not_counted(sqlite, serve, browse
     daemon = serve(sqlite, guards={"a": guard, "g": guard}, database={"feed": "none"})
     visit(browser, daemon)
     wait_until(lambda: text(browser, ".lookup label") == ["shop", "sku"] * 2)
-    assert "an outage shows only as failed reads" in text(browser, "#databases small")[0]
     assert "audit_rate = 0" in browser.find_element("css selector", ".absent").get_attribute("data-empty")
 
     paste(browser, "[data-key=g] input", "1:a\nb")
@@ -195,7 +225,6 @@ def test_signing_in_and_out_and_the_fields_in_the_dark(sqlite, serve, browser):
     assert text(browser, ".guard") == [] and browser.execute_script("return sessionStorage.length") == 0
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("flavour", ["mariadb"])
 def test_the_headline_is_the_present_and_refusals_are_not_kept_off(mysql, serve, browser):
     mysql.sql("CREATE TABLE t (id INT PRIMARY KEY)")
@@ -211,11 +240,10 @@ def test_the_headline_is_the_present_and_refusals_are_not_kept_off(mysql, serve,
         wait_until(lambda: now(browser, "kept-off") == "0.0%")
         assert now(browser, "shed") != "0" and "Shedding: g" in text(browser, "#alerts li")
         assert browser.find_element("css selector", ".guard").get_attribute("data-level") == "bad"
-        name, keys, statements, _, fences, *_ = text(browser, "#databases td")
+        name, keys, statements, _, _, fences, *_ = text(browser, "#databases td")
         assert name == "default" and float(keys) > 0 and 0 < float(statements) < 5 and float(fences) > 0
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("flavour", ["mariadb"])
 def test_a_database_that_goes_down_and_a_reload_that_is_refused(own_mysql, serve, browser):
     db = own_mysql()
@@ -225,7 +253,7 @@ def test_a_database_that_goes_down_and_a_reload_that_is_refused(own_mysql, serve
     db.server.kill()
     with repeating(lambda: daemon.get_many(range(100)), pause=0.05):
         wait_until(lambda: {"Database down or behind: default", "Reads fail: g"} <= set(text(browser, "#alerts li")))
-        _, keys, statements, failed, fences, *_ = text(browser, "#databases td")
+        _, keys, statements, failed, _, fences, *_ = text(browser, "#databases td")
         assert (keys, statements, fences) == ("0", "0", "failing") and failed != "0"
         assert text(browser, ".guard h2") == ["g", "a"] and "The last error, at " in text(browser, ".troubles li")[0]
     assert browser.title == "Database down or behind: default – keysieve"
@@ -238,7 +266,6 @@ def test_a_database_that_goes_down_and_a_reload_that_is_refused(own_mysql, serve
     assert "Reload refused" in text(browser, "#alerts li")[0] and daemon.metric("reload_failing") == 1
 
 
-@pytest.mark.long
 def test_an_outage_is_a_gap_of_its_length(shop, serve, browser):
     daemon = serve(shop, listen={"http": f"127.0.0.1:{free_port()}"})
     visit(browser, daemon)
@@ -261,7 +288,6 @@ def test_an_outage_is_a_gap_of_its_length(shop, serve, browser):
         assert not [figure for figure in text(browser, "dd, td[data-field]") if figure.startswith("-")]
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("flavour", ["mysql"])
 def test_troubles_come_first_and_stay_in_sight(mysql, sqlite, serve, start_redis, browser):
     mysql.script("CREATE TABLE t (id INT PRIMARY KEY, v INT)", "CREATE TABLE hidden (id INT PRIMARY KEY)",

@@ -49,7 +49,9 @@ struct WorldGuard final : ServedGuard {
 inline Service ServiceFor(World& world) {
   static const Server kServer({.threads = 1});
   const GuardMap guards = {{"g", std::make_shared<WorldGuard>(world)}};
-  const std::vector<ServedDatabase> databases = {{kDefaultDatabase, &world.fence, &world.budget}};
+  const std::vector<ServedDatabase> databases = {{kDefaultDatabase, &world.fence, &world.budget,
+                                                  [&world] { return world.fence.fault(); },
+                                                  [] { return 0; }}};
   return {std::make_shared<const Catalog>(guards, Tokens{}, "p", databases), world.memory, kServer};
 }
 
