@@ -27,15 +27,14 @@ maven_packages() {
     libservlet-api-java libspring-context-java
 }
 
-# WordPress would bring Apache, unless nginx, php-fpm and php are named too.
-wordpress_packages() { echo nginx-light php-fpm php wordpress; }
+web_packages() { echo nginx-light php-fpm; }
 
 test_packages() {
   build_packages
   packaging_packages
   composer_packages
   maven_packages
-  wordpress_packages
+  web_packages
   echo git libgmock-dev libgtest-dev librapidcheck-dev python3 python3-pytest python3-pytest-xdist \
     mariadb-server openssl python3-pymysql caddy php-cli \
     php-laravel-framework php-mysql php-pgsql php-redis php-sqlite3 python3-redis \
@@ -62,11 +61,10 @@ lint_packages() {
 bench_packages() {
   build_packages
   maven_packages
-  echo libhikaricp-java libmariadb-java
+  echo libhikaricp-java libmariadb-java libspring-jdbc-java libspring-web-servlet-java libtomcat9-java
   composer_packages
-  wordpress_packages
-  echo mariadb-server php-laravel-framework php-mysql php-redis python3 \
-    gawk mawk postgresql redis-server wordpress-theme-twentytwentythree wrk
+  web_packages
+  echo mariadb-server php-mysql php-redis python3 gawk mawk postgresql redis-server wrk
 }
 
 # install_packages LIST: installs those that the function LIST names and the system lacks.
@@ -133,13 +131,13 @@ node_prefix() {
   echo "$prefix"
 }
 
-# laravel_prefix SUITE: unpacks PHP and Laravel of a newer Debian once, and prints a folder whose
-# bin has php and php-fpm. Debian 13, trixie, has Laravel 10.
-laravel_prefix() {
-  local suite=$1 each
-  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/keysieve/laravel-$suite
+# php_prefix SUITE: unpacks PHP, Laravel and WordPress of a newer Debian once, and prints a folder
+# whose bin has php and php-fpm. Debian 13, trixie, has Laravel 10 and WordPress 6.8.
+php_prefix() {
+  local suite=$1 each target
+  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/keysieve/php-$suite
   if [[ ! -f $prefix/.complete ]]; then
-    echo "Unpacking PHP and Laravel from Debian $suite" >&2
+    echo "Unpacking PHP, Laravel and WordPress from Debian $suite" >&2
     rm -rf "$prefix"
     mkdir -p "$prefix"/{bin,apt/lists/partial,apt/archives/partial}
     touch "$prefix/apt/status"
@@ -153,10 +151,13 @@ laravel_prefix() {
       -o "APT::Sandbox::User=$(id -un)")
     "${apt[@]}" update >&2 || return 1
     "${apt[@]}" install -y --download-only --no-install-recommends \
-      php-laravel-framework php-cli php-fpm php-curl php-mysql php-pgsql php-sqlite3 >&2 || return 1
+      php-laravel-framework php-cli php-fpm php-curl php-mysql php-pgsql php-redis php-sqlite3 \
+      nginx-light php wordpress wordpress-theme-twentytwentyfive >&2 || return 1
     for each in "$prefix"/apt/archives/*.deb; do dpkg-deb --extract "$each" "$prefix" || return 1; done
     rm -rf "$prefix/apt"
-    grep -rlZ "'/usr/share/php/" "$prefix/usr/share/php" | xargs -0r sed -i "s|'/usr/|'$prefix/usr/|g"
+    grep -rlZ "'/usr/share/php/" "$prefix"/usr/share/{php,wordpress} | xargs -0r sed -i "s|'/usr/|'$prefix/usr/|g"
+    find "$prefix"/{usr/share,var/lib}/wordpress -lname '/*' -printf '%l\0%p\0' |
+      while IFS= read -rd '' target && IFS= read -rd '' each; do ln -sfn "$prefix$target" "$each"; done
     # Debian keeps Laravel 13's default config where the framework does not look for it.
     [[ ! -d $prefix/usr/share/php/Illuminate/config ]] || ln -s php/Illuminate/config "$prefix/usr/share/config"
     {
@@ -174,6 +175,11 @@ laravel_prefix() {
     touch "$prefix/.complete"
   fi
   echo "$prefix"
+}
+
+export_php_prefix() {
+  KEYSIEVE_PHP_PREFIX=${KEYSIEVE_PHP_PREFIX:-$(php_prefix trixie)}
+  export KEYSIEVE_PHP_PREFIX
 }
 
 # Tells the end-to-end tests where MySQL and Node.js are. Without micromamba, the tests that need them are skipped.

@@ -26,6 +26,7 @@ class Reply:
     status: int
     headers: dict[str, str]  # By names in lower case.
     body: bytes
+    seconds: float = 0  # That it took.
 
 
 async def read_reply(reader: asyncio.StreamReader, request: Request, sent: float) -> Reply:
@@ -51,9 +52,11 @@ def send(port: int, requests: Iterable[Request], connections: int = 1, rate: flo
             await asyncio.sleep(start + number / rate - time.monotonic() if rate else 0)
             if not writer:
                 reader, writer = await asyncio.open_connection("127.0.0.1", port, local_addr=(source, 0))
+            sent = time.monotonic() - start
             writer.write(bytes(request))
             async with asyncio.timeout(60):
-                replies[number] = reply = await read_reply(reader, request, time.monotonic() - start)
+                replies[number] = reply = await read_reply(reader, request, sent)
+            reply.seconds = time.monotonic() - start - sent
             if reply.headers.get("connection") == "close":
                 writer.close()
                 writer = None

@@ -75,8 +75,8 @@ class Caddy(Server):
 
 
 def php_program(name: str) -> Path:
-    """php or php-fpm. KEYSIEVE_LARAVEL_PREFIX picks another than the system's, with the Laravel that it finds."""
-    if prefix := os.environ.get("KEYSIEVE_LARAVEL_PREFIX"):
+    """php or php-fpm. KEYSIEVE_PHP_PREFIX picks another than the system's, with its Laravel."""
+    if prefix := os.environ.get("KEYSIEVE_PHP_PREFIX"):
         return Path(prefix, "bin", name)
     return Path(name) if name == "php" else max(Path("/usr/sbin").glob("php-fpm*"))
 

@@ -1,4 +1,4 @@
-"""Debian's WordPress, with its default theme, behind nginx and PHP-FPM. It has no cron, and makes no requests."""
+"""The WordPress of KEYSIEVE_PHP_PREFIX, behind nginx and PHP-FPM. It has no cron, and makes no requests."""
 
 import contextlib
 import dataclasses
@@ -16,7 +16,7 @@ from rig import ROOT
 from rig.mysql import MysqlServer
 from rig.process import free_port, output
 from rig.visitor import HOST, Reply, Request
-from rig.web import Nginx, PhpFpm, gate_site
+from rig.web import Nginx, PhpFpm, gate_site, php_program
 
 SITE = ROOT / "tests/rig/wordpress_site"
 CRAWL_RATE = 5  # URLs a second.
@@ -81,20 +81,22 @@ class Wordpress(Nginx):
 
     def __init__(self, folder: Path, server: MysqlServer, themed: bool = True) -> None:
         self.folder = folder
+        root = Path(os.environ["KEYSIEVE_PHP_PREFIX"], "usr/share/wordpress")
+        self.version = re.findall(r"wp_version = '(.*)'", (root / "wp-includes/version.php").read_text())[0]
         (folder / "wp-content").mkdir()
         if themed:
-            (folder / "wp-content/themes").symlink_to("/usr/share/wordpress/wp-content/themes")
+            (folder / "wp-content/themes").symlink_to(root / "wp-content/themes")
         environment = {"WORDPRESS_CONTENT": str(folder / "wp-content"), "WORDPRESS_HOME": f"http://{HOST}",
-                       "WORDPRESS_DATABASE": f"127.0.0.1:{server.port}"}
+                       "WORDPRESS_ROOT": f"{root}/", "WORDPRESS_DATABASE": f"127.0.0.1:{server.port}"}
         self.ids: dict[str, int] = json.loads(output(
-            "php", SITE / "install.php", env={**os.environ, **environment, "HTTP_HOST": HOST},
+            php_program("php"), SITE / "install.php", env={**os.environ, **environment, "HTTP_HOST": HOST},
             input=json.dumps([dataclasses.asdict(post) for post in POSTS])))
         with contextlib.ExitStack() as on_failure:
             self.php = on_failure.enter_context(PhpFpm(folder, environment))
             port = free_port()
             super().__init__(folder, port, f"""server {{
                 listen 127.0.0.1:{port};
-                root /usr/share/wordpress;
+                root {root};
                 add_header WordPress yes always;
                 location / {{ try_files $uri /index.php?$args; }}
                 location ~ ^/index\\.php(/|$) {{

@@ -53,7 +53,7 @@ def settings(db, daemon):
            f"mysql://root@127.0.0.1:{db.server.port}/shop" if isinstance(db, Mysql) else
            f"pgsql://postgres@127.0.0.1:{db.server.port}/shop")
     return {"DATABASE_URL": url, "KEYSIEVE_URL": f"http://127.0.0.1:{daemon.port}", "KEYSIEVE_TOKEN": "secret",
-            "KEYSIEVE_TIMEOUT": "20"}
+            "KEYSIEVE_TIMEOUT": "20", "SESSION_DRIVER": "file"}
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ import pytest
 from e2e.clients.test_laravel import GUARDS, coupons, settings, start  # noqa: F401
 from e2e.harness.databases import Mysql, Postgres, Sqlite
 from rig import ROOT
+from rig.laravel import SESSIONS
 from rig.process import free_port, freeze, output, wait_until
 from rig.web import php_program
 
@@ -99,6 +100,27 @@ def test_each_kind_of_lookup_is_answered_as_the_database_would(db, begin):
         db.sql("INSERT INTO coupons (id, code) VALUES (?, ?)", key, f"c{key}")
         assert request(["find", key], ["rule", f"c{key}"])[0] == [f"c{key}", True]
     assert site.log == []
+
+
+def test_the_oldest_laravel_has_the_query_guard_and_the_middleware(sqlite, begin, monkeypatch):
+    monkeypatch.delenv("KEYSIEVE_PHP_PREFIX")
+    _, site, request = begin(coupons(sqlite))
+    assert site.get("/version").json == {"major": 8}
+    assert request.flood(FIND, ["rule", "none"]) == [None, False] and request.in_flood(["find", 7]) == ["a:b/c"]
+    assert [site(f"/{way}/{key}") for way in ("checked", "bound") for key in (7, 999)] == [
+        (200, 1), (404, 0), (200, 0), (404, 0)]
+    assert site.log == []
+
+
+@pytest.mark.parametrize("flavour", ["mariadb"])
+def test_a_page_whose_sessions_are_in_the_database(mysql, begin):
+    coupons(mysql).sql(SESSIONS)
+    daemon, site, _ = begin(mysql, SESSION_DRIVER="database")
+    statuses = []
+    wait_until(lambda: statuses.append(site("/coupons/999")[0]) or daemon.status("coupon")["queries"]["absent"] > 5)
+    mysql.sql("INSERT INTO coupons (id, code) VALUES (999, 'new')")
+    assert set(statuses) == {404} and site("/coupons/999")[0] == 200 and site.log == []
+    assert mysql.sql("SELECT count(*) FROM sessions")[0][0] == len(statuses) + 1
 
 
 @pytest.mark.parametrize("flavour", ["mysql"])

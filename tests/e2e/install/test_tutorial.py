@@ -34,7 +34,8 @@ def test_the_tutorial(own_mysql, laravel_app, tmp_path):
     # On a busy machine, the requests may be too slow to be a flood, or to show in discover's sample.
     db.script(*["SELECT * FROM coupons WHERE id = 0"] * 10)
     settings = {"DATABASE_URL": f"mysql://root@127.0.0.1:{db.server.port}/shop",
-                "KEYSIEVE_URL": f"127.0.0.1:{port}", "KEYSIEVE_TIMEOUT": "20", "KEYSIEVE_FLOOD_RATE": "0"}
+                "KEYSIEVE_URL": f"127.0.0.1:{port}", "KEYSIEVE_TIMEOUT": "20", "KEYSIEVE_FLOOD_RATE": "0",
+                "SESSION_DRIVER": "file"}
     with PhpServer(app / "public/index.php", settings) as site:
         script = (script.replace(":8000", f":{site.port}").replace(":8080", f":{port}")
                   .replace(":3306", f":{db.server.port}")

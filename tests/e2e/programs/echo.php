@@ -8,6 +8,8 @@ use Illuminate\Container\Container;
 use Illuminate\Events\Dispatcher;
 use Illuminate\Foundation\Http\Middleware\TrimStrings;
 use Illuminate\Http\Request;
+use Illuminate\Routing\CallableDispatcher;
+use Illuminate\Routing\Contracts;
 use Illuminate\Routing\Router;
 
 require 'Illuminate/autoload.php';
@@ -18,7 +20,9 @@ if (getenv('PLAIN')) {
     exit(str_starts_with($path, '/p/') ? substr($path, 3) : $text($_GET['item_id'] ?? ''));
 }
 $request = Request::capture();
-$router = new Router(new Dispatcher(), new Container());
+$container = new Container();
+$container->bind(Contracts\CallableDispatcher::class, fn () => new CallableDispatcher($container));
+$router = new Router(new Dispatcher(), $container);
 $router->get('/p/{key}', fn ($key) => $key);
 $router->get('/item', fn () => $text($request->input('item_id')));
 $router->fallback(fn () => '');

@@ -4,7 +4,7 @@
 
 declare(strict_types=1);
 
-define('ABSPATH', '/usr/share/wordpress/');
+define('ABSPATH', getenv('WORDPRESS_ROOT'));
 define('WP_CONTENT_DIR', getenv('WORDPRESS_CONTENT'));
 define('WP_HOME', getenv('WORDPRESS_HOME'));
 define('WP_SITEURL', WP_HOME);

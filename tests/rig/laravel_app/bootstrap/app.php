@@ -14,7 +14,7 @@ $app->singleton(Contracts\Console\Kernel::class, Foundation\Console\Kernel::clas
 $app->singleton(Contracts\Debug\ExceptionHandler::class, Foundation\Exceptions\Handler::class);
 $app->booted(fn () => $app['router']->middleware('web')->group(base_path('routes/web.php')));
 $app->booted(fn () => $app['router']->group([], base_path('routes/ungrouped.php')));
-$app->booted(fn () => $app['router']->middleware('web')->group(base_path('routes/api.php')));
+$app->booted(fn () => $app['router']->middleware('api')->group(base_path('routes/api.php')));
 if (getenv('OTHER_PACKAGE')) {
     $app->booting(fn () => App\OtherConnection::install(getenv('OTHER_PACKAGE')));
 }
