@@ -4,7 +4,7 @@ import contextlib
 import os
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import shop
@@ -19,6 +19,24 @@ def require_redisbloom() -> str:
     return os.path.abspath(os.environ.get("REDISBLOOM_SO") or sys.exit("Set REDISBLOOM_SO to RedisBloom's module."))
 
 
+def start_redis(folder: Path) -> RedisServer:
+    return RedisServer(folder, f"loadmodule {require_redisbloom()}")
+
+
+def send(redis: RedisServer, commands: Iterable[str]) -> None:
+    subprocess.run(["redis-cli", "-p", str(redis.port), "--pipe"], text=True, check=True,
+                   input="".join(f"{command}\n" for command in commands), stdout=subprocess.DEVNULL)
+
+
+def fill_filter(redis: RedisServer, name: str, keys: Sequence[str]) -> None:
+    send(redis, [f"BF.RESERVE {name} 0.01 {len(keys) * 13 // 10}",  # With the headroom that ours has.
+                 *(f"BF.MADD {name} {' '.join(keys[first:first + 100])}" for first in range(0, len(keys), 100))])
+
+
+def empty_cache(redis: RedisServer, filters: Sequence[str]) -> None:
+    send(redis, [*(f"MOVE {name} 1" for name in filters), "FLUSHDB", "SWAPDB 0 1"])
+
+
 class Stack(contextlib.ExitStack):
     """Its filter has every coupon, and its cache is empty."""
 
@@ -26,24 +44,18 @@ class Stack(contextlib.ExitStack):
         super().__init__()
         self.port = free_port()
         with contextlib.ExitStack() as stack:
-            self.redis = stack.enter_context(RedisServer(folder, f"loadmodule {require_redisbloom()}"))
+            self.redis = stack.enter_context(start_redis(folder))
             environment = {"REDIS_PORT": str(self.redis.port),
                            "DSN": f"mysql:host=127.0.0.1;port={server.port};dbname=shop"}
             fpm = stack.enter_context(PhpFpm(folder, environment, "redis.pconnect.echo_check_liveness=0"))
             php = fpm.fastcgi(ROOT / "bench/usual.php")
             site = f"server {{ listen 127.0.0.1:{self.port}; location / {{ {php} }} }}"
             stack.enter_context(shop.nginx(folder, self.port, site))
-            self.send([f"BF.RESERVE bloom:coupon 0.01 {traffic.ROWS * 13 // 10}"])  # With the headroom that ours has.
-            self.send(f"BF.MADD bloom:coupon {' '.join(map(str, range(first, first + 100)))}"
-                      for first in range(1, traffic.ROWS, 100))
+            fill_filter(self.redis, "bloom:coupon", [str(key) for key in range(1, traffic.ROWS + 1)])
             self.push(stack.pop_all())
 
-    def send(self, commands: Iterable[str]) -> None:
-        subprocess.run(["redis-cli", "-p", str(self.redis.port), "--pipe"], text=True, check=True,
-                       input="".join(f"{command}\n" for command in commands), stdout=subprocess.DEVNULL)
-
     def empty_cache(self) -> None:
-        self.send(["MOVE bloom:coupon 1", "FLUSHDB", "SWAPDB 0 1"])
+        empty_cache(self.redis, ["bloom:coupon"])
 
     def fill_cache(self) -> None:
-        self.send(f"""SET coupon:{key} '{{"id":{key},"amount":1}}'""" for key in range(1, traffic.ROWS + 1))
+        send(self.redis, (f"""SET coupon:{key} '{{"id":{key},"amount":1}}'""" for key in range(1, traffic.ROWS + 1)))

@@ -1,0 +1,136 @@
+"""applications [laravel|spring|wordpress]... [calm|url|post]...: each protection, without an attack and under two."""
+
+import contextlib
+import http.client
+import itertools
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import shop
+import traffic
+from applications import APPLICATIONS, BLOOM, GATE, NONE, Application, Copy
+from rig.process import wait_until
+from rig.visitor import Request, send
+
+LOADS = ["calm", "url", "post"]
+CALM_SECONDS = 30
+SETTLING, SECONDS = 3, 8  # Of an attack: those that are left out, and those that count.
+ATTACKERS = 200
+VISITOR = "127.0.0.2"
+# Each connection waits 0.1 s on average between requests, so all send up to 2,000 a second.
+ATTACK = """
+math.randomseed({seed})
+wrk.headers["Content-Type"] = "application/x-www-form-urlencoded"
+function fill(text, n) return text and (text:gsub("{{}}", n)) end
+delay = function() return math.random(0, 200) end
+request = function()
+  local n = math.random(1e9, 2e9)
+  return wrk.format("{method}", fill("{path}", n), nil, fill({body}, n))
+end
+response = function(status) if status ~= 404 and status ~= 429 then print("wrong status", status) end end
+"""
+SEEDS = itertools.count(1)
+
+Figures = dict[str, float]
+
+
+def figures_of(cost: shop.Cost, requests: int, waits: list[float]) -> Figures:
+    return {"requests/s": requests / cost.seconds, "statements": cost.statements / requests,
+            "MySQL's µs": cost.cpu_seconds * 1e6 / requests, "MySQL's % of a core": 100 * cost.cpu_seconds / cost.seconds,
+            "visitors' ms": 1000 * statistics.median(waits)}
+
+
+def calm(application: Application) -> dict[str, Figures]:
+    """All copies get the same requests in turn, one at a time, so that they meet the same machine. One in 20 misses,
+    but under 10 a second."""
+    dice, copies, rate = random.Random(1), application.copies, application.calm_rate
+    waits: dict[str, list[float]] = {way: [] for way in copies}
+    with contextlib.ExitStack() as stack:
+        for copy in copies.values():
+            copy.set_cache(warm=False)
+        visitors = {way: stack.enter_context(contextlib.closing(http.client.HTTPConnection("127.0.0.1", copy.port)))
+                    for way, copy in copies.items()}
+        costs = {way: stack.enter_context(copy.server.measured()) for way, copy in copies.items()}
+        start, number = time.monotonic(), 0
+        while time.monotonic() < start + CALM_SECONDS:
+            number += 1
+            misses = number % max(20, rate // 5) == 0
+            path = application.by_url.format(dice.randrange(10**9, 2 * 10**9)) if misses else next(application.pages)
+            for way in dice.sample(list(copies), len(copies)):
+                sent = time.perf_counter()
+                visitors[way].request("GET", path)
+                page = (reply := visitors[way].getresponse()).read()
+                waits[way] += [] if misses else [time.perf_counter() - sent]
+                assert reply.status == (404 if misses else 200), (way, path, page)
+            time.sleep(max(0, start + number / rate - time.monotonic()))
+    return {way: figures_of(costs[way], number, waits[way]) for way in copies}
+
+
+def attack(application: Application, copy: Copy, load: str, seconds: int = SECONDS) -> Figures:
+    path, body = (application.by_url, "nil") if load == "url" else (application.by_post[0], f'"{application.by_post[1]}"')
+
+    def flood(length: int) -> "subprocess.Popen[str]":
+        script = copy.folder / f"attack{(seed := next(SEEDS))}.lua"
+        script.write_text(ATTACK.format(seed=seed, method="GET" if load == "url" else "POST", path=path, body=body))
+        return subprocess.Popen(["wrk", "-t1", f"-c{ATTACKERS}", f"-d{length}", "--timeout", "60", "-s", script,
+                                 f"http://127.0.0.1:{copy.port}"], stdout=subprocess.PIPE, text=True)
+
+    pages = [Request(next(application.pages)) for _ in range(application.visitors * seconds)]
+    with flood(SETTLING + seconds) as attacker, ThreadPoolExecutor() as pool:
+        time.sleep(SETTLING)
+        with copy.server.measured() as cost:
+            before = copy.answered()
+            visiting = pool.submit(send, copy.port, pages, 64, application.visitors, VISITOR)
+            time.sleep(seconds - 0.5)
+            requests = copy.answered() - before
+        report, visits = attacker.communicate()[0], visiting.result()
+    assert "wrong status" not in report and "requests in" in report, report
+    send(copy.port, [Request(next(application.pages))])  # It comes after all that was left waiting.
+    assert not (failed := [reply for reply in visits if reply.status != 200]), (len(failed), failed[0])
+    return figures_of(cost, requests, [reply.seconds for reply in visits])
+
+
+def report(title: str, figures: dict[str, Figures]) -> None:
+    print(f"\n{title}\n{'':16}", *(f"{figure:>21}" for figure in figures[NONE]))
+    for way, row in figures.items():
+        print(f"{way:16}", *(f"{value:13,.3f} ({value / figures[NONE][key]:5.3f})" for key, value in row.items()),
+              flush=True)
+
+
+def measure(application: Application, loads: list[str]) -> None:
+    copies = application.copies
+    for copy in copies.values():  # For the compilers and the caches of code.
+        attack(application, copy, "url", seconds=1)
+        traffic.get(copy.port, list(itertools.islice(application.pages, application.warm_up)), connections=8)
+        copy.server.sql("FLUSH BINARY LOGS")  # A server in use is past its first.
+    wait_until(lambda: all(copy.is_at_rest() for copy in copies.values()), 120, pause=0.5)
+    if "calm" in loads:
+        report(f"{application.name}, no attack", calm(application))
+    caches = {", cold cache": False, ", warm cache": True} if BLOOM in copies else {"": False}
+    for load, cache in itertools.product([load for load in loads if load != "calm"], caches):
+        figures = {}
+        for way, copy in copies.items():
+            if way != GATE or load == "url" or BLOOM not in copies:
+                copy.set_cache(caches[cache])
+                figures[way] = attack(application, copy, load)
+        report(f"{application.name}, an attack by {load.upper()}{cache}", figures)
+
+
+def main() -> None:
+    words = sys.argv[1:]
+    if not set(words) <= {*APPLICATIONS, *LOADS}:
+        sys.exit(f"Usage: scripts/bench {__doc__}")
+    print("In brackets: over no protection. Statements and µs are for one request.")
+    for name in [name for name in APPLICATIONS if name in words] or APPLICATIONS:
+        with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+            measure(APPLICATIONS[name](stack, Path(folder)), [load for load in LOADS if load in words] or LOADS)
+
+
+if __name__ == "__main__":
+    main()
