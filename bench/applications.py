@@ -92,8 +92,8 @@ def new_shops(stack: contextlib.ExitStack, folder: Path) -> dict[str, Copy]:
     copies = new_copies(stack, folder, WAYS)
     for way, copy in copies.items():
         copy.server.sql("CREATE TABLE coupons (id BIGINT PRIMARY KEY, code VARCHAR(40) UNIQUE, amount INT DEFAULT 1,"
-                        f" deleted_at TIMESTAMP NULL); {SESSIONS}; INSERT INTO coupons (id, code) WITH RECURSIVE n(i) AS"
-                        f" (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT {ROWS}) SELECT i, CONCAT('c', i) FROM n")
+                        f" deleted_at TIMESTAMP NULL); {SESSIONS}; INSERT INTO coupons (id, code) WITH RECURSIVE n(i)"
+                        f" AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT {ROWS}) SELECT i, CONCAT('c', i) FROM n")
         copy.redis = stack.enter_context(usual.start_redis(copy.folder))
         if way == BLOOM:
             usual.fill_filter(copy.redis, "bloom:id", [str(key) for key in range(1, ROWS + 1)])

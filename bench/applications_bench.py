@@ -27,11 +27,11 @@ VISITOR = "127.0.0.2"
 ATTACK = """
 math.randomseed({seed})
 wrk.headers["Content-Type"] = "application/x-www-form-urlencoded"
-function fill(text, n) return text and (text:gsub("{{}}", n)) end
+function fill(text, n) return text ~= "" and (text:gsub("{{}}", n)) or nil end
 delay = function() return math.random(0, 200) end
 request = function()
   local n = math.random(1e9, 2e9)
-  return wrk.format("{method}", fill("{path}", n), nil, fill({body}, n))
+  return wrk.format("{method}", fill("{path}", n), nil, fill("{body}", n))
 end
 response = function(status) if status ~= 404 and status ~= 429 then print("wrong status", status) end end
 """
@@ -42,7 +42,8 @@ Figures = dict[str, float]
 
 def figures_of(cost: shop.Cost, requests: int, waits: list[float]) -> Figures:
     return {"requests/s": requests / cost.seconds, "statements": cost.statements / requests,
-            "MySQL's µs": cost.cpu_seconds * 1e6 / requests, "MySQL's % of a core": 100 * cost.cpu_seconds / cost.seconds,
+            "MySQL's µs": cost.cpu_seconds * 1e6 / requests,
+            "MySQL's % of a core": 100 * cost.cpu_seconds / cost.seconds,
             "visitors' ms": 1000 * statistics.median(waits)}
 
 
@@ -73,7 +74,7 @@ def calm(application: Application) -> dict[str, Figures]:
 
 
 def attack(application: Application, copy: Copy, load: str, seconds: int = SECONDS) -> Figures:
-    path, body = (application.by_url, "nil") if load == "url" else (application.by_post[0], f'"{application.by_post[1]}"')
+    path, body = (application.by_url, "") if load == "url" else application.by_post
 
     def flood(length: int) -> "subprocess.Popen[str]":
         script = copy.folder / f"attack{(seed := next(SEEDS))}.lua"
