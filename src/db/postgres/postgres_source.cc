@@ -153,7 +153,6 @@ class PostgresSource final : public SqlSource<Table> {
     return std::move(found.result);
   }
 
-  // A scan of any other server could lack rows that the feed has passed.
   // A new connection costs more than a small table does.
   std::optional<uint64_t> CountIfFew() {
     constexpr uint64_t kFew = 10'000;
@@ -170,6 +169,7 @@ class PostgresSource final : public SqlSource<Table> {
     return counted.ok() && rows < kFew ? std::optional(rows) : std::nullopt;
   }
 
+  // A scan of any other server could lack rows that the feed has passed.
   Status RequireScannable(const Connection& connection) const {
     if (followed_ && connection.identity() != table_.server) return Error{kAnotherServer};
     if (connection.standby() && !client_.takes_any_server()) {
