@@ -163,7 +163,8 @@ php_prefix() {
     {
       echo "include_path=$prefix/usr/share/php"
       echo "extension_dir=$(echo "$prefix"/usr/lib/php/2*)"
-      grep -r priority= "$prefix"/usr/share/php8* | sort -t= -k2 | cut -d: -f1 | xargs grep -h '^[a-z_]*extension='
+      grep -r priority= "$prefix"/{usr/share/php8*,etc/php/*/mods-available} | sort -t= -k2 | cut -d: -f1 |
+        xargs grep -h '^[a-z_]*extension='
     } >"$prefix/php.ini"
     local libraries=$prefix/usr/lib/$HOSTTYPE-linux-gnu
     for each in bin/php sbin/php-fpm; do
