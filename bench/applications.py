@@ -71,6 +71,7 @@ class Application:
     visitors: int  # A second, during an attack.
     calm_rate: int  # The same without one.
     warm_up: int = 100  # Requests.
+    takes_a_paced_attack: bool = False  # Without protection. It then gets one at full speed too.
     # A miss, with {} for its number: a path, and a path with a body.
     by_url: str = "/coupons/{}"
     by_post: tuple[str, str] = ("/redeem", "code=none{}")
@@ -158,7 +159,8 @@ def spring(stack: contextlib.ExitStack, folder: Path) -> Application:
     for number, (way, copy) in enumerate(copies.items()):
         serve(stack, way, copy, 'proxy_pass http://spring; proxy_http_version 1.1; proxy_set_header Connection "";'
               f" proxy_set_header Copy {number};", f"upstream spring {{ server 127.0.0.1:{port}; keepalive 256; }}")
-    return Application("Spring MVC", copies, coupon_pages(), visitors=200, calm_rate=500, warm_up=15_000)
+    return Application("Spring MVC", copies, coupon_pages(), visitors=200, calm_rate=500, warm_up=15_000,
+                       takes_a_paced_attack=True)
 
 
 def wordpress(stack: contextlib.ExitStack, folder: Path) -> Application:

@@ -23,12 +23,12 @@ CALM_SECONDS = 30
 SETTLING, SECONDS = 3, 8  # Of an attack: those that are left out, and those that count.
 ATTACKERS = 200
 VISITOR = "127.0.0.2"
-# Each connection waits 0.1 s on average between requests, so all send up to 2,000 a second.
+PACED_MS = 200  # A connection's longest pause between requests. With it, all send up to 2,000 a second.
 ATTACK = """
 math.randomseed({seed})
 wrk.headers["Content-Type"] = "application/x-www-form-urlencoded"
 function fill(text, n) return text ~= "" and (text:gsub("{{}}", n)) or nil end
-delay = function() return math.random(0, 200) end
+delay = function() return math.random(0, {pause}) end
 request = function()
   local n = math.random(1e9, 2e9)
   return wrk.format("{method}", fill("{path}", n), nil, fill("{body}", n))
@@ -73,12 +73,12 @@ def calm(application: Application) -> dict[str, Figures]:
     return {way: figures_of(costs[way], number, waits[way]) for way in copies}
 
 
-def attack(application: Application, copy: Copy, load: str, seconds: int = SECONDS) -> Figures:
+def attack(application: Application, copy: Copy, load: str, pause: int, seconds: int = SECONDS) -> Figures:
     path, body = (application.by_url, "") if load == "url" else application.by_post
 
     def flood(length: int) -> "subprocess.Popen[str]":
         script = copy.folder / f"attack{(seed := next(SEEDS))}.lua"
-        script.write_text(ATTACK.format(seed=seed, method="GET" if load == "url" else "POST", path=path, body=body))
+        script.write_text(ATTACK.format(seed=seed, pause=pause, method="POST" if body else "GET", path=path, body=body))
         return subprocess.Popen(["wrk", "-t1", f"-c{ATTACKERS}", f"-d{length}", "--timeout", "60", "-s", script,
                                  f"http://127.0.0.1:{copy.port}"], stdout=subprocess.PIPE, text=True)
 
@@ -107,20 +107,24 @@ def report(title: str, figures: dict[str, Figures]) -> None:
 def measure(application: Application, loads: list[str]) -> None:
     copies = application.copies
     for copy in copies.values():  # For the compilers and the caches of code.
-        attack(application, copy, "url", seconds=1)
+        attack(application, copy, "url", PACED_MS, seconds=1)
         traffic.get(copy.port, list(itertools.islice(application.pages, application.warm_up)), connections=8)
         copy.server.sql("FLUSH BINARY LOGS")  # A server in use is past its first.
     wait_until(lambda: all(copy.is_at_rest() for copy in copies.values()), 120, pause=0.5)
     if "calm" in loads:
         report(f"{application.name}, no attack", calm(application))
-    caches = {", cold cache": False, ", warm cache": True} if BLOOM in copies else {"": False}
-    for load, cache in itertools.product([load for load in loads if load != "calm"], caches):
+    cases = [(", cold cache", False, PACED_MS), (", warm cache", True, PACED_MS)]
+    if BLOOM not in copies:
+        cases = [("", False, PACED_MS)]
+    if application.takes_a_paced_attack:
+        cases.append((" at full speed, cold cache", False, 0))
+    for load, (case, warm, pause) in itertools.product([load for load in loads if load != "calm"], cases):
         figures = {}
         for way, copy in copies.items():
             if way != GATE or load == "url" or BLOOM not in copies:
-                copy.set_cache(caches[cache])
-                figures[way] = attack(application, copy, load)
-        report(f"{application.name}, an attack by {load.upper()}{cache}", figures)
+                copy.set_cache(warm)
+                figures[way] = attack(application, copy, load, pause)
+        report(f"{application.name}, an attack by {load.upper()}{case}", figures)
 
 
 def main() -> None:
