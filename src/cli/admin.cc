@@ -145,13 +145,23 @@ Status PrintReady(HttpClient& client, NodeOutput& output) {
 }
 
 Status SwitchShadow(const std::string& guard, bool on, HttpClient& client, NodeOutput& output) {
-  KS_TRY(RequireGuard(client, guard));
   KS_TRY(Call(client, "PUT", "/v1/shadow/" + guard,
               on ? R"({"shadow":true})" : R"({"shadow":false})"));
   output.results << guard
                  << (on ? ": shadow mode is on, so no key is denied without asking the database"
                         : ": shadow mode is off")
                  << ". A restart goes back to the config's setting.\n";
+  return {};
+}
+
+Status SwitchShadows(const std::optional<std::string>& guard, bool on, HttpClient& client,
+                     NodeOutput& output) {
+  if (guard) {
+    KS_TRY(RequireGuard(client, *guard));
+    return SwitchShadow(*guard, on, client, output);
+  }
+  KS_ASSIGN(const json::object guards, Guards(client));
+  for (const auto& each : guards) KS_TRY(SwitchShadow(each.key(), on, client, output));
   return {};
 }
 
@@ -189,8 +199,8 @@ Status ShowStatus(const Daemons& daemons) {
 
 Status CheckReady(const Daemons& daemons) { return OnEachNode(daemons, Pace::kAtOnce, PrintReady); }
 
-Status SetShadow(const Daemons& daemons, const std::string& guard, bool on) {
-  return OnEachNode(daemons, Pace::kAtOnce, std::bind_front(SwitchShadow, guard, on));
+Status SetShadow(const Daemons& daemons, const std::optional<std::string>& guard, bool on) {
+  return OnEachNode(daemons, Pace::kAtOnce, std::bind_front(SwitchShadows, guard, on));
 }
 
 // The database gets one scan at a time.

@@ -62,7 +62,8 @@ Status ShowStatus(const Daemons& daemons);
 Status CheckReady(const Daemons& daemons);
 
 // `keysieve shadow`.
-Status SetShadow(const Daemons& daemons, const std::string& guard, bool on);
+// Without a `guard`, of all.
+Status SetShadow(const Daemons& daemons, const std::optional<std::string>& guard, bool on);
 
 // `keysieve rebuild`: one node after another. Returns when the builds have finished.
 Status Rebuild(const Daemons& daemons, const std::string& guard);

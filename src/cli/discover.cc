@@ -82,6 +82,13 @@ bool IsTheServers(const query::TableUse& table) {
          schema == "pg_catalog" || table.name.starts_with("pg_");
 }
 
+// Frameworks look there for the new key of each visitor, and then insert it. A guard would have
+// real visitors wait for a fence.
+bool HoldsSessions(const std::string& table) {
+  const std::string name = Lower(table);
+  return name.ends_with("session") || name.ends_with("sessions");
+}
+
 // Null if no index of its tables starts with a column that it binds.
 std::optional<Lookup> LookupOf(const query::Select& select, Database& database) {
   for (const query::TableUse& table : select.tables) {
@@ -127,6 +134,11 @@ Status Discover(const ConnectOptions& options) {
   bool any = false;
   for (const Lookup& lookup : FindLookups(
            seen, is_mysql ? query::Product::kMysql : query::Product::kPostgres, *database)) {
+    if (HoldsSessions(lookup.table)) {
+      std::cerr << "keysieve: left out " << Printable(lookup.table)
+                << ": it seems to hold sessions, which each new visitor misses\n";
+      continue;
+    }
     const Result<Suggestion> guard = Suggest(*database, lookup.table, Join(lookup.key, ","));
     if (guard.ok()) config.AddGuard(lookup.table, *guard, lookup.comments);
     if (!guard.ok()) std::cerr << "keysieve: " << Printable(guard.error().message) << '\n';

@@ -262,12 +262,23 @@ void AddAdminCommands(CLI::App& app, Arguments& given) {
                                   given.run, [&] { return Rebuild(given.daemons(), given.guard); });
   CLI::App& shadow = *AddCommand(
       app, "shadow", "Switch a running guard's shadow mode, in which it denies nothing", given.run,
-      [&] { return SetShadow(given.daemons(), given.guard, given.choice == "on"); });
+      [&] {
+        return SetShadow(given.daemons(), given.flag ? std::nullopt : std::optional(given.guard),
+                         given.choice == "on");
+      });
   for (CLI::App* command : {&rebuild, &shadow}) {
     command->add_option("GUARD", given.guard, "The guard's name")->required();
     AddDaemons(*command, given);
   }
   AddChoice(shadow, {"on", "off"}, given.choice, "Shadow mode");
+  shadow.add_option("--all", given.choice, "Switch every guard, in place of GUARD and CHOICE")
+      ->check(CLI::IsMember({"on", "off"}).description(""))
+      ->type_name("on|off")
+      ->excludes("GUARD")
+      ->each([&shadow, &given](const std::string&) {
+        given.flag = true;
+        for (const char* name : {"GUARD", "CHOICE"}) shadow.get_option(name)->required(false);
+      });
 }
 
 void AddToolCommands(CLI::App& app, Arguments& given) {

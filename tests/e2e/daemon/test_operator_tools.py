@@ -66,6 +66,16 @@ def test_the_shadow_command(shop, serve):
     assert run("shadow", "g", "maybe", "-c", daemon.config).returncode == 2
 
 
+def test_shadow_mode_for_all_guards_at_once(shop, serve):
+    guards = {name: {"table": "t", "key": "id"} for name in ("g", "h")}
+    daemon = serve(shop, guards=guards, listen={"http": f"127.0.0.1:{free_port()}"})
+    for word in ("on", "off"):
+        assert run("shadow", "--all", word, "-c", daemon.config).stdout.count(f"shadow mode is {word}") == 2
+        assert [daemon.status(name)["shadow"] for name in guards] == [word == "on"] * 2
+    for wrong in (["g", "--all", "on"], ["--all", "maybe"], ["on"], []):
+        assert run("shadow", *wrong, "-c", daemon.config).returncode == 2
+
+
 # What completes the words, the last of which is unfinished.
 COMPLETE = {
     "bash": 'eval "$0"; COMP_WORDS=(keysieve "$@"); COMP_CWORD=$#; _keysieve; echo "${COMPREPLY[@]}"',

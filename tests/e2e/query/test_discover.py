@@ -8,7 +8,8 @@ from e2e.harness.daemon import run
 from e2e.harness.databases import Mysql
 
 TABLES = ["CREATE TABLE coupons (id INT PRIMARY KEY, code VARCHAR(9) UNIQUE, note VARCHAR(9))",
-          "CREATE TABLE users (id INT PRIMARY KEY)", "INSERT INTO users VALUES (1)"]
+          "CREATE TABLE users (id INT PRIMARY KEY)", "INSERT INTO users VALUES (1)",
+          "CREATE TABLE sessions (id VARCHAR(40) PRIMARY KEY)"]
 PREPARING = """$pdo = new PDO($argv[1], 'root', '', [PDO::ATTR_EMULATE_PREPARES => false]);
 for (;; $find = null) {
     ($find = $pdo->prepare('select * from `coupons` where `code` = ?'))->execute(['secret']);
@@ -21,6 +22,7 @@ def attack(db):
         db.sql("SELECT * FROM users WHERE id = 1")
         db.sql(f"SELECT * FROM coupons WHERE code = 'secret{number}' AND note IS NULL LIMIT 1")
         db.sql("SELECT * FROM coupons WHERE note = 'x'")
+        db.sql(f"SELECT * FROM sessions WHERE id = 'secret{number}'")
         if number % 2:
             db.sql(f"SELECT c.code FROM coupons c WHERE c.id IN ({number}, 1000)")
 
@@ -44,6 +46,7 @@ def test_on_mysql(own_mysql, tmp_path):
     text, guards = discovered(db, tmp_path)
     assert guards == [("coupons", "code"), ("coupons_by_id", "id"), ("users", "id")]
     assert "At least 60 of 60 calls found nothing" in text
+    assert "left out sessions" in run("discover", db.url).stderr
 
 
 def test_statements_that_are_prepared_and_closed_at_once(start_mysql, tmp_path):
