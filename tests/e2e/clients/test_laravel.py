@@ -362,5 +362,5 @@ def test_cached_config_keeps_the_settings(sqlite, start):
     daemon, site = start(coupons(sqlite), KEYSIEVE_TOKEN="wrong")
     output(php_program("php"), site.app / "artisan", "config:cache", env={
         **os.environ, "DATABASE_URL": f"sqlite:///{sqlite.path}", "KEYSIEVE_URL": f"http://127.0.0.1:{daemon.port}",
-        "KEYSIEVE_TOKEN": "secret", "KEYSIEVE_TIMEOUT": "20"})
+        "KEYSIEVE_TOKEN": "secret", "KEYSIEVE_TIMEOUT": "20", "SESSION_DRIVER": "file"})
     assert [site("/bound/7"), site("/checked/999")] == [(200, 0), (404, 0)]

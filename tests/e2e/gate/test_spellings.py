@@ -119,7 +119,7 @@ def check(mysql, serve, tmp_path):
 def test_laravel(coupons, check, laravel_app, tmp_path):
     app = shutil.copytree(laravel_app, tmp_path / "laravel")
     shutil.copy(PROGRAMS / "spelling_routes.php", app / "routes/web.php")
-    with (PhpFpm(tmp_path, {"DATABASE_URL": coupons.url}) as php,
+    with (PhpFpm(tmp_path, {"DATABASE_URL": coupons.url, "SESSION_DRIVER": "file"}) as php,
           site_with(tmp_path, f"root {app}/public; location / {{ try_files $uri /index.php?$query_string; }}"
                               f" location ~ ^/index\\.php(/|$) {{ fastcgi_split_path_info ^(.+\\.php)(/.*)$;"
                               f" {php.fastcgi(app / 'public/index.php')} }}") as site):
