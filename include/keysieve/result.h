@@ -14,6 +14,7 @@ struct Error {
     kOther,
     kLocked,          // Another session has locked the table.
     kBadCertificate,  // A server's.
+    kNoConnection,    // So nothing was sent to the database.
   };
 
   std::string message;

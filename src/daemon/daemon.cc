@@ -102,6 +102,7 @@ Status Daemon::SetGuards(const Config& config, const std::set<std::string>& chec
     databases_.Keep(config.guards);
     service_->catalog.Set(std::make_shared<const Catalog>(
         std::move(guards), config.listen.tokens, config.listen.key_prefix, databases_.served()));
+    service_->uncovered.Forget();
   });
 }
 

@@ -69,9 +69,9 @@ class Connector : public ServerShare {
 
   // Unless it `backs_off`, a failure to connect does not hold up later reads.
   Result<Lease> Take(bool backs_off = true) {
-    KS_ASSIGN(auto taken,
-              TakeFromPool([this, backs_off] { return Dial(backs_off, endpoint().timeout); }));
-    return Lease(static_cast<Connection*>(taken.release()),
+    auto taken = TakeFromPool([this, backs_off] { return Dial(backs_off, endpoint().timeout); });
+    if (!taken.ok()) return Error{taken.error().message, Error::Kind::kNoConnection};
+    return Lease(static_cast<Connection*>(taken->release()),
                  [this](Connection* used) { GiveBack(used); });
   }
 

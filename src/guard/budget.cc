@@ -171,6 +171,7 @@ void Budget::Release(const RowSource& source, const Result<ReadResult>& read, si
   line.failing = !read.ok();
   if (line.failing) reading_for_failing_ += line.reading;
   if (HasWork()) changed_.notify_one();
+  if (!read.ok() && read.error().kind == Error::Kind::kNoConnection) return;
   ended_.failures += read.ok() ? 0 : 1;
   if (!read.ok()) return;
   ended_.statements += read->statements;

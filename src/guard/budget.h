@@ -61,8 +61,10 @@ class Budget {
   uint64_t statements() const { return statements_.Sum(); }
   uint64_t keys() const { return keys_.Sum(); }  // That those asked for.
 
-  // The reads that have ended.
+  // The reads that were sent, and have ended.
   struct Ended {
+    uint64_t sent() const { return statements + failures; }
+
     uint64_t statements = 0;  // That succeeded.
     uint64_t keys = 0;        // That those asked for, or found in a range.
     uint64_t failures = 0;

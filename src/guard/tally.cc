@@ -109,6 +109,12 @@ void Tally::CountFailure(const Answer& unavailable, size_t keys) {
   NoteFailure(*unavailable.text);
 }
 
+void Tally::CountMalformed(size_t keys) {
+  malformed.Add(keys);
+  direct.keys.Add(keys);
+  direct.stopped.Add();
+}
+
 void Tally::CountPassed(bool only_by_shadow) {
   answers(Step::kFilter, Outcome::kMaybe).Add();
   if (only_by_shadow) would_reject.Add();

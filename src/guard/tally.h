@@ -30,13 +30,15 @@ class Tally {
   void SampleLookup(const Evidence& evidence, bool filtered, std::span<const Key> keys,
                     std::span<const Answer> answered, std::span<uint8_t> in_filter);
 
-  // These four are for what a client asks directly.
+  // These five are for what a client asks directly.
   void CountCheck(const Evidence& evidence, Verdict verdict, size_t keys, size_t lacking);
   // For one key with several meanings. If it is lacking, only shadow mode keeps it from being
   // denied.
   void CountKey(bool lacking, bool denied);
   void CountLookup(std::span<const Answer> answered);
   void CountFailure(const Answer& unavailable, size_t keys);
+  // For a request that was refused. Only the key that was at fault is a miss.
+  void CountMalformed(size_t keys);
   // A request at the gate or a statement counts as one key, however many it has.
   void CountAbsent(Step step) { answers(step, Outcome::kAbsent).Add(); }
   void CountPassed(bool only_by_shadow);
@@ -55,7 +57,7 @@ class Tally {
   // Of the keys that clients ask about directly.
   struct Direct {
     Counter keys;
-    Counter stopped;  // Absent, and answered from memory.
+    Counter stopped;  // Absent or malformed, and answered from memory.
     Counter leaked;   // Lacking, and yet passed on or read.
   } direct;
   Counter malformed;     // Keys of requests that were refused for a key's form.

@@ -96,7 +96,8 @@ std::vector<Probe> GuardedTables::ProbesFor(const Session& session, const Select
     Probe probe{&guard, view->source, table};
     auto refused = evidence.trusted()
                        ? FindKeys(session, select, probe)
-                       : Refusal{Cat("guard ", guard.options().name, " is not trusted now"), 1s};
+                       : Refusal{Cat("guard ", guard.options().name, " is not trusted now"), 1s,
+                                 false, &guard};
     if (!refused) return probes.push_back(std::move(probe));
     if (!mildest || refused->pause < mildest->pause) mildest = std::move(refused);
   };

@@ -18,8 +18,9 @@ struct Probe {
 // Why keysieve cannot answer a statement.
 struct Refusal {
   std::string reason;
-  Duration pause{0};       // For how long asking again is pointless, whatever the parameters.
-  bool uncovered = false;  // No guard covers it, so the operator should hear of it.
+  Duration pause{0};           // For how long asking again is pointless, whatever the parameters.
+  bool uncovered = false;      // No guard covers it, so the operator should hear of it.
+  Guard* untrusted = nullptr;  // One that has its table, and cannot answer now.
 };
 
 inline constexpr Duration kPauseWithoutGuard = std::chrono::seconds(10);

@@ -4,6 +4,15 @@
 #include "guard/sift.h"
 
 namespace keysieve::query {
+namespace {
+
+void Count(Tally& tally, Question::Answer answer) {
+  using enum Question::Answer;
+  tally.queries[static_cast<size_t>(answer)].Add();
+  answer == kAbsent ? tally.CountAbsent(Step::kFilter) : tally.CountPassed(answer == kShadowed);
+}
+
+}  // namespace
 
 std::vector<Probe> Question::Read(const GuardedTables& tables, const Statement& statement,
                                   std::vector<Token>& tokens) {
@@ -34,6 +43,7 @@ bool Question::Start(const GuardedTables& tables, const Statement& statement,
     if (refusal_.uncovered)
       uncovered.Note(ShapeOf(tokens), refusal_.reason, SystemClock().WallNow());
     answer_ = Answer::kMaybe;
+    if (refusal_.untrusted != nullptr) Count(refusal_.untrusted->tally(), *answer_);
     return true;
   }
   // One guard that lacks all of its keys is enough. Otherwise a key that may exist is checked
@@ -70,10 +80,7 @@ void Question::Judge(const Check& check) {
   answer_ = !lacks_all              ? Answer::kMaybe
             : check.overruled() > 0 ? Answer::kShadowed
                                     : Answer::kAbsent;
-  Tally& tally = check.tally();
-  tally.queries[static_cast<size_t>(*answer_)].Add();
-  answer_ == Answer::kAbsent ? tally.CountAbsent(Step::kFilter)
-                             : tally.CountPassed(answer_ == Answer::kShadowed);
+  Count(check.tally(), *answer_);
   probe_.source.reset();
 }
 

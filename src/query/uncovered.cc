@@ -17,6 +17,11 @@ void Uncovered::Note(const std::string& shape, const std::string& reason, WallTi
       statements_, {}, [](const auto& entry) { return entry.second.last_asked; }));
 }
 
+void Uncovered::Forget() {
+  const MutexLock lock(mutex_);
+  statements_.clear();
+}
+
 std::vector<Uncovered::Statement> Uncovered::List(WallTime now) const {
   std::vector<Statement> list;
   const MutexLock lock(mutex_);

@@ -22,6 +22,8 @@ class Uncovered {
   };
 
   void Note(const std::string& shape, const std::string& reason, WallTime now);
+  // For when the guards have changed.
+  void Forget();
   // Those of the last hour, the most asked first.
   std::vector<Statement> List(WallTime now) const;
 

@@ -29,7 +29,7 @@ struct HttpCall {
     Reply({status, headers}, ErrorBody(message));
   }
   void RefuseKeys(std::string_view message, size_t keys = 1) const {
-    served->guard->tally().malformed.Add(keys);
+    served->guard->tally().CountMalformed(keys);
     Fail(400, message);
   }
 };

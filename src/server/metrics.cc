@@ -132,10 +132,12 @@ void AddGate(Scrape& scrape, const ServedGuard& served) {
 
 void AddDatabase(Scrape& scrape, const ServedDatabase& database, const Labels& labels) {
   const auto& [name, fence, budget, problem, scanned_keys] = database;
-  scrape.Add("database_reads_total", "Statements sent to read rows.", budget->statements(), labels);
-  scrape.Add("database_keys_total", "Keys that those asked for.", budget->keys(), labels);
-  scrape.Add("database_failed_reads_total", "Reads that failed, or found no connection.",
-             budget->ended().failures, labels);
+  const Budget::Ended reads = budget->ended();
+  scrape.Add("database_reads_total", "Statements sent to read rows.", reads.sent(), labels);
+  scrape.Add("database_keys_total", "Keys that have left the queue for a read.", budget->keys(),
+             labels);
+  scrape.Add("database_failed_reads_total", "Reads that were sent and failed.", reads.failures,
+             labels);
   scrape.Add("database_scanned_keys_total", "Keys that scans have read.", scanned_keys(), labels);
   scrape.Add("database_failing", "1 while the database is down or behind.", problem().has_value(),
              labels);

@@ -36,7 +36,7 @@ bool WellFormed(const RespCall& call, const Status& status) {
 bool AddKeys(const RespCall& call, const ServedGuard& served,
              std::span<const std::string_view> keys, size_t all) {
   const Status added = call.batch.AddKeys(call.catalog, served, keys);
-  if (!added.ok()) served.guard->tally().malformed.Add(all);
+  if (!added.ok()) served.guard->tally().CountMalformed(all);
   return WellFormed(call, added);
 }
 

@@ -204,8 +204,9 @@ std::string StatusJson(const Service& service) {
   for (const ServedDatabase& served : catalog->databases) {
     json::object database = FeedOf(*served.fence);
     database["problem"] = OrNull(served.problem());
-    database["reads"] = served.budget->statements();
-    database["failed_reads"] = served.budget->ended().failures;
+    const Budget::Ended reads = served.budget->ended();
+    database["reads"] = reads.sent();
+    database["failed_reads"] = reads.failures;
     database["scanned_keys"] = served.scanned_keys();
     databases[served.name] = std::move(database);
   }

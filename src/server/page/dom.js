@@ -39,7 +39,7 @@ export function setChildren(parent, items, create, update) {
 export function setLines(list, lines) {
   setChildren(list, new Map(lines.map((line, i) => [`${i}`, line])), () => make('li'), (item, {text, level}) => {
     setText(item, text);
-    if (level) item.dataset.level = level;
+    item.dataset.level = level || '';
   });
 }
 

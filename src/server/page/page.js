@@ -23,7 +23,7 @@ let tokenHint = '';
 function showGuards() {
   const [recent, minute] = [RECENT, 60000].map(span => timeline.last(span));
   const floods = Object.entries(status.guards).flatMap(([name, guard]) => floodsOf(timeline, name, guard));
-  showFloods(floods, timeline);
+  showFloods(floods, problem ? null : status.guards, timeline);
   // The troubled come first, and then the busy. Rates count by their number of digits, so that cards seldom move.
   const guards = Object.entries(status.guards).map(([name, guard]) => {
     const counts = addUp(minute, ofGuard(name));

@@ -18,9 +18,9 @@ export const FATES = {
 
 export const sum = numbers => numbers.reduce((total, number) => total + number, 0);
 
-// Of the keys in `counts`, the share that was answered without the database.
+// Of the keys in `counts`, the share that was answered without the database. A request that got 400 is left out.
 export function keptOff(counts) {
-  return sum(['filter', 'null-cache', 'cache', 'redis', 'malformed'].map(fate => counts[fate] || 0)) / sum(Object.values(counts));
+  return sum(['filter', 'null-cache', 'cache', 'redis'].map(fate => counts[fate] || 0)) / (sum(Object.values(counts)) - (counts.malformed || 0));
 }
 
 // These pick counts from one second: of one name in a series, or of all.

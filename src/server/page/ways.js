@@ -6,7 +6,7 @@ import {of, sum} from './timeline.js';
 const total = (counts, ...fields) => sum(fields.map(field => counts[field] || 0));
 
 // `count` gives what was asked, and of the misses those that were stopped and those that got through.
-// It gets the way's counts and the fates of the keys. More misses a second than `calm` are a flood.
+// More misses a second than `calm` are a flood.
 export const WAYS = {
   gates: {
     name: 'the gate',
@@ -24,7 +24,7 @@ export const WAYS = {
   direct: {
     name: 'checks and lookups',
     behind: 'the application or the database',
-    count: (counts, {malformed = 0}) => [total(counts, 'keys') + malformed, total(counts, 'stopped') + malformed, total(counts, 'leaked')],
+    count: counts => ['keys', 'stopped', 'leaked'].map(field => total(counts, field)),
     calm: () => 100,
   },
 };
@@ -32,8 +32,10 @@ export const WAYS = {
 // A second, lately, for one guard or for all.
 export function loadOf(timeline, way, guard) {
   const {counts, perSecond} = timeline.recent(of(way, guard));
-  const [asked, stopped, leaked] = WAYS[way].count(counts, timeline.recent(of('guards', guard)).counts).map(number => perSecond(number));
-  return {asked, stopped, leaked, misses: stopped + leaked};
+  const [asked, stopped, leaked] = WAYS[way].count(counts).map(number => perSecond(number));
+  // The gate keeps no clients for these.
+  const unnamed = perSecond(total(counts, 'other-method', 'no-key'));
+  return {asked, stopped, leaked, unnamed, misses: stopped + leaked};
 }
 
 // A guard's floods, by way.
@@ -47,12 +49,21 @@ export function someOf(names) {
   return `${names.slice(0, 2).join(', ')}${names.length > 2 ? ` and ${names.length - 2} more` : ''}`;
 }
 
+const addedUp = (floods, field) => sum(floods.map(flood => flood[field]));
+
+export const leakedShare = floods => addedUp(floods, 'leaked') / addedUp(floods, 'misses');
+
+function originOf(floods) {
+  if (floods[0].way !== 'gates') return '';
+  if (addedUp(floods, 'unnamed') > .75 * addedUp(floods, 'misses')) return ', most by POST or without a key';
+  const clients = floods.flatMap(flood => flood.clients).sort((a, b) => b.misses - a.misses).map(({client}) => client);
+  return `, from ${clients.length > 0 ? someOf([...new Set(clients)]) : 'no client in particular'}`;
+}
+
 // In words, for floods that came through one way.
 export function describeFloods(floods) {
   const {name, behind} = WAYS[floods[0].way];
-  const [misses, leaked] = ['misses', 'leaked'].map(field => sum(floods.map(flood => flood[field])));
   const guards = [...floods].sort((a, b) => b.misses - a.misses).map(flood => flood.name);
-  const clients = floods.flatMap(flood => flood.clients).sort((a, b) => b.misses - a.misses).map(({client}) => client);
-  const from = floods[0].way !== 'gates' ? '' : clients.length > 0 ? `, from ${someOf([...new Set(clients)])}` : ', from no client in particular';
-  return `${rate(misses)} misses a second for ${someOf(guards)} come through ${name}${from}. ${percent(leaked / misses)} of them reach ${behind}.`;
+  return `${rate(addedUp(floods, 'misses'))} misses a second for ${someOf(guards)} arrive at ${name}${originOf(floods)}. ` +
+    `${percent(leakedShare(floods))} of them reach ${behind}.`;
 }

@@ -70,7 +70,8 @@ def test_keys_are_shed_while_every_reader_is_stuck(mysql, serve):
     daemon = serve(mysql, guards=make_guards(mysql, "t"), database={"connections": 1, "timeout": "6s"})
     with ThreadPoolExecutor() as pool, locked(mysql, "t"):
         stuck = pool.submit(daemon.get, 1, "t")
-        wait_until(lambda: daemon.metric("database_reads_total") > 0)
+        wait_until(lambda: mysql.sql("SELECT 1 FROM information_schema.processlist"
+                                     " WHERE state = 'Waiting for table metadata lock'"))
         shed = daemon.get(2, "t")
         assert shed.status == 503 and "budget" in shed.text
         assert not stuck.done()

@@ -95,6 +95,7 @@ def test_the_status_lists_what_no_guard_covers_without_its_values(shop, serve):
     daemon.edit_config(f'http = "127.0.0.1:{daemon.port}"', 'http = "127.0.0.1:0"')
     daemon.edit_config("[guards.g]", '[guards.user]\ntable = "users"\nkey = "id"\n[guards.g]')
     daemon.reload()
+    wait_until(lambda: daemon.request("GET", "/v1/status").json["uncovered"] == [])
     wait_until(lambda: ask("SELECT * FROM users WHERE id = 1"))
 
 

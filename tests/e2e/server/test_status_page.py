@@ -110,7 +110,7 @@ def test_a_flood_at_the_gate(shop, serve, browser):
         wait_until(lambda: text(browser, "#alerts li") == ["Flood: g", "Flood gets through: g"])
         wait_until(lambda: text(browser, ".clients code") == [MARKUP])
         assert 'malformed_keys = "reject"' in text(browser, ".troubles")[0]
-        leaked = re.fullmatch(rf"Flood: [\d,]+ misses a second for g come through the gate, from {re.escape(MARKUP)}\."
+        leaked = re.fullmatch(rf"Flood: [\d,]+ misses a second for g arrive at the gate, from {re.escape(MARKUP)}\."
                               r" ([\d.]+)% of them reach the application\.", text(browser, "#flood li")[0])[1]
         assert 45 < float(leaked) < 100  # Those without a key, and the allowance.
         assert way(browser, "unrouted")[1] != "0" and way(browser, "direct") == ["checks and lookups", *"0000"]
@@ -126,13 +126,56 @@ def test_floods_through_the_query_guard_and_of_malformed_keys(shop, serve, brows
     visit(browser, daemon)
     wait_until(lambda: text(browser, "#uncovered code") == [f"SELECT * FROM {MARKUP} WHERE id = ?"])
     assert field(browser, "queries") == "1 absent of 1"
-    with repeating(lambda: ask("SELECT * FROM t WHERE id IN (998, 999)"), lambda: daemon.get_many(["x"] * 200),
-                   pause=0.01):
+    with repeating(lambda: ask("SELECT * FROM t WHERE id IN (998, 999)"), lambda: daemon.get("x"), pause=0):
         wait_until(lambda: [re.sub(r"[\d,]+ misses", "N misses", line) for line in text(browser, "#flood li")][:2] == [
-            "Flood: N misses a second for g come through the query guard. 0.0% of them reach the database.",
-            "Flood: N misses a second for g come through checks and lookups. 0.0% of them reach the application or"
+            "Flood: N misses a second for g arrive at the query guard. 0.0% of them reach the database.",
+            "Flood: N misses a second for g arrive at checks and lookups. 0.0% of them reach the application or"
             " the database."])
         assert field(browser, "by-malformed") != "0" and browser.title == "Flood: g – keysieve"
+
+
+def test_requests_that_the_gate_cannot_judge_or_stop(shop, serve, browser):
+    daemon = serve(shop, {"routes": ["/c/{key}", "!/c/top"]})
+    visit(browser, daemon)
+    wait_until(lambda: text(browser, "#flood li[data-level=good]") == ["No flood."])
+    with repeating(lambda: daemon.request("GET", "/v1/gate/c/top"), pause=0.02):
+        wait_until(lambda: "other requests a second all reach" in text(browser, "#flood li")[0])
+        assert text(browser, "#flood li[data-level=good]") == []
+        assert wait_until(lambda: way(browser, "excepted"))[-1] != "0"
+    with repeating(lambda: daemon.request("GET", "/v1/gate/c/999", headers={"X-Original-Method": "POST"}), pause=0.005):
+        wait_until(lambda: any("at the gate, most by POST or without a key. 100.0% of them" in line
+                               for line in text(browser, "#flood li[data-level=bad]")))
+    daemon.stop()
+    wait_until(lambda: text(browser, "#flood li") == ["No figures."])
+
+
+def test_one_malformed_key_makes_its_batch_neither_misses_nor_kept_off(shop, serve, browser):
+    daemon = serve(shop)
+    visit(browser, daemon)
+    for _ in range(3):
+        assert daemon.get_many([1] * 999 + ["x"]).status == 400
+    wait_until(lambda: field(browser, "by-malformed") == "3,000" and now(browser, "asked") not in ("0", "–"))
+    assert (text(browser, "#flood li"), now(browser, "kept-off")) == (["No flood."], "–")
+
+
+def test_floods_while_the_database_is_down(mysql, serve, put_proxy_before, browser):
+    mysql.sql("CREATE TABLE t (id INT PRIMARY KEY)")
+    proxy = put_proxy_before(mysql)
+    daemon = serve(mysql)
+    ask = Asker(daemon, mysql)
+    assert ask("SELECT * FROM t WHERE id = 999")
+    proxy.refusing = True
+    proxy.cut()
+    wait_until(lambda: daemon.status()["state"] == "untrusted")
+    visit(browser, daemon)
+    with repeating(lambda: ask("SELECT * FROM t WHERE id = 999"), lambda: daemon.get(998), pause=0.05):
+        wait_until(lambda: [re.sub(r"^[\d.]+", "N", line) for line in text(browser, "#flood li")] == [
+            "Flood: the query guard cannot use g, for lack of trust. All statements reach the database.",
+            "N keys a second get 503. keysieve cannot tell whether they are misses."])
+    assert daemon.status()["queries"]["passed"] > 0
+    counts = [daemon.metric(f"database_{name}_total") for name in ("reads", "failed_reads")]
+    assert {daemon.get(key).status for key in range(5)} == {503}
+    assert [daemon.metric(f"database_{name}_total") for name in ("reads", "failed_reads")] == counts
 
 
 def test_figures_and_hostile_keys(sqlite, serve, browser):
@@ -254,7 +297,7 @@ def test_a_database_that_goes_down_and_a_reload_that_is_refused(own_mysql, serve
     with repeating(lambda: daemon.get_many(range(100)), pause=0.05):
         wait_until(lambda: {"Database down or behind: default", "Reads fail: g"} <= set(text(browser, "#alerts li")))
         _, keys, statements, failed, _, fences, *_ = text(browser, "#databases td")
-        assert (keys, statements, fences) == ("0", "0", "failing") and failed != "0"
+        assert (keys, statements, failed, fences) == ("0", "0", "0", "failing")
         assert text(browser, ".guard h2") == ["g", "a"] and "The last error, at " in text(browser, ".troubles li")[0]
     assert browser.title == "Database down or behind: default – keysieve"
     wait_until(lambda: boxes(browser, "down"))
