@@ -1,4 +1,4 @@
-"""A Laravel detail page on MySQL behind nginx, with each way in: under an attack, and at an ordinary load."""
+"""A Laravel detail page on MySQL behind nginx, with the middleware and the trait: under attack, and without."""
 
 import contextlib
 import statistics
@@ -10,7 +10,7 @@ import shop
 import traffic
 from rig.laravel import install_laravel
 from rig.process import free_port
-from rig.web import PhpFpm, gate_site
+from rig.web import PhpFpm
 
 ROUNDS = 3
 CONNECTIONS = 32
@@ -26,20 +26,19 @@ def serve_each_way(stack: contextlib.ExitStack, folder: Path, url: str) -> dict[
     app = install_laravel(folder / "app")
 
     def pool(daemon: shop.Daemon, fresh: str = "true") -> str:
-        settings = {"DATABASE_URL": url, "DATABASE_PERSISTENT": "1", "KEYSIEVE_FRESH": fresh,
+        settings = {"DATABASE_URL": url, "KEYSIEVE_QUERIES": "false", "KEYSIEVE_FRESH": fresh,
                     "KEYSIEVE_URL": f"http://127.0.0.1:{daemon.port}"}
         php = stack.enter_context(PhpFpm(Path(tempfile.mkdtemp(dir=folder)), settings))
         return php.fastcgi(app / "public/index.php")
 
-    guard = {"routes": ["/coupons/{key}"], "columns": ["*"]}
+    guard = {"columns": ["*"]}
     daemon = stack.enter_context(shop.Daemon(folder, url, guard, prefix=[]))
     peer = stack.enter_context(shop.unpaced(folder, url, guard, threads=1))
-    plain, trailing, unpaced, gated = (free_port() for _ in range(4))
+    plain, trailing, unpaced = (free_port() for _ in range(3))
     pools = {plain: pool(daemon), trailing: pool(daemon, fresh="false"), unpaced: pool(peer)}
-    sites = gate_site(daemon.port, gated, pools[plain])
-    sites += "".join(f"server {{ listen 127.0.0.1:{port}; location / {{ {php} }} }}" for port, php in pools.items())
-    stack.enter_context(shop.nginx(folder, gated, sites))
-    return {ALONE: (plain, "/coupons/"), "Gate": (gated, "/coupons/"), "Middleware": (plain, "/checked/"),
+    sites = "".join(f"server {{ listen 127.0.0.1:{port}; location / {{ {php} }} }}" for port, php in pools.items())
+    stack.enter_context(shop.nginx(folder, plain, sites))
+    return {ALONE: (plain, "/coupons/"), "Middleware": (plain, "/checked/"),
             "Middleware, unpaced": (unpaced, "/checked/"), "Binding": (plain, "/bound/"),
             "Binding, not fresh": (trailing, "/bound/")}
 
