@@ -70,7 +70,7 @@ void History::Record(const Service& service, TimePoint now) {
   const auto catalog = service.catalog.Get();
   const MutexLock lock(mutex_);
   auto before = std::exchange(totals_, {});
-  auto& after = totals_;
+  decltype(before) after;
   json::object second;
   // A second has only what has grown.
   const auto add = [&](std::string_view series, const std::string& name,
@@ -98,6 +98,7 @@ void History::Record(const Service& service, TimePoint now) {
     if (database.problem()) down.emplace_back(database.name);
     add("databases", database.name, kLoadNames, {{}, LoadOf(database)});
   }
+  totals_ = std::move(after);
 
   const int64_t start = WallMilliseconds(std::exchange(recorded_at_, now));
   const int64_t end = WallMilliseconds(now);
