@@ -143,8 +143,12 @@ Result<std::unique_ptr<Connection>> Connection::Open(const Endpoint& endpoint, D
   }
   if (!connection->KeepSocket(mysql_get_socket(mysql)))
     return Error{Cat("cannot connect to MySQL: ", ErrnoText(errno))};
-  KS_TRY(connection->Prepare());
-  return connection;
+  // Until that has succeeded, the server's own limit holds, and a busy server may run over it.
+  for (const TimePoint deadline = SystemClock().Now() + endpoint.timeout;;) {
+    const Status prepared = connection->Prepare();
+    if (prepared.ok()) return connection;
+    if (!connection->ran_out_of_time() || SystemClock().Now() > deadline) return prepared.error();
+  }
 }
 
 Status Connection::Prepare() {
@@ -153,6 +157,7 @@ Status Connection::Prepare() {
   server_.mariadb = version[0].find("MariaDB") != std::string::npos;
   std::vector<std::string_view> numbers = Split(version[0], '.');
   numbers.resize(3, "");
+  server_.version = 0;
   for (const std::string_view number : numbers) {
     const std::string digits(number.substr(0, number.find_first_not_of("0123456789")));
     server_.version = 100 * server_.version + ParseNumber<unsigned>(digits).value_or(0);
@@ -187,7 +192,7 @@ bool Connection::met_lock() const { return !broken_ && last_error_ == ER_LOCK_WA
 
 bool Connection::ran_out_of_time() const {
   return met_lock() ||
-         (!broken_ && last_error_ == (server_.mariadb ? ER_STATEMENT_TIMEOUT : kQueryTimeout));
+         (!broken_ && (last_error_ == ER_STATEMENT_TIMEOUT || last_error_ == kQueryTimeout));
 }
 
 Error Connection::Failure() {

@@ -50,8 +50,12 @@ Result<std::unique_ptr<Connection>> Connection::Open(const Endpoint& endpoint, D
     return Error{Cat("the server's version is ", connection->version_ / 10'000,
                      "; keysieve needs PostgreSQL 15 or later")};
   }
-  KS_TRY(connection->Configure(endpoint, replication));
-  return connection;
+  // Until that has succeeded, the role's own limit holds, and a busy server may run over it.
+  for (const TimePoint deadline = Now() + endpoint.timeout;;) {
+    const Status configured = connection->Configure(endpoint, replication);
+    if (configured.ok()) return connection;
+    if (connection->error_code_ != kStatementTimeout || Now() > deadline) return configured.error();
+  }
 }
 
 // Overrides whatever the server, the database or the role has set.
@@ -96,7 +100,8 @@ Status Connection::Configure(const Endpoint& endpoint, bool replication) {
       " current_setting('tcp_user_timeout')";
   const char* checks = pooled_ ? "" : "SET client_connection_check_interval = 1000; ";
   auto facts = SelectOne(Cat(set, checks, kFacts));
-  if (!facts.ok() && !broken_) facts = SelectOne(set + kFacts);  // Windows cannot check.
+  if (!facts.ok() && !broken_ && error_code_ != kStatementTimeout)
+    facts = SelectOne(set + kFacts);  // Windows cannot check.
   KS_TRY(facts);
   if (pooled_) local_settings_ = set;
   instance_ = identity_ = Cat((*facts)[0], " ", (*facts)[1]);

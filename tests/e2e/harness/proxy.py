@@ -54,6 +54,19 @@ class Proxy:
         self.on_reply = look
         return stalled
 
+    def replace_once(self, sql, other):
+        """Has the server run `other`, which is no longer, in place of the first `sql`. Returns an event for that."""
+        replaced = threading.Event()
+
+        def rewrite(requests):
+            if sql not in requests or replaced.is_set():
+                return requests
+            replaced.set()
+            return requests.replace(sql, other.ljust(len(sql)))
+
+        self.rewrite_requests = rewrite
+        return replaced
+
     def cut(self):
         while self.links:
             self.links.pop().close()

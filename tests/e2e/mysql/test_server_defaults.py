@@ -32,6 +32,15 @@ def test_hostile_defaults_and_init_connect(own_mysql, serve):
     db.script("SET lock_wait_timeout = 3", "ALTER TABLE t COMMENT 'no transaction is open'")
 
 
+def test_a_global_limit_that_ends_the_first_statement(own_mysql, serve, put_proxy_before):
+    db = own_mysql()
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY)")
+    db.sql("SET GLOBAL " + ("max_statement_time = 0.05" if db.mariadb else "max_execution_time = 50"))
+    replaced = put_proxy_before(db).replace_once(b"SELECT CAST(CONCAT(@@version) AS BINARY) LIMIT 1",
+                                                 b"SELECT SLEEP(9) UNION SELECT SLEEP(9)")
+    assert serve(db).status()["state"] == "trusted" and replaced.is_set()
+
+
 def test_a_slow_count_gives_way_to_the_estimate(mysql, serve, put_proxy_before):
     mysql.sql("CREATE TABLE t (id INT PRIMARY KEY)")
     mysql.fill("t", 1, 20_000)  # A smaller table is counted another way.

@@ -251,6 +251,13 @@ def test_a_roles_own_limits_do_not_end_a_build(postgres, serve):
     assert serve(postgres).status()["keys"] == 200_000
 
 
+def test_a_roles_own_limit_that_ends_the_first_statement(postgres, serve, put_proxy_before):
+    postgres.sql("CREATE TABLE t (id INT PRIMARY KEY)")
+    postgres.as_superuser("ALTER ROLE keysieve SET statement_timeout = 50")
+    replaced = put_proxy_before(postgres).replace_once(b"SELECT pg_backend_pid()", b"SELECT pg_sleep(9)")
+    assert serve(postgres).status()["state"] == "trusted" and replaced.is_set()
+
+
 def test_a_server_that_cannot_check_its_clients(postgres, serve, put_proxy_before):
     """As on Windows. Here the setting is refused because its value is changed on the way."""
     postgres.sql("CREATE TABLE t (id INT PRIMARY KEY)")
