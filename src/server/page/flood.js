@@ -3,6 +3,7 @@
 import {make, newCell, setChildren, setLines, setText} from './dom.js';
 import {rate} from './text.js';
 import {of, sum} from './timeline.js';
+import {errorsIn} from './troubles.js';
 import {WAYS, describeFloods, leakedShare, loadOf, someOf} from './ways.js';
 
 const section = document.querySelector('#flood');
@@ -28,7 +29,7 @@ function rowsOf(timeline) {
 // Clients of the query guard ask only in a flood.
 function blindSpots(guards, rows, timeline) {
   const {counts, perSecond} = timeline.recent(of('guards'));
-  const errors = perSecond((counts.shed || 0) + (counts.failed || 0));
+  const errors = perSecond(errorsIn(counts));
   const untrusted = Object.keys(guards).filter(name => guards[name].state !== 'trusted' && loadOf(timeline, 'queries', name).asked > 0);
   return [
     rows.has('uncovered') && {level: 'note', text: 'Flood: the query guard has met statements that no guard covers. All reach the database.'},

@@ -5,7 +5,7 @@ import {RECENT} from './timeline.js';
 import {describeFloods, someOf} from './ways.js';
 
 const lastError = ({last_failure: failure}) => failure ? `The last error, at ${clock(failure.at)}: ${failure.reason}` : '';
-const errorsIn = ({shed = 0, failed = 0}) => shed + failed;
+export const errorsIn = ({shed = 0, failed = 0}) => shed + failed;
 
 // Of the requests that the gate must let through, these say what to do when they flood.
 const LEAKS = {
