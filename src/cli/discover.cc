@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 
 #include <algorithm>
+#include <array>
 #include <iostream>
 #include <map>
 
@@ -82,11 +83,13 @@ bool IsTheServers(const query::TableUse& table) {
          schema == "pg_catalog" || table.name.starts_with("pg_");
 }
 
-// Frameworks look there for the new key of each visitor, and then insert it. A guard would have
-// real visitors wait for a fence.
-bool HoldsSessions(const std::string& table) {
+// Frameworks look for a new key in their tables of sessions and cached values, and then insert it.
+// A guard would have real visitors wait for a fence. The count of inserts would not tell these from
+// a table of orders that is attacked, as the statistics go back to the server's start.
+bool IsFilledOnMiss(const std::string& table) {
   const std::string name = Lower(table);
-  return name.ends_with("session") || name.ends_with("sessions");
+  constexpr std::array kEndings = {"session", "sessions", "cache", "cache_locks"};
+  return std::ranges::any_of(kEndings, [&](const char* ending) { return name.ends_with(ending); });
 }
 
 // Null if no index of its tables starts with a column that it binds.
@@ -134,9 +137,9 @@ Status Discover(const ConnectOptions& options) {
   bool any = false;
   for (const Lookup& lookup : FindLookups(
            seen, is_mysql ? query::Product::kMysql : query::Product::kPostgres, *database)) {
-    if (HoldsSessions(lookup.table)) {
+    if (IsFilledOnMiss(lookup.table)) {
       std::cerr << "keysieve: left out " << Printable(lookup.table)
-                << ": it seems to hold sessions, which each new visitor misses\n";
+                << ": it seems to hold sessions or a cache, which real visitors miss\n";
       continue;
     }
     const Result<Suggestion> guard = Suggest(*database, lookup.table, Join(lookup.key, ","));

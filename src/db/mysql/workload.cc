@@ -2,6 +2,7 @@
 
 #include <mysqld_error.h>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <set>
 #include <thread>
 
@@ -18,16 +19,26 @@ constexpr const char* kPreparedIn =
 
 uint64_t Number(const std::string& text) { return ParseNumber<uint64_t>(text).value_or(0); }
 
-// A digest has ... for the rest of a list.
-std::string WithPlainLists(std::string sql) {
-  for (size_t at = 0; (at = sql.find("...", at)) != std::string::npos;) sql.erase(at, 2)[at] = '?';
-  return sql;
+// A digest quotes names, but for those that are also keywords, such as a table `user`. It puts such
+// a word in capitals, or has a synonym in its place. It has ... for the rest of a list.
+std::string SqlOfDigest(std::string_view digest) {
+  std::vector<std::string> parts;
+  for (const std::string_view part : Split(digest, '`')) {
+    const bool is_quoted = parts.size() % 2 == 1;
+    std::string& text = parts.emplace_back(part);
+    if (is_quoted) continue;
+    text = Lower(text);
+    boost::replace_all(text, "system_user", "user");
+    boost::replace_all(text, "sql_tsi_", "");
+    boost::replace_all(text, "...", "?");
+  }
+  return Join(parts, "`");
 }
 
 Status Add(Connection& connection, const std::string& select, std::vector<SeenStatement>& seen) {
   KS_ASSIGN(const Rows rows, connection.Select(select));
   for (const auto& row : rows)
-    seen.push_back({WithPlainLists(row[0]), Number(row[1]), Number(row[2]), Number(row[3])});
+    seen.push_back({row[0], Number(row[1]), Number(row[2]), Number(row[3])});
   return {};
 }
 
@@ -79,6 +90,7 @@ Result<std::vector<SeenStatement>> ReadWorkload(Connection& connection, const st
               " FROM performance_schema.events_statements_summary_by_digest WHERE SCHEMA_NAME = ",
               TextLiteral(schema)),
           seen);
+  for (SeenStatement& each : seen) each.sql = SqlOfDigest(each.sql);
   if (read.ok()) {
     read = Add(connection,
                Cat("SELECT SQL_TEXT, COUNT_EXECUTE - SUM_ERRORS, SUM_ROWS_SENT, SUM_ROWS_EXAMINED",

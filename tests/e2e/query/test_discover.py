@@ -7,9 +7,10 @@ import tomllib
 from e2e.harness.daemon import run
 from e2e.harness.databases import Mysql
 
+FILLED_ON_MISS = ["sessions", "cache"]
 TABLES = ["CREATE TABLE coupons (id INT PRIMARY KEY, code VARCHAR(9) UNIQUE, note VARCHAR(9))",
           "CREATE TABLE users (id INT PRIMARY KEY)", "INSERT INTO users VALUES (1)",
-          "CREATE TABLE sessions (id VARCHAR(40) PRIMARY KEY)"]
+          *(f"CREATE TABLE {name} (id VARCHAR(40) PRIMARY KEY)" for name in FILLED_ON_MISS)]
 PREPARING = """$pdo = new PDO($argv[1], 'root', '', [PDO::ATTR_EMULATE_PREPARES => false]);
 for (;; $find = null) {
     ($find = $pdo->prepare('select * from `coupons` where `code` = ?'))->execute(['secret']);
@@ -22,7 +23,8 @@ def attack(db):
         db.sql("SELECT * FROM users WHERE id = 1")
         db.sql(f"SELECT * FROM coupons WHERE code = 'secret{number}' AND note IS NULL LIMIT 1")
         db.sql("SELECT * FROM coupons WHERE note = 'x'")
-        db.sql(f"SELECT * FROM sessions WHERE id = 'secret{number}'")
+        for name in FILLED_ON_MISS:
+            db.sql(f"SELECT * FROM {name} WHERE id = 'secret{number}'")
         if number % 2:
             db.sql(f"SELECT c.code FROM coupons c WHERE c.id IN ({number}, 1000)")
 
@@ -46,7 +48,19 @@ def test_on_mysql(own_mysql, tmp_path):
     text, guards = discovered(db, tmp_path)
     assert guards == [("coupons", "code"), ("coupons_by_id", "id"), ("users", "id")]
     assert "At least 60 of 60 calls found nothing" in text
-    assert "left out sessions" in run("discover", db.url).stderr
+    remarks = run("discover", db.url).stderr
+    assert all(f"left out {name}" in remarks for name in FILLED_ON_MISS), remarks
+
+
+def test_names_that_are_also_keywords(own_mysql, tmp_path):
+    db = own_mysql("--performance-schema=ON")
+    lookups = [("user", "name"), ("account", "user"), ("event", "day")]
+    db.sql("GRANT SELECT ON performance_schema.* TO keysieve")
+    for table, key in lookups:
+        db.sql(f"CREATE TABLE {table} ({key} INT PRIMARY KEY)")
+        for number in range(20):
+            db.sql(f"select {table}.* from {table} where {table}.{key} = {number}")
+    assert sorted(discovered(db, tmp_path)[1]) == sorted(lookups)
 
 
 def test_statements_that_are_prepared_and_closed_at_once(start_mysql, tmp_path):
