@@ -47,30 +47,39 @@ def figures_of(cost: shop.Cost, requests: int, waits: list[float]) -> Figures:
             "visitors' ms": 1000 * statistics.median(waits)}
 
 
+def visit_calmly(copy: Copy, pages: list[tuple[str, int]], total: shop.Cost) -> list[float]:
+    """Spreads the requests over a second, and checks their statuses. Returns the waits for real pages."""
+    waits = []
+    with (contextlib.closing(http.client.HTTPConnection("127.0.0.1", copy.port)) as visitor,
+          copy.server.measured() as cost):
+        start = time.monotonic()
+        for number, (path, status) in enumerate(pages, 1):
+            sent = time.perf_counter()
+            visitor.request("GET", path)
+            page = (reply := visitor.getresponse()).read()
+            waits += [time.perf_counter() - sent] if status == 200 else []
+            assert reply.status == status, (path, page)
+            time.sleep(max(0, start + number / len(pages) - time.monotonic()))
+    total.seconds += cost.seconds
+    total.statements += cost.statements
+    total.cpu_seconds += cost.cpu_seconds
+    return waits
+
+
 def calm(application: Application) -> dict[str, Figures]:
-    """All copies get the same requests in turn, one at a time, so that they meet the same machine. One in 20 misses,
+    """The copies get the same requests in turns of a second, so that they meet the same machine. One in 20 misses,
     but under 10 a second."""
     dice, copies, rate = random.Random(1), application.copies, application.calm_rate
     waits: dict[str, list[float]] = {way: [] for way in copies}
-    with contextlib.ExitStack() as stack:
-        for copy in copies.values():
-            copy.set_cache(warm=False)
-        visitors = {way: stack.enter_context(contextlib.closing(http.client.HTTPConnection("127.0.0.1", copy.port)))
-                    for way, copy in copies.items()}
-        costs = {way: stack.enter_context(copy.server.measured()) for way, copy in copies.items()}
-        start, number = time.monotonic(), 0
-        while time.monotonic() < start + CALM_SECONDS:
-            number += 1
-            misses = number % max(20, rate // 5) == 0
-            path = application.by_url.format(dice.randrange(10**9, 2 * 10**9)) if misses else next(application.pages)
-            for way in dice.sample(list(copies), len(copies)):
-                sent = time.perf_counter()
-                visitors[way].request("GET", path)
-                page = (reply := visitors[way].getresponse()).read()
-                waits[way] += [] if misses else [time.perf_counter() - sent]
-                assert reply.status == (404 if misses else 200), (way, path, page)
-            time.sleep(max(0, start + number / rate - time.monotonic()))
-    return {way: figures_of(costs[way], number, waits[way]) for way in copies}
+    costs = {way: shop.Cost() for way in copies}
+    for copy in copies.values():
+        copy.set_cache(warm=False)
+    for second in range(CALM_SECONDS):
+        pages = [(next(application.pages), 200) if (second * rate + number) % max(20, rate // 5)
+                 else (application.by_url.format(dice.randrange(10**9, 2 * 10**9)), 404) for number in range(rate)]
+        for way in dice.sample(list(copies), len(copies)):
+            waits[way] += visit_calmly(copies[way], pages, costs[way])
+    return {way: figures_of(costs[way], CALM_SECONDS * rate, waits[way]) for way in copies}
 
 
 def attack(application: Application, copy: Copy, load: str, pause: int, seconds: int = SECONDS) -> Figures:
