@@ -139,6 +139,12 @@ def test_the_middleware_waits_for_what_laravel_sorts_ahead_of_the_bindings(sqlit
         assert site(path) == expected, path
 
 
+@pytest.mark.parametrize("name", ["own:coupon", "own", "group"])
+def test_the_middleware_runs_before_the_bindings_under_any_name(sqlite, start, name):
+    site = start(coupons(sqlite), OWN_NAME=name)[1]
+    assert (site("/renamed/999"), site("/renamed/7")) == ((404, 0), (200, 1))
+
+
 def test_bindings_that_the_application_put_into_the_container_run_whole(sqlite, start):
     site = start(coupons(sqlite), OWN_BINDINGS="1")[1]
     assert site("/mode/7") == (200, 1)

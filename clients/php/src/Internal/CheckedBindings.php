@@ -60,7 +60,7 @@ final class CheckedBindings extends SubstituteBindings
     /** @return array<string> Those that run here. */
     private static function uses(Route $route): array
     {
-        if (!$route->hasParameters()) {
+        if (!$route->hasParameters() || !self::mayHaveUses($route)) {
             return [];
         }
         $listed = array_filter(app('router')->gatherRouteMiddleware($route), 'is_string');
@@ -71,6 +71,21 @@ final class CheckedBindings extends SubstituteBindings
                 && ($place < $here || KeyBinding::of($route, self::keyOf($each))),
             ARRAY_FILTER_USE_BOTH,
         );
+    }
+
+    /** Far quicker than having Laravel resolve and sort the route's middleware once more. */
+    private static function mayHaveUses(Route $route): bool
+    {
+        $router = app('router');
+        $names = [RejectAbsent::class, ...array_keys($router->getMiddleware(), RejectAbsent::class, true)];
+        foreach ([$route->gatherMiddleware(), $router->getMiddleware(), ...$router->getMiddlewareGroups()] as $list) {
+            foreach ($list as $each) {
+                if (is_string($each) && in_array(strstr($each, ':', true), $names, true)) {
+                    return true;
+                }
+            }
+        }
+        return false;
     }
 
     /** @return list<string> The parameters that hold the key. */

@@ -7,6 +7,7 @@ use App\OwnBindings;
 use App\SignIn;
 use Illuminate\Routing\Middleware\SubstituteBindings;
 use Illuminate\Support\Facades\Route;
+use Keysieve\Laravel\RejectAbsent;
 
 $bound = fn (Coupon $coupon) => $coupon->id;
 
@@ -16,3 +17,11 @@ Route::get('/early', fn () => Coupon::findOrFail(request('id'))->id)
 Route::get('/unbound/{id}', fn (string $id) => Coupon::findOrFail($id)->id)->middleware('keysieve:coupon,id');
 Route::get('/subclass/{coupon}', $bound)->middleware(['keysieve:coupon', OwnBindings::class]);
 Route::get('/mode/{coupon}', $bound)->middleware([SubstituteBindings::class . ':admin', 'keysieve:coupon']);
+
+match (getenv('OWN_NAME')) {
+    'own:coupon' => Route::aliasMiddleware('own', RejectAbsent::class),
+    'own' => Route::aliasMiddleware('own', RejectAbsent::class . ':coupon'),
+    'group' => Route::middlewareGroup('group', ['keysieve:coupon']),
+    false => null,
+};
+Route::get('/renamed/{coupon}', $bound)->middleware(['web', getenv('OWN_NAME') ?: 'web']);
