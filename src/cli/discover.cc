@@ -88,8 +88,9 @@ bool IsTheServers(const query::TableUse& table) {
 // a table of orders that is attacked, as the statistics go back to the server's start.
 bool IsFilledOnMiss(const std::string& table) {
   const std::string name = Lower(table);
-  constexpr std::array kEndings = {"session", "sessions", "cache", "cache_locks"};
-  return std::ranges::any_of(kEndings, [&](const char* ending) { return name.ends_with(ending); });
+  const std::string last_word = name.substr(name.find_last_of("._") + 1);
+  constexpr std::array kWords = {"session", "sessions", "cache", "objectcache"};
+  return std::ranges::count(kWords, last_word) > 0 || name.ends_with("cache_locks");
 }
 
 // Null if no index of its tables starts with a column that it binds.
@@ -139,7 +140,8 @@ Status Discover(const ConnectOptions& options) {
            seen, is_mysql ? query::Product::kMysql : query::Product::kPostgres, *database)) {
     if (IsFilledOnMiss(lookup.table)) {
       std::cerr << "keysieve: left out " << Printable(lookup.table)
-                << ": it seems to hold sessions or a cache, which real visitors miss\n";
+                << ": it seems to hold sessions or a cache, which real visitors miss; "
+                   "if it does not, name it to keysieve init\n";
       continue;
     }
     const Result<Suggestion> guard = Suggest(*database, lookup.table, Join(lookup.key, ","));

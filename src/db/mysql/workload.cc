@@ -2,7 +2,9 @@
 
 #include <mysqld_error.h>
 
+#include <boost/algorithm/string/erase.hpp>
 #include <boost/algorithm/string/replace.hpp>
+#include <map>
 #include <set>
 #include <thread>
 
@@ -19,20 +21,18 @@ constexpr const char* kPreparedIn =
 
 uint64_t Number(const std::string& text) { return ParseNumber<uint64_t>(text).value_or(0); }
 
-// A digest quotes names, but for those that are also keywords, such as a table `user`. It puts such
+// A digest quotes names, but for those that are also keywords, such as a table `User`. It puts such
 // a word in capitals, or has a synonym in its place. It has ... for the rest of a list.
-std::string SqlOfDigest(std::string_view digest) {
-  std::vector<std::string> parts;
-  for (const std::string_view part : Split(digest, '`')) {
-    const bool is_quoted = parts.size() % 2 == 1;
-    std::string& text = parts.emplace_back(part);
-    if (is_quoted) continue;
-    text = Lower(text);
-    boost::replace_all(text, "system_user", "user");
-    boost::replace_all(text, "sql_tsi_", "");
-    boost::replace_all(text, "...", "?");
+std::string SqlOfDigest(std::string_view digest, const std::map<std::string, std::string>& tables) {
+  std::vector<std::string> words;
+  for (const std::string_view given : Split(digest, ' ')) {
+    std::string word(given == "SYSTEM_USER" ? "USER" : given);
+    boost::erase_first(word, "SQL_TSI_");
+    boost::replace_first(word, "...", "?");
+    const auto table = tables.find(Lower(word));
+    words.push_back(table == tables.end() ? word : table->second);
   }
-  return Join(parts, "`");
+  return Join(words, " ");
 }
 
 Status Add(Connection& connection, const std::string& select, std::vector<SeenStatement>& seen) {
@@ -83,6 +83,12 @@ Result<std::vector<SeenStatement>> ReadWorkload(Connection& connection, const st
         "the server keeps no statistics of statements; put performance_schema = ON under [mysqld] "
         "in its config and restart it"};
   }
+  KS_ASSIGN(const Rows names,
+            connection.Select(Cat("SELECT TABLE_NAME FROM information_schema.TABLES"
+                                  " WHERE TABLE_SCHEMA = ",
+                                  TextLiteral(schema))));
+  std::map<std::string, std::string> tables;  // By their names in lower case.
+  for (const auto& row : names) tables[Lower(row[0])] = row[0];
   std::vector<SeenStatement> seen;
   Status read =
       Add(connection,
@@ -90,7 +96,7 @@ Result<std::vector<SeenStatement>> ReadWorkload(Connection& connection, const st
               " FROM performance_schema.events_statements_summary_by_digest WHERE SCHEMA_NAME = ",
               TextLiteral(schema)),
           seen);
-  for (SeenStatement& each : seen) each.sql = SqlOfDigest(each.sql);
+  for (SeenStatement& each : seen) each.sql = SqlOfDigest(each.sql, tables);
   if (read.ok()) {
     read = Add(connection,
                Cat("SELECT SQL_TEXT, COUNT_EXECUTE - SUM_ERRORS, SUM_ROWS_SENT, SUM_ROWS_EXAMINED",

@@ -52,9 +52,9 @@ def test_on_mysql(own_mysql, tmp_path):
     assert all(f"left out {name}" in remarks for name in FILLED_ON_MISS), remarks
 
 
-def test_names_that_are_also_keywords(own_mysql, tmp_path):
+def test_names_that_are_keywords_or_only_end_like_sessions(own_mysql, tmp_path):
     db = own_mysql("--performance-schema=ON")
-    lookups = [("user", "name"), ("account", "user"), ("event", "day")]
+    lookups = [("user", "name"), ("account", "user"), ("Event", "day"), ("possession", "id")]
     db.sql("GRANT SELECT ON performance_schema.* TO keysieve")
     for table, key in lookups:
         db.sql(f"CREATE TABLE {table} ({key} INT PRIMARY KEY)")
