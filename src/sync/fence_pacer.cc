@@ -20,6 +20,7 @@ constexpr double kLeastLean = 0.2;
 constexpr double kHeavyRate = 4000;
 constexpr double kLeanOfAStream = 0.6;
 constexpr double kLeastGain = 1.1;
+constexpr double kLeastRateWhenStretched = 0.75;
 constexpr double kArrivalsOfATrial = 500;
 constexpr int kWaitsToLengthen = 16;
 constexpr int kWaitsAtTheLongest = 50;
@@ -86,11 +87,14 @@ void FencePacer::Judge(TimePoint now) {
                        2 * sample_.quiet_waits > sample_.waits;
 
   const bool straight_back = sample_.prompt_waits >= kPromptWaits;
-  if (straight_back || (leans && !may_be_stream)) {
+  if (stretch_) {
+    EndStretch(rate, now);
+  } else if (straight_back || (leans && !may_be_stream)) {
     trial_.reset();
     stream_until_ = now;
     careful_until_ = now + 5s;
-    Set(interval_ / (straight_back ? 8 : 2), now);
+    if (!straight_back && interval_ == floor_ && TakeTurnToStretch(now)) stretch_ = {floor_, rate};
+    Set(stretch_ ? most_ : interval_ / (straight_back ? 8 : 2), now);
   } else if (trial_) {
     const bool enough =
         sample_.waits >= kWaitsToLengthen && sample_.all_arrivals >= kArrivalsOfATrial;
@@ -117,6 +121,20 @@ void FencePacer::EndTrial(double rate, TimePoint now) {
   stream_until_ = now + 10s;
   careful_until_ = now;
   Set(before.interval, now);
+}
+
+bool FencePacer::TakeTurnToStretch(TimePoint now) {
+  if (now < stretch_at_) return false;
+  const bool begins_anew = now > stretch_at_ + 10s;
+  if (begins_anew) between_stretches_.Reset();
+  stretch_at_ = now + between_stretches_.Next();
+  return !begins_anew;
+}
+
+void FencePacer::EndStretch(double rate, TimePoint now) {
+  const Trial before = *std::exchange(stretch_, std::nullopt);
+  if (rate < kLeastRateWhenStretched * before.rate) return Set(before.interval, now);
+  careful_until_ = now;
 }
 
 void FencePacer::Set(Duration interval, TimePoint now) {

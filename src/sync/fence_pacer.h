@@ -4,7 +4,7 @@
 #include <complex>
 #include <optional>
 
-#include "base/clock.h"
+#include "base/back_off.h"
 
 namespace keysieve {
 
@@ -15,7 +15,8 @@ namespace keysieve {
 // It tells the two apart by when waiters arrive. A stream takes no notice of the fences. Callers
 // that block are released together, so they come back at the same point of each wait. A heavy
 // stream looks a little like that, since its requests queue up while the replies are written. But
-// unlike those callers, it comes no faster when the interval is cut.
+// unlike those callers, it comes no faster when the interval is cut. A load tool's timers can keep
+// time with the replies too. But its stream comes no slower when one wait is stretched.
 class FencePacer {
  public:
   FencePacer(Duration least, Duration most);
@@ -40,7 +41,7 @@ class FencePacer {
     int quiet_waits = 0;      // In which all did.
     Duration quiet{0};        // From the start of each of those to its first arrival.
   };
-  // As things stood before the interval was cut on weak evidence.
+  // As things stood before the interval was cut on weak evidence, or stretched.
   struct Trial {
     Duration interval;
     double rate;
@@ -49,6 +50,8 @@ class FencePacer {
   void AddWait();
   void Judge(TimePoint now);
   void EndTrial(double rate, TimePoint now);
+  bool TakeTurnToStretch(TimePoint now);
+  void EndStretch(double rate, TimePoint now);
   void Set(Duration interval, TimePoint now);
 
   const Duration least_;
@@ -61,6 +64,10 @@ class FencePacer {
   bool any_arrived_ = false;
   Sample sample_;
   std::optional<Trial> trial_;
+  std::optional<Trial> stretch_;
+  // Each stretch costs callers that block one wait, so they get rare.
+  BackOff between_stretches_{25 * most_, 400 * most_};
+  TimePoint stretch_at_ = TimePoint::min();
   // Arrivals a second that a trial has shown to be a stream, and until when that is believed.
   double stream_rate_ = 0;
   TimePoint stream_until_;

@@ -16,8 +16,10 @@ struct Callers {
   double stream = 0;  // Arrivals a second.
   int burst = 1;      // That come at once.
   int blocking = 0;
-  Duration work{0};   // Of those, between an answer and the next lookup; give or take half.
-  Duration reply{0};  // To write one. No request is read meanwhile.
+  Duration work{0};     // Of those, between an answer and the next lookup.
+  double spread = 0.5;  // Give or take this share of it.
+  Duration reply{0};    // To write one. No request is read meanwhile.
+  Duration tick{0};     // Of the stream's timer, which starts anew with each reply.
 };
 
 struct Rates {
@@ -41,10 +43,13 @@ Rates Simulate(FencePacer& pacer, const Callers& callers, TimePoint& now, Durati
   int waiting = 0;
   int blocked = 0;
   TimePoint busy_until;
+  const auto on_tick = [&](TimePoint time) {
+    if (callers.tick == 0s || time < busy_until) return std::max(time, busy_until);
+    return time - (time - busy_until) % callers.tick + callers.tick * 6 / 10;
+  };
   const auto arrive_until = [&](TimePoint time) {
     for (; next <= time; next += gap()) {
-      for (int i = 0; i < callers.burst; ++i, ++waiting)
-        pacer.OnArrival(std::max(next, busy_until));
+      for (int i = 0; i < callers.burst; ++i, ++waiting) pacer.OnArrival(on_tick(next));
     }
     for (; returns.top() <= time; returns.pop(), ++waiting, ++blocked)
       pacer.OnArrival(returns.top());
@@ -63,8 +68,8 @@ Rates Simulate(FencePacer& pacer, const Callers& callers, TimePoint& now, Durati
     pacer.OnRelease(now + kFence);
     busy_until = now + kFence + answered * callers.reply;
     for (int i = 0; i < released; ++i) {
-      returns.push(now + kFence + 50us +
-                   scaled(callers.work, std::uniform_real_distribution(0.5, 1.5)(random)));
+      const double off = std::uniform_real_distribution(-callers.spread, callers.spread)(random);
+      returns.push(now + kFence + 50us + scaled(callers.work, 1 + off));
     }
   }
   return rates;
@@ -95,6 +100,18 @@ TEST(FencePacer, AStreamThatKeepsTheServerBusyIsStillAStream) {
   }
 }
 
+TEST(FencePacer, AStreamThatKeepsTimeWithItsRepliesIsStillAStream) {
+  for (const double rate : {500, 2000, 8000}) {
+    for (const Duration tick : {1ms, 4ms}) {
+      FencePacer pacer(1ms, 20ms);
+      TimePoint now;
+      const Callers callers{.stream = rate, .tick = tick};
+      Simulate(pacer, callers, now, 3s);
+      EXPECT_LT(Simulate(pacer, callers, now, 20s).fences, 55) << rate << " " << tick.count();
+    }
+  }
+}
+
 TEST(FencePacer, CallersThatBlockKeepTheirRateEvenAfterAStream) {
   for (const auto& [blocking, work] : std::vector<std::pair<int, Duration>>{{1, 0ms},
                                                                             {8, 0ms},
@@ -114,6 +131,20 @@ TEST(FencePacer, CallersThatBlockKeepTheirRateEvenAfterAStream) {
     ASSERT_EQ(pacer.interval(), 20ms);
     EXPECT_GT(Simulate(pacer, callers, now, 20s).answers / today, work > 2ms ? 0.75 : 0.9)
         << blocking << " that work " << work.count() << " ns";
+  }
+}
+
+TEST(FencePacer, CallersThatWorkByATimerKeepTheirRate) {
+  for (const int blocking : {1, 8, 100}) {
+    for (const Duration work : {1300us, 5300us, 10'300us, 20'300us, 50'300us}) {
+      const Callers callers{.blocking = blocking, .work = work, .spread = 0.001};
+      FencePacer fixed(1ms, 1ms);
+      FencePacer pacer(1ms, 20ms);
+      TimePoint now;
+      const double unpaced = Simulate(fixed, callers, now, 20s).answers;
+      EXPECT_GT(Simulate(pacer, callers, now, 20s).answers / unpaced, 0.9)
+          << blocking << " that work " << work.count() << " ns";
+    }
   }
 }
 
