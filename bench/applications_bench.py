@@ -3,14 +3,17 @@
 import contextlib
 import http.client
 import itertools
+import math
 import random
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import shop
 import traffic
@@ -19,7 +22,7 @@ from rig.process import wait_until
 from rig.visitor import Request, send
 
 LOADS = ["calm", "url", "post"]
-CALM_SECONDS = 30
+CALM_SECONDS = 120
 SETTLING, SECONDS = 3, 8  # Of an attack: those that are left out, and those that count.
 ATTACKERS = 200
 VISITOR = "127.0.0.2"
@@ -40,6 +43,11 @@ SEEDS = itertools.count(1)
 Figures = dict[str, float]
 
 
+class Turn(NamedTuple):
+    cost: shop.Cost
+    waits: list[float]  # For real pages.
+
+
 def figures_of(cost: shop.Cost, requests: int, waits: list[float]) -> Figures:
     return {"requests/s": requests / cost.seconds, "statements": cost.statements / requests,
             "MySQL's µs": cost.cpu_seconds * 1e6 / requests,
@@ -47,8 +55,8 @@ def figures_of(cost: shop.Cost, requests: int, waits: list[float]) -> Figures:
             "visitors' ms": 1000 * statistics.median(waits)}
 
 
-def visit_calmly(copy: Copy, pages: list[tuple[str, int]], total: shop.Cost) -> list[float]:
-    """Spreads the requests over a second, and checks their statuses. Returns the waits for real pages."""
+def visit_calmly(copy: Copy, pages: list[tuple[str, int]]) -> Turn:
+    """Spreads the requests over a second, and checks their statuses."""
     waits = []
     with (contextlib.closing(http.client.HTTPConnection("127.0.0.1", copy.port)) as visitor,
           copy.server.measured() as cost):
@@ -60,26 +68,22 @@ def visit_calmly(copy: Copy, pages: list[tuple[str, int]], total: shop.Cost) -> 
             waits += [time.perf_counter() - sent] if status == 200 else []
             assert reply.status == status, (path, page)
             time.sleep(max(0, start + number / len(pages) - time.monotonic()))
-    total.seconds += cost.seconds
-    total.statements += cost.statements
-    total.cpu_seconds += cost.cpu_seconds
-    return waits
+    return Turn(cost, waits)
 
 
-def calm(application: Application) -> dict[str, Figures]:
+def calm(application: Application) -> dict[str, list[Turn]]:
     """The copies get the same requests in turns of a second, so that they meet the same machine. One in 20 misses,
     but under 10 a second."""
     dice, copies, rate = random.Random(1), application.copies, application.calm_rate
-    waits: dict[str, list[float]] = {way: [] for way in copies}
-    costs = {way: shop.Cost() for way in copies}
+    turns: dict[str, list[Turn]] = {way: [] for way in copies}
     for copy in copies.values():
         copy.set_cache(warm=False)
     for second in range(CALM_SECONDS):
         pages = [(next(application.pages), 200) if (second * rate + number) % max(20, rate // 5)
                  else (application.by_url.format(dice.randrange(10**9, 2 * 10**9)), 404) for number in range(rate)]
         for way in dice.sample(list(copies), len(copies)):
-            waits[way] += visit_calmly(copies[way], pages, costs[way])
-    return {way: figures_of(costs[way], CALM_SECONDS * rate, waits[way]) for way in copies}
+            turns[way].append(visit_calmly(copies[way], pages))
+    return turns
 
 
 def attack(application: Application, copy: Copy, load: str, pause: int, seconds: int = SECONDS) -> Figures:
@@ -113,6 +117,22 @@ def report(title: str, figures: dict[str, Figures]) -> None:
               flush=True)
 
 
+def report_calm(application: Application, turns: dict[str, list[Turn]]) -> None:
+    def summed(own: list[Turn]) -> Figures:
+        cost = shop.Cost(sum(turn.cost.seconds for turn in own), sum(turn.cost.statements for turn in own),
+                         sum(turn.cost.cpu_seconds for turn in own))
+        return figures_of(cost, len(own) * application.calm_rate, [wait for turn in own for wait in turn.waits])
+
+    def error(way: str, figure: Callable[[Turn], float]) -> float:
+        gaps = [figure(own) - figure(plain) for own, plain in zip(turns[way], turns[NONE])]
+        return statistics.stdev(gaps) / math.sqrt(len(gaps)) / statistics.mean(map(figure, turns[NONE]))
+
+    report(f"{application.name}, no attack", {way: summed(own) for way, own in turns.items()})
+    for way in [way for way in turns if way != NONE]:
+        print(f"{way}: the ratio's standard error is {error(way, lambda turn: turn.cost.cpu_seconds):.3f} for CPU,"
+              f" and {error(way, lambda turn: statistics.median(turn.waits)):.3f} for visitors")
+
+
 def measure(application: Application, loads: list[str]) -> None:
     copies = application.copies
     for copy in copies.values():  # For the compilers and the caches of code.
@@ -121,7 +141,7 @@ def measure(application: Application, loads: list[str]) -> None:
         copy.server.sql("FLUSH BINARY LOGS")  # A server in use is past its first.
     wait_until(lambda: all(copy.is_at_rest() for copy in copies.values()), 120, pause=0.5)
     if "calm" in loads:
-        report(f"{application.name}, no attack", calm(application))
+        report_calm(application, calm(application))
     cases = [(", cold cache", False, PACED_MS), (", warm cache", True, PACED_MS)]
     if BLOOM not in copies:
         cases = [("", False, PACED_MS)]
