@@ -21,7 +21,8 @@ STORED = ROOT / "tests/e2e/stored"
 def test_the_daemon_and_then_the_nginx_example_are_replaced(servers, application, tmp_path):  # noqa: F811
     home, gate, port = shutil.copytree(STORED / "v2-gate", tmp_path / "home"), free_port(), free_port()
     config = home / "keysieve.toml"
-    config.write_text(edited(config.read_text(), {":8080": f":{gate}"}))
+    # The stored snapshot is old enough to be owed its daily rebuild.
+    config.write_text(edited(config.read_text(), {":8080": f":{gate}", "routes =": 'rebuild_at = "never"\nroutes ='}))
     db = servers(contextlib.closing(Sqlite(home / "shop.db", "DELETE")))
     old_site = edited((STORED / "v2-nginx.conf").read_text(), {
         ":8080 ": f":{gate} ", ":8000;": f":{port};", ":9000;": f":{application.port};", "100ms": PATIENT})
